@@ -1,0 +1,115 @@
+// The interface of a control law. Nothing calls one but the guard (loop.h).
+//
+// A step has two parts: Act, which the plant waits for, and Learn, which may run while the plant
+// moves. Neither allocates. Actions depend on the settings, the seed and the inputs, never on time.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "absl/status/status.h"
+#include "core/archive.h"
+#include "core/control/problem.h"
+#include "core/math/matrix.h"
+
+namespace loopwise {
+
+// The values are those of loopwise.v1.Phase, and are stored.
+enum class Phase : uint8_t {
+  kIdentifying = 1,  // learning the plant; no model is in charge yet
+  kControlling = 2,
+  kShadow = 3,    // learning while another controller acts
+  kFrozen = 4,    // controlling, with learning and probing stopped
+  kHolding = 5,   // repeating the last action, for want of a usable reading
+  kFallback = 6,  // sending the safe action
+};
+
+// Bit n stands for value n of loopwise.v1.Flag. The values are stored.
+enum Flag : uint32_t {  // NOLINT(performance-enum-size)
+  kClipped = 1U << 1,         // an input limit binds
+  kRateLimited = 1U << 2,     // du_max binds
+  kProbing = 1U << 3,         // the action includes a probe
+  kFallback = 1U << 4,        // the action is the fallback, or on its way there under du_max
+  kBadReading = 1U << 5,      // y was not used: not finite, absurd, an outlier or stuck
+  kOutlier = 1U << 6,         // with kBadReading: a jump that the plant's past does not explain
+  kStuck = 1U << 7,           // with kBadReading: the sensor has stopped moving
+  kOutOfBounds = 1U << 8,     // y has left y_min…y_max, and the user has not resumed
+  kBadReference = 1U << 9,    // r was not usable, so the last good one stands
+  kCannotControl = 1U << 10,  // the controller has no law that it can trust
+  kUnsaved = 1U << 11,        // set by the server: the step is not on disk
+  kGap = 1U << 12,            // set by the server: earlier steps were lost
+};
+
+// What a step was, besides its action.
+struct Verdict {
+  Phase phase = Phase::kControlling;
+  uint32_t flags = 0;
+  const char* reason = nullptr;  // for people, when something is amiss; a string literal
+};
+
+// One step as a controller sees it. Every value is finite, but for the bounds.
+struct Observation {
+  Values y;
+  Values r;
+  Values preview;  // the references after r, a row per step; may be empty
+  // The input over the step before: what the user says was applied, else the action sent (u0 at
+  // the start). It may differ from what the controller asked for.
+  Values previous_u;
+  Values low, high;  // the box that the input and rate limits leave for this action
+  // Whether y follows the last observation's y by one step, under previous_u. If not, nothing may
+  // be learned from that pair.
+  bool continues = false;
+  // With !continues: the plant was reset (or this is the first step), rather than unseen a while.
+  bool new_episode = false;
+  // With !continues and !new_episode: how many steps passed unobserved, if known; else 0.
+  int missed = 0;
+  bool applied_known = false;  // previous_u is the user's word
+};
+
+// What a controller knows. The model is x′ = Ax + Bu + offset, y = Cx + y_offset, and the feedback
+// is u = −Kx + …; each part is empty where the controller has none.
+struct Description {
+  Matrix A, B, C, K;
+  Vector offset, y_offset;
+  Vector fit;  // per output: the share of its step-to-step change that the model predicts
+  std::map<std::string, Matrix> matrices;  // further parts of the law, by name
+  std::map<std::string, double> figures;
+};
+
+// What may change while a loop runs, as the controller needs to hear it.
+struct Mode {
+  bool frozen = false;  // neither learn nor probe
+  bool shadow = false;  // learn, while another controller acts
+};
+
+class Controller {
+ public:
+  Controller() = default;
+  Controller(const Controller&) = delete;
+  Controller& operator=(const Controller&) = delete;
+  virtual ~Controller() = default;
+
+  // Writes the action. The guard clips it to the box and flags that; a controller that plans
+  // within the box lands on its edge, which is flagged alike. With Phase::kFallback the guard
+  // ignores `u` and sends the fallback.
+  virtual Verdict Act(const Observation& observation, MutableValues u) = 0;
+  // Runs once after each Act, before any other call. The observation's spans are gone by then.
+  virtual void Learn() {}
+
+  // Takes a new cost, limits or mode; the sizes, u0, probe, delay and seed never change. On an
+  // error nothing has changed. It may allocate.
+  virtual absl::Status Update(const Problem& problem, const Mode& mode) = 0;
+  // The mode that the controller's own options start it in.
+  virtual Mode InitialMode() const { return {}; }
+
+  virtual Description Describe() const = 0;
+  // Everything that later actions depend on. It is read into a controller that was built from the
+  // same options (less any logged data), and then given the same problem and mode by Update.
+  virtual void Archive(StateArchive& archive) = 0;
+  // The most memory that this controller will hold, roughly.
+  virtual size_t Bytes() const = 0;
+};
+
+}  // namespace loopwise

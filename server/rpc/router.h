@@ -1,0 +1,111 @@
+// The table of methods that the server answers. A handler is a plain function of messages: it runs
+// on a worker thread, may block briefly, and knows nothing of gRPC.
+#pragma once
+
+#include <google/protobuf/message.h>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+
+namespace loopwise {
+
+// What a source of streamed responses did when asked for the next one.
+enum class Pulled : uint8_t {
+  kMore,     // it filled in a response
+  kLast,     // it filled in a response, and has no more
+  kNothing,  // it has no more
+  kLater,    // it has none yet, and is asked again in 50 ms
+};
+
+// It is asked only once the client has taken the response before, so a slow reader costs one chunk.
+template <typename Response>
+using Source = std::function<absl::StatusOr<Pulled>(Response&)>;
+
+class Router {
+ public:
+  using Message = google::protobuf::Message;
+
+  // One call. Every shape of method is a run of requests and then a run of responses.
+  struct Exchange {
+    std::function<absl::Status(Message&)> take;
+    Source<Message> give;
+  };
+
+  struct Method {
+    const Message* request = nullptr;  // prototypes
+    const Message* response = nullptr;
+    bool many_requests = false;
+    std::function<Exchange()> start;
+  };
+
+  // `path` is "/package.Service/Method".
+  template <typename Request, typename Response>
+  void Unary(const std::string& path, std::function<absl::StatusOr<Response>(Request&)> handler) {
+    Download<Request, Response>(
+        path, [handler](Request& request) -> absl::StatusOr<Source<Response>> {
+          return Once<Response>([&handler, &request] { return handler(request); });
+        });
+  }
+
+  // One request, and a stream of responses. The request outlives the source.
+  template <typename Request, typename Response>
+  void Download(const std::string& path,
+                std::function<absl::StatusOr<Source<Response>>(Request&)> handler) {
+    Add<Request, Response>(path, false, [handler = std::move(handler)] {
+      auto source = std::make_shared<Source<Response>>();
+      return Exchange{
+          [&handler, source](Message& request) {
+            auto opened = handler(static_cast<Request&>(request));
+            if (opened.ok()) *source = *std::move(opened);
+            return opened.status();
+          },
+          [source](Message& response) { return (*source)(static_cast<Response&>(response)); }};
+    });
+  }
+
+  // A stream of requests, and one response. `start` makes each call's receiver, which has
+  // `absl::Status Take(Request&)` and `absl::StatusOr<Response> Finish()`.
+  template <typename Request, typename Response, typename Start>
+  void Upload(const std::string& path, Start start) {
+    Add<Request, Response>(path, true, [start = std::move(start)] {
+      const std::shared_ptr receiver = start();
+      return Exchange{
+          [receiver](Message& request) { return receiver->Take(static_cast<Request&>(request)); },
+          [finish = Once<Response>([receiver] { return receiver->Finish(); })](Message& response) {
+            return finish(static_cast<Response&>(response));
+          }};
+    });
+  }
+
+  const Method* Find(const std::string& path) const {
+    const auto found = methods_.find(path);
+    return found == methods_.end() ? nullptr : &found->second;
+  }
+
+ private:
+  template <typename Response, typename Make>
+  static Source<Response> Once(Make make) {
+    return [make = std::move(make)](Response& response) -> absl::StatusOr<Pulled> {
+      absl::StatusOr<Response> made = make();
+      if (!made.ok()) return made.status();
+      response = *std::move(made);
+      return Pulled::kLast;
+    };
+  }
+
+  template <typename Request, typename Response>
+  void Add(const std::string& path, bool many_requests, std::function<Exchange()> start) {
+    methods_[path] = {&Request::default_instance(), &Response::default_instance(), many_requests,
+                      std::move(start)};
+  }
+
+  absl::flat_hash_map<std::string, Method> methods_;
+};
+
+}  // namespace loopwise

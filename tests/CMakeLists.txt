@@ -1,0 +1,38 @@
+find_package(GTest CONFIG REQUIRED)
+
+# Each `folder`/*_test.cc is a program of its own, linked with the folder's other files.
+function(loopwise_add_tests folder)
+  file(GLOB tests CONFIGURE_DEPENDS ${folder}/*_test.cc)
+  file(GLOB support CONFIGURE_DEPENDS ${folder}/*.cc)
+  list(FILTER support EXCLUDE REGEX "_test\\.cc$")
+  string(MAKE_C_IDENTIFIER ${folder}_support library)
+  add_library(${library} INTERFACE)
+  if(support)
+    add_library(${library}_objects STATIC ${support})
+    target_link_libraries(${library}_objects PUBLIC GTest::gmock ${ARGN})
+    target_link_libraries(${library} INTERFACE ${library}_objects)
+  endif()
+  foreach(test IN LISTS tests)
+    get_filename_component(name ${test} NAME_WE)
+    add_executable(${name} ${test})
+    target_compile_options(${name} PRIVATE -O1)
+    target_link_libraries(${name} PRIVATE ${library} GTest::gmock_main ${ARGN})
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  endforeach()
+endfunction()
+
+loopwise_add_tests(core loopwise_core)
+loopwise_add_tests(server loopwise_factory)
+
+# Each bench/*.cc is a program that `make bench` builds.
+add_custom_target(benchmarks)
+file(GLOB programs CONFIGURE_DEPENDS bench/*.cc)
+foreach(program IN LISTS programs)
+  get_filename_component(name ${program} NAME_WE)
+  add_executable(${name} EXCLUDE_FROM_ALL ${program})
+  target_link_libraries(${name} PRIVATE loopwise_factory gRPC::grpc++ absl::flags absl::flags_parse
+                                        $<TARGET_NAME_IF_EXISTS:loopwise_jobs>
+                                        $<TARGET_NAME_IF_EXISTS:loopwise_client>)
+  add_dependencies(benchmarks ${name})
+endforeach()
