@@ -13,6 +13,8 @@ inline constexpr int kMaxOutputs = 256;
 inline constexpr int kMaxInputs = 256;
 inline constexpr int kMaxDelay = 1000;
 inline constexpr int kMaxPreview = 1000;
+// No reading, reference or action is larger, so their products and sums of squares stay finite.
+inline constexpr double kMaxMagnitude = 1e100;
 
 // Once resolved, each vector has one value per channel, and an absent bound is infinite.
 struct Limits {
@@ -34,6 +36,9 @@ struct Problem {
   int delay = 0;  // whole steps by which the input is known to be late
   uint64_t seed = 0;
 };
+
+// Checks resolved limits. A fallback outside u_min…u_max is an error.
+absl::Status Check(const Limits& limits, int outputs, int inputs);
 
 // Checks `problem` and fills in what was left empty. It is called once on a problem.
 absl::Status Resolve(Problem& problem);

@@ -1,3 +1,5 @@
+#include "core/control/pid.h"
+#include "server/factory/convert.h"
 #include "server/factory/factory.h"
 
 namespace loopwise {
@@ -10,8 +12,12 @@ BuiltController Build(const Problem& /*problem*/, v1::HInfinity& /*options*/) {
   return absl::UnimplementedError("controller: HInfinity is not built yet");
 }
 
-BuiltController Build(const Problem& /*problem*/, v1::Pid& /*options*/) {
-  return absl::UnimplementedError("controller: Pid is not built yet");
+BuiltController Build(const Problem& problem, v1::Pid& options) {
+  return MakePid(problem, {.kp = ToVector(options.kp()),
+                           .ki = ToVector(options.ki()),
+                           .kd = ToVector(options.kd()),
+                           .setpoint_weight = ToVector(options.setpoint_weight()),
+                           .derivative_filter = ToVector(options.derivative_filter())});
 }
 
 }  // namespace loopwise
