@@ -1,0 +1,99 @@
+"""Control a plant that nobody has a model of.
+
+import loopwise
+
+with loopwise.connect() as client:
+    with client.open(outputs=1, inputs=1, u_min=0, u_max=100) as session:
+        for _ in range(1000):
+            heater.set(session.step(heater.temperature(), 45.0))
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from loopwise.errors import (
+    AlreadyExists,
+    Closed,
+    Error,
+    FailedPrecondition,
+    InvalidArgument,
+    LimitExceeded,
+    NotFound,
+    ServerError,
+    Superseded,
+    Timeout,
+    Unauthenticated,
+    Unavailable,
+)
+
+if TYPE_CHECKING:
+    from loopwise import aio
+    from loopwise.client import Client, connect
+    from loopwise.controllers import Auto, Ellipsoid, HInfinity, Lqr, Pid, Tracker
+    from loopwise.history import History
+    from loopwise.jobs import Job, bench
+    from loopwise.model import Model
+    from loopwise.session import Fleet, Session
+    from loopwise.status import Flag, Phase, SessionInfo, Step
+
+__version__ = "0.1.0"
+
+# These need NumPy and protobuf, which are slow to import, so they load on first use.
+_MODULES = {
+    "client": ("Client", "connect"),
+    "controllers": ("Auto", "Ellipsoid", "HInfinity", "Lqr", "Pid", "Tracker"),
+    "history": ("History",),
+    "jobs": ("Job", "bench"),
+    "model": ("Model",),
+    "session": ("Fleet", "Session"),
+    "status": ("Flag", "Phase", "SessionInfo", "Step"),
+}
+
+__all__ = [
+    "AlreadyExists",
+    "Auto",
+    "Client",
+    "Closed",
+    "Ellipsoid",
+    "Error",
+    "FailedPrecondition",
+    "Flag",
+    "Fleet",
+    "HInfinity",
+    "History",
+    "InvalidArgument",
+    "Job",
+    "LimitExceeded",
+    "Lqr",
+    "Model",
+    "NotFound",
+    "Phase",
+    "Pid",
+    "ServerError",
+    "Session",
+    "SessionInfo",
+    "Step",
+    "Superseded",
+    "Timeout",
+    "Tracker",
+    "Unauthenticated",
+    "Unavailable",
+    "aio",
+    "bench",
+    "connect",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name == "aio":
+            return import_module("loopwise.aio")
+        for module, names in _MODULES.items():
+            if name in names:
+                value = globals()[name] = getattr(import_module(f"loopwise.{module}"), name)
+                return value
+        raise AttributeError(f"module 'loopwise' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""Plants from other packages. Each module needs the extra of the same name."""

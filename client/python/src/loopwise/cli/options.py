@@ -1,0 +1,49 @@
+"""The options that say which server to use."""
+
+import argparse
+
+import loopwise
+
+
+def add_connection(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group(
+        "server", "A token comes from the connection file, else from LOOPWISE_TOKEN."
+    )
+    group.add_argument(
+        "--server",
+        metavar="ADDRESS",
+        help="HOST:PORT, unix:PATH or a connection file (default: LOOPWISE_ADDRESS)",
+    )
+    group.add_argument(
+        "--connection",
+        metavar="FILE",
+        help="a connection file; --server then replaces the address in it",
+    )
+    group.add_argument(
+        "--allow-clear-token",
+        action="store_true",
+        help="send the token beyond loopback even without TLS",
+    )
+    group.add_argument(
+        "--data-dir",
+        "--data_dir",
+        metavar="DIR",
+        help="in place of an address: start a private server on this data folder",
+    )
+
+
+def connect(args: argparse.Namespace, *, needs_data: bool = False) -> "loopwise.Client":
+    """With `needs_data`, refuses to start a private server that would have nothing to show."""
+    from loopwise import endpoint
+
+    named = args.server or args.connection or args.data_dir
+    if needs_data and not named and endpoint.resolve(None, allow_clear_token=True) is None:
+        raise loopwise.InvalidArgument(
+            "name a server with --server or LOOPWISE_ADDRESS, or a data folder with --data-dir"
+        )
+    return loopwise.connect(
+        args.server,
+        file=args.connection,
+        allow_clear_token=args.allow_clear_token,
+        data_dir=args.data_dir,
+    )

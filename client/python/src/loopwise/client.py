@@ -1,0 +1,181 @@
+"""The way in: `connect`."""
+
+from __future__ import annotations
+
+import os
+import secrets
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from loopwise import endpoint, values
+from loopwise.errors import InvalidArgument
+from loopwise.private_server import PrivateServer
+from loopwise.rpc import Rpc
+from loopwise.session import Fleet, Session, describe, handle, new_writer
+from loopwise.settings import Settings, loop_config
+from loopwise.status import SessionInfo
+from loopwise.v1 import sessions_pb2 as pb
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+    from loopwise.jobs import Job
+
+_CHUNK_BYTES = 1 << 20
+
+
+def connect(
+    address: str | os.PathLike[str] | None = None,
+    *,
+    file: str | os.PathLike[str] | None = None,
+    token: str | None = None,
+    allow_clear_token: bool = False,
+    data_dir: str | os.PathLike[str] | None = None,
+    server_flags: Sequence[str] = (),
+    timeout: float = 5.0,
+    call_timeout: float = 30.0,
+) -> Client:
+    """Returns a client of the server at `address`, else LOOPWISE_ADDRESS, else a private one.
+
+    address: HOST:PORT, unix:PATH, or a connection file, whose name ends in .json.
+    file: A connection file; `address` then replaces the one in it.
+    token: By default the file's, else LOOPWISE_TOKEN.
+    allow_clear_token: Send the token beyond loopback even without TLS.
+    data_dir: Start a private server that keeps its data here. Without it nothing is kept.
+    server_flags: Start a private server with these flags.
+    timeout: Seconds that a step may take, and that any call keeps trying to reach the server.
+    call_timeout: Seconds that any other call waits for each part of its answer.
+    """
+    Rpc.process.check()
+    server = found = None
+    if data_dir is None and not server_flags:
+        found = endpoint.resolve(
+            address, file=file, token=token, allow_clear_token=allow_clear_token
+        )
+    elif address is not None or file is not None:
+        raise InvalidArgument("data_dir and server_flags are for a private server; give no address")
+    if found is None:
+        server = PrivateServer(data_dir, server_flags)
+        found = endpoint.Endpoint(server.address)
+    return Client(Rpc(found, timeout, call_timeout, server))
+
+
+class Client:
+    """A connection to one server. Any thread may use it. Leaving `with` closes it."""
+
+    def __init__(self, rpc: Rpc) -> None:
+        self.rpc = rpc
+
+    @property
+    def address(self) -> str:
+        return self.rpc.endpoint.address
+
+    def open(
+        self, outputs: int, inputs: int, *, name: str | None = None, **settings: Unpack[Settings]
+    ) -> Session:
+        """Opens a loop that reads `outputs` values and drives `inputs`.
+
+        A number stands for every channel, or for that multiple of the identity.
+
+        controller: `Auto()` by default; or `Tracker`, `Ellipsoid`, `Lqr`, `HInfinity` or `Pid`.
+        Q, R, S: A step costs eᵀQe + uᵀRu + ΔuᵀSΔu, with e = y − r. Give any, and the missing ones
+            are Q = I, R = 0, S = 0. Give none, and `Auto` chooses its own.
+        shape, width: "l1", "huber" or "dead_band" in place of eᵀQe, and the last two's width.
+        u0: The input that the plant rests at; by default the in-range value nearest 0.
+        u_min, u_max, du_max: Limits on the action, and on its move in one step.
+        y_min, y_max: A reading outside these trips the loop to its fallback, until `resume()`.
+        fallback: The safe action; by default `u0`.
+        probe: The size of a probe. A controller that probes needs this or input limits.
+        delay: Whole steps by which the input is known to be late.
+        seed: The same settings, seed and readings give the same actions.
+        name: Unique on the server. A named session stays until it is deleted.
+        """
+        return self._open(0, outputs, inputs, name, settings)
+
+    def open_fleet(
+        self,
+        count: int,
+        outputs: int,
+        inputs: int,
+        *,
+        name: str | None = None,
+        **settings: Unpack[Settings],
+    ) -> Fleet:
+        """Opens `count` loops that step together. The other arguments are `open`'s."""
+        fleet = self._open(values.integer("count", count, 1), outputs, inputs, name, settings)
+        assert isinstance(fleet, Fleet)
+        return fleet
+
+    def attach(self, id_or_name: str) -> Session:
+        """Returns a handle on a session or fleet that exists.
+
+        Reading through it disturbs nothing. Its first step or change makes it the one writer.
+        """
+        return handle(self.rpc, describe(self.rpc, values.text("id_or_name", id_or_name)), None)
+
+    def restore(self, snapshot: bytes | os.PathLike[str], *, name: str | None = None) -> Session:
+        """Makes a new session or fleet that goes on from a snapshot, or from a file with one."""
+        if isinstance(snapshot, os.PathLike | str):
+            snapshot = Path(snapshot).read_bytes()
+        if not isinstance(snapshot, bytes | bytearray | memoryview):
+            raise InvalidArgument(f"snapshot must be bytes or a path, not {snapshot!r:.80}")
+        identity = _identity(name)
+        requests = [pb.RestoreRequest(chunk=bytes(snapshot[:_CHUNK_BYTES]), **identity)]
+        for start in range(_CHUNK_BYTES, len(snapshot), _CHUNK_BYTES):
+            requests.append(pb.RestoreRequest(chunk=bytes(snapshot[start : start + _CHUNK_BYTES])))
+        restored = self.rpc.unary("SessionService/Restore", requests, pb.RestoreResponse)
+        return handle(self.rpc, restored.session, identity["writer"])
+
+    def sessions(self) -> list[SessionInfo]:
+        """Every session and fleet on the server, oldest first."""
+        parts = self.rpc.stream("SessionService/List", pb.ListRequest(), pb.ListResponse)
+        return [SessionInfo.from_proto(session) for part in parts for session in part.sessions]
+
+    def submit(self, spec: Any, **options: Any) -> Job:
+        """Starts a benchmark job from a spec, or from its file."""
+        from loopwise import jobs
+
+        return jobs.submit(self.rpc, spec, **options)
+
+    def job(self, id: str) -> Job:
+        """A job that was submitted before."""
+        from loopwise import jobs
+
+        return jobs.get_job(self.rpc, id)
+
+    def jobs(self) -> list[Job]:
+        """Every job on the server."""
+        from loopwise import jobs
+
+        return jobs.list_jobs(self.rpc)
+
+    def close(self) -> None:
+        """Ends every call under way, and stops the private server if there is one."""
+        self.rpc.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Client of {self.address}>"
+
+    def _open(
+        self, members: int, outputs: int, inputs: int, name: str | None, settings: Settings
+    ) -> Session:
+        config = loop_config(outputs, inputs, settings)
+        request = pb.OpenRequest(config=config, members=members, **_identity(name))
+        opened = self.rpc.unary("SessionService/Open", request, pb.OpenResponse)
+        return handle(self.rpc, opened.session, request.writer)
+
+
+def _identity(name: str | None) -> dict[str, Any]:
+    """The fields that name a new session, make its request safe to retry, and own it."""
+    return {
+        "name": "" if name is None else values.text("name", name),
+        "request_id": secrets.token_hex(16),
+        "writer": new_writer(),
+    }

@@ -1,0 +1,262 @@
+"""The control laws and their options. Every gain means u = −Kx, and None means the default.
+
+The .proto file of each one documents its options in full.
+"""
+
+import abc
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar
+
+from numpy.typing import ArrayLike
+
+from loopwise import logs, values
+from loopwise.errors import InvalidArgument
+from loopwise.v1 import auto_pb2, classic_pb2, ellipsoid_pb2, loop_pb2, tracker_pb2
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Controller(abc.ABC):
+    kind: ClassVar[str]
+
+    def to_proto(self, outputs: int, inputs: int) -> loop_pb2.Controller:
+        return loop_pb2.Controller(**{self.kind: self._options(outputs, inputs)})
+
+    def given(self) -> dict[str, Any]:
+        """The options that were set, as they were given."""
+        options = vars(self).items()
+        return {name: value for name, value in options if value is not None and value is not False}
+
+    @abc.abstractmethod
+    def _options(self, outputs: int, inputs: int) -> Any:
+        """The message of this kind."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Pid(Controller):
+    """u = u0 + kp·e + ki·Σe − kd·Δy with e = r − y, and anti-windup. Gains are per step."""
+
+    kind: ClassVar[str] = "pid"
+    kp: ArrayLike | None = None
+    ki: ArrayLike | None = None
+    kd: ArrayLike | None = None
+    setpoint_weight: ArrayLike | None = None
+    derivative_filter: ArrayLike | None = None
+
+    def _options(self, outputs: int, inputs: int) -> classic_pb2.Pid:
+        return classic_pb2.Pid(
+            **{name: values.channels(name, value, inputs) for name, value in vars(self).items()}
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Auto(Controller):
+    """Learns a model of the plant and controls it. It needs no option: each is a head start.
+
+    shadow: Only learn, while another controller acts, until `session.take_over()`.
+    log: A CSV file, a pandas frame or a `History` to learn from first.
+    log_y, log_u: With `log`, the names of the columns with the readings and with the inputs applied
+        after them. Without it, those values themselves, a row per step.
+    A, B, C: A rough model x′ = Ax + B(u − u0), y = Cx + a constant.
+    gain, pid: A law that is known to be safe, which acts until a model has earned trust.
+    """
+
+    kind: ClassVar[str] = "auto"
+    shadow: bool = False
+    log: logs.Log | None = None
+    log_y: ArrayLike | Sequence[str] | None = None
+    log_u: ArrayLike | Sequence[str] | None = None
+    A: ArrayLike | None = None
+    B: ArrayLike | None = None
+    C: ArrayLike | None = None
+    gain: ArrayLike | None = None
+    pid: Pid | None = None
+
+    def _options(self, outputs: int, inputs: int) -> auto_pb2.Auto:
+        logged = logs.read(self.log, self.log_y, self.log_u, outputs, inputs)
+        size = outputs if self.C is None else None
+        a = values.matrix("A", self.A, size, size)
+        states = None if a is None else a.rows
+        return auto_pb2.Auto(
+            shadow=values.boolean("shadow", self.shadow),
+            log_y=None if logged is None else values.from_array(logged[0]),
+            log_u=None if logged is None else values.from_array(logged[1]),
+            a=a,
+            b=values.matrix("B", self.B, states, inputs),
+            c=values.matrix("C", self.C, outputs, states),
+            gain=values.matrix("gain", self.gain, inputs, outputs),
+            pid=_nested("pid", self.pid, Pid, outputs, inputs),
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _StateFeedback(Controller):
+    """Reads the whole state of x′ = Ax + Bu + w. The model is given, or identified under `gain`."""
+
+    A: ArrayLike | None = None
+    B: ArrayLike | None = None
+    gain: ArrayLike | None = None
+    identification_steps: int | None = None
+    horizon: int | None = None
+    lags: int | None = None
+
+    def _model(self, outputs: int, inputs: int) -> dict[str, Any]:
+        identification = tracker_pb2.Identification(
+            steps=values.optional_integer("identification_steps", self.identification_steps),
+            horizon=values.optional_integer("horizon", self.horizon, 2**64 - 1),
+            lags=values.optional_integer("lags", self.lags),
+        )
+        return {
+            "a": values.matrix("A", self.A, outputs, outputs),
+            "b": values.matrix("B", self.B, outputs, inputs),
+            "gain": values.matrix("gain", self.gain, inputs, outputs),
+            "identification": identification if identification.ListFields() else None,
+        }
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Tracker(_StateFeedback):
+    """Learns to track any reference under any disturbance, given a stabilising `gain`.
+
+    identification_steps, horizon, lags: It probes for 464 steps, or for horizon^(2/3).
+    A, B: A known model, which replaces identification.
+    memory: How many past disturbances and references the policy uses; 5 by default.
+    step_size: A constant step. By default the step adapts, and does not depend on units.
+    radius, radius_decay: Bounds on the policy's blocks.
+    """
+
+    kind: ClassVar[str] = "tracker"
+    memory: int | None = None
+    step_size: float | None = None
+    radius: float | None = None
+    radius_decay: float | None = None
+
+    def _options(self, outputs: int, inputs: int) -> tracker_pb2.Tracker:
+        return tracker_pb2.Tracker(
+            **self._model(outputs, inputs),
+            memory=values.optional_integer("memory", self.memory),
+            step_size=values.number("step_size", self.step_size),
+            radius=values.number("radius", self.radius),
+            radius_decay=values.number("radius_decay", self.radius_decay),
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _Regulator(_StateFeedback):
+    exosystem: tuple[ArrayLike, ArrayLike] | None = None
+
+    def _exosystem(self, outputs: int) -> classic_pb2.Exosystem | None:
+        if self.exosystem is None:
+            return None
+        if not isinstance(self.exosystem, tuple | list) or len(self.exosystem) != 2:
+            raise InvalidArgument("exosystem must be the pair (S, F) of z′ = Sz, r = Fz")
+        s, f = self.exosystem
+        return classic_pb2.Exosystem(
+            s=values.matrix("exosystem's S", s, None, None),
+            f=values.matrix("exosystem's F", f, outputs, None),
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Lqr(_Regulator):
+    """The linear-quadratic regulator for `A` and `B`, or for a model identified under `gain`.
+
+    exosystem: The pair (S, F) that generates the reference: z′ = Sz, r = Fz. By default the
+        reference is taken as constant.
+    disturbance_decay: Take the disturbance as the random walk w′ = decay · w + noise.
+    """
+
+    kind: ClassVar[str] = "lqr"
+    disturbance_decay: float | None = None
+
+    def _options(self, outputs: int, inputs: int) -> classic_pb2.Lqr:
+        return classic_pb2.Lqr(
+            **self._model(outputs, inputs),
+            exosystem=self._exosystem(outputs),
+            disturbance_decay=values.number("disturbance_decay", self.disturbance_decay),
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class HInfinity(_Regulator):
+    """The state feedback that bounds the gain from disturbance to cost, with `Lqr`'s feedforward.
+
+    level, margin: The bound γ; by default the smallest feasible one times `margin`, 1.05.
+    """
+
+    kind: ClassVar[str] = "hinf"
+    level: float | None = None
+    margin: float | None = None
+
+    def _options(self, outputs: int, inputs: int) -> classic_pb2.HInfinity:
+        return classic_pb2.HInfinity(
+            **self._model(outputs, inputs),
+            exosystem=self._exosystem(outputs),
+            level=values.number("level", self.level),
+            margin=values.number("margin", self.margin),
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Ellipsoid(Controller):
+    """Learns a gain that contracts x′ = Ax + Bu + w, knowing `B` but not A.
+
+    noise_bound: A bound on the Euclidean norm of w.
+    radius: A bound on the Frobenius norm of some gain that contracts.
+    contraction: The contraction that is sought; 0.7 by default.
+    central_cuts: Cut through the centre, as published, rather than deeply.
+    then: A `Tracker`, with no gain, that takes over with the learned one.
+    """
+
+    kind: ClassVar[str] = "ellipsoid"
+    B: ArrayLike | None = None
+    noise_bound: float | None = None
+    radius: float | None = None
+    contraction: float | None = None
+    central_cuts: bool = False
+    then: Tracker | None = None
+
+    def _options(self, outputs: int, inputs: int) -> ellipsoid_pb2.Ellipsoid:
+        return ellipsoid_pb2.Ellipsoid(
+            b=values.matrix("B", self.B, outputs, inputs),
+            noise_bound=values.number("noise_bound", self.noise_bound),
+            radius=values.number("radius", self.radius),
+            contraction=values.number("contraction", self.contraction),
+            central_cuts=values.boolean("central_cuts", self.central_cuts),
+            then=_nested("then", self.then, Tracker, outputs, inputs),
+        )
+
+
+KINDS: dict[str, type[Controller]] = {
+    each.kind: each for each in (Auto, Tracker, Ellipsoid, Lqr, HInfinity, Pid)
+}
+
+
+def build(kind: str, options: Mapping[str, Any]) -> Controller:
+    """The controller that specs and tables call `kind`."""
+    if kind not in KINDS:
+        raise InvalidArgument(f"controller is {kind!r}, but it must be one of {', '.join(KINDS)}")
+    names = [each.name for each in fields(KINDS[kind])]
+    for key in options:
+        if key not in names:
+            raise InvalidArgument(f"{kind} has no option {key!r}; it has {', '.join(names)}")
+    return KINDS[kind](**options)
+
+
+def choose(controller: object) -> Controller:
+    """The controller that `open` was given: one of these classes' objects, a kind, or None."""
+    if controller is None or isinstance(controller, str):
+        return build("auto" if controller is None else controller, {})
+    if not isinstance(controller, Controller):
+        raise InvalidArgument(
+            f"controller must be an object such as loopwise.Auto(), not {controller!r:.80}"
+        )
+    return controller
+
+
+def _nested(name: str, given: object, wanted: type[Controller], outputs: int, inputs: int) -> Any:
+    if given is None:
+        return None
+    if not isinstance(given, wanted):
+        raise InvalidArgument(f"{name} must be a loopwise.{wanted.__name__}, not {given!r:.80}")
+    return given._options(outputs, inputs)

@@ -1,0 +1,107 @@
+"""A session's recorded steps."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from loopwise import status, wire
+from loopwise.v1.sessions_pb2 import HistoryResponse
+from loopwise.values import Array
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class History:
+    """Arrays with a row per step. In a fleet's, all but the first two have an axis of members.
+
+    steps: The steps' numbers.
+    times: When each came, in UTC.
+    y, r, u: The readings, references and actions.
+    applied: What each step said was applied after the one before; NaN where it did not say.
+    phases, flags: The protocol's numbers and bit masks; see `in_phase` and `flagged`.
+    new_episodes: Whether the step was marked as a new episode.
+    """
+
+    steps: NDArray[np.int64]
+    times: NDArray[np.datetime64]
+    y: Array
+    r: Array
+    u: Array
+    applied: Array
+    phases: NDArray[np.uint8]
+    flags: NDArray[np.uint32]
+    new_episodes: NDArray[np.bool_]
+
+    @classmethod
+    def decode(cls, chunks: Iterable[bytes], members: int, outputs: int, inputs: int) -> "History":
+        """Joins serialized HistoryResponses. `members` is 0 unless they hold a whole fleet."""
+        columns: defaultdict[int, bytearray] = defaultdict(bytearray)
+        for chunk in chunks:
+            for number, value in wire.fields(chunk):
+                if isinstance(value, memoryview):
+                    columns[number] += value
+
+        def column(name: str, dtype: str, *shape: int) -> Any:
+            number = HistoryResponse.DESCRIPTOR.fields_by_name[name].number
+            return np.frombuffer(columns[number], dtype).reshape(-1, *shape)
+
+        fleet = (members,) if members else ()
+        return cls(
+            steps=column("steps", "<i8"),
+            times=column("times_us", "<M8[us]"),
+            y=column("y", "<f8", *fleet, outputs),
+            r=column("r", "<f8", *fleet, outputs),
+            u=column("u", "<f8", *fleet, inputs),
+            applied=column("applied", "<f8", *fleet, inputs),
+            phases=column("phases", "u1", *fleet),
+            flags=column("flags", "<u4", *fleet),
+            new_episodes=column("new_episodes", "?", *fleet),
+        )
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def __repr__(self) -> str:
+        return f"<History of {len(self)} steps: y {self.y.shape}, u {self.u.shape}>"
+
+    def flagged(self, flag: status.Flag | str) -> NDArray[np.bool_]:
+        """Whether each step has the flag."""
+        return status.flagged(self.flags, flag)
+
+    def in_phase(self, phase: status.Phase | str) -> NDArray[np.bool_]:
+        """Whether each step was in the phase."""
+        return np.asarray(self.phases == status.Phase(phase).number)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A table with a row per step, or per step and member, and phases and flags as words."""
+        import pandas as pd
+
+        members = self.y.shape[1] if self.y.ndim == 3 else 1
+        table: dict[str, Any] = {"step": self.steps.repeat(members)}
+        if self.y.ndim == 3:
+            table["member"] = np.tile(np.arange(members), len(self))
+        table["time"] = pd.to_datetime(self.times.repeat(members), utc=True)
+        for name in ("y", "r", "u", "applied"):
+            block = getattr(self, name)
+            size = block.shape[-1]
+            table.update(zip(column_names(name, size), block.reshape(-1, size).T, strict=True))
+        table["phase"] = _words(self.phases, lambda number: status.phase_of(number).value)
+        table["flags"] = _words(self.flags, lambda mask: " ".join(sorted(status.flags_of(mask))))
+        table["new_episode"] = self.new_episodes.ravel().astype(np.uint8)
+        return pd.DataFrame(table)
+
+
+def column_names(name: str, size: int) -> list[str]:
+    """What tables call a vector's channels: y for a lone one, else y[0], y[1] and so on."""
+    return [name] if size == 1 else [f"{name}[{index}]" for index in range(size)]
+
+
+def _words(codes: NDArray[Any], word: Callable[[int], str]) -> NDArray[Any]:
+    distinct, positions = np.unique(codes.ravel(), return_inverse=True)
+    return np.array([word(int(code)) for code in distinct], dtype=object)[positions]

@@ -1,0 +1,207 @@
+"""Calls with deadlines and retries, over either backend."""
+
+import os
+import time
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from typing import Any, TypeVar, overload
+
+from google.protobuf.message import Message
+
+from loopwise import errors, transport, values
+from loopwise.endpoint import MAX_MESSAGE_BYTES, Endpoint
+from loopwise.private_server import PrivateServer
+
+Response = TypeVar("Response", bound=Message)
+
+# What a broken link or a server that is stopping looks like. Every call is safe to repeat.
+_TRANSIENT = (errors.UNAVAILABLE, errors.CANCELLED, errors.UNKNOWN)
+_RETRY_SECONDS = 0.02
+_HANDSHAKE_SECONDS = 2.0
+
+
+class _Process:
+    """gRPC's threads do not survive a fork, so a child must leave it alone once it has started."""
+
+    started = False
+    forked = False
+
+    @classmethod
+    def after_fork(cls) -> None:
+        cls.forked = cls.started
+
+    @classmethod
+    def check(cls) -> None:
+        if cls.forked:
+            raise errors.Closed(
+                "this process was forked after loopwise.connect(), and gRPC does not survive a "
+                "fork. Connect only after forking, or start processes with "
+                "multiprocessing.get_context('spawn')"
+            )
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_Process.after_fork)
+
+
+class Rpc:
+    """The connection to one server. Any thread may use it.
+
+    `timeout` is the deadline of a step, and how long any call keeps trying to reach the server.
+    `call_timeout` is how long any other call waits for each message. A private `server` lives for
+    as long as any client, session or job holds this.
+    """
+
+    process = _Process
+
+    def __init__(
+        self, endpoint: Endpoint, timeout: float, call_timeout: float, server: PrivateServer | None
+    ) -> None:
+        self.server = server
+        self.timeout = values.seconds("timeout", timeout)
+        self.call_timeout = values.seconds("call_timeout", call_timeout)
+        self.endpoint = endpoint
+        self.closed = False
+        self.check()
+        _Process.started = True
+        self._backend = transport.backend()
+        self.Failure: type[Exception] = self._backend.Failure
+        self._calls: set[transport.Call] = set()
+        self._keep_until = 0.0
+        self._connect()
+
+    def check(self) -> None:
+        """Raises unless calls can be made."""
+        _Process.check()
+        if self.closed:
+            raise errors.Closed("the client is closed; call loopwise.connect() again")
+
+    def start(self, method: str) -> transport.Call:
+        """Starts a call to "Service/Method", which the caller must pass to `finish`."""
+        self.check()
+        call = self._channel.start(f"/loopwise.v1.{method}")
+        self._calls.add(call)
+        return call
+
+    def finish(self, call: transport.Call) -> None:
+        if not _Process.forked:
+            self._calls.discard(call)
+            call.cancel()
+
+    def close(self) -> None:
+        self.closed = True
+        if not _Process.forked:
+            for call in self._calls.copy():
+                self.finish(call)
+            self._channel.close()
+        if self.server is not None:
+            self.server.stop()
+
+    def unary(
+        self,
+        method: str,
+        request: Message | Sequence[Message],
+        response_type: type[Response],
+        timeout: float | None = None,
+    ) -> Response:
+        """Makes a call that has one response, and one request or a sequence of them."""
+        with closing(self.stream(method, request, response_type, timeout)) as responses:
+            for response in responses:
+                return response
+        raise errors.ServerError(f"{method} ended without a response")
+
+    @overload
+    def stream(
+        self,
+        method: str,
+        request: Message | Sequence[Message],
+        response_type: type[Response],
+        timeout: float | None = None,
+    ) -> Generator[Response, None, None]: ...
+
+    @overload
+    def stream(
+        self,
+        method: str,
+        request: Message | Sequence[Message],
+        response_type: None,
+        timeout: float | None = None,
+    ) -> Generator[bytes, None, None]: ...
+
+    def stream(
+        self,
+        method: str,
+        request: Message | Sequence[Message],
+        response_type: type[Message] | None,
+        timeout: float | None = None,
+    ) -> Generator[Any, None, None]:
+        """Yields a call's responses, as bytes if there is no type. `timeout` is for each one.
+
+        The call is repeated if the link breaks before the first response, but not after it.
+        """
+        timeout = self.call_timeout if timeout is None else timeout
+        requests = [request] if isinstance(request, Message) else request
+        payloads = [check_size(each.SerializeToString()) for each in requests]
+        give_up, answered = None, False
+        while True:
+            call = None
+            try:
+                call = self.start(method)
+                for count, payload in enumerate(payloads, 1):
+                    call.send(payload, count == len(payloads), timeout)
+                while (data := call.receive(timeout)) is not None:
+                    answered = True
+                    yield data if response_type is None else response_type.FromString(data)
+                return
+            except self.Failure as failure:
+                give_up = give_up or time.monotonic() + min(self.timeout, timeout)
+                self.recover(failure, 0.0 if answered else give_up, method, timeout)
+            finally:
+                if call is not None:
+                    self.finish(call)
+
+    def recover(self, failure: Exception, give_up: float, what: str, timeout: float) -> None:
+        """Pauses if `what` is worth another try before the time `give_up`, and else raises."""
+        self.check()
+        code, message = failure.args
+        address = self.endpoint.address
+        if code == errors.DEADLINE_EXCEEDED:
+            self._suspect_connection()
+            raise errors.Timeout(f"{what}: no answer from {address} within {timeout:g} s") from None
+        if code not in _TRANSIENT:
+            raise errors.from_status(code, message) from None
+        if time.monotonic() + _RETRY_SECONDS >= give_up:
+            raise errors.Unavailable(
+                f"{what}: cannot reach a server at {address}. Check that it is running, and if it "
+                f"uses TLS, connect with its connection file. The cause: {message}"
+            ) from None
+        time.sleep(_RETRY_SECONDS)
+
+    def _connect(self) -> None:
+        endpoint = self.endpoint
+        self._channel: transport.Channel = self._backend.Channel(
+            endpoint.address,
+            endpoint.channel_arguments(),
+            endpoint.metadata(),
+            endpoint.credentials(),
+        )
+
+    def _suspect_connection(self) -> None:
+        """Sends later calls over a new connection, as keepalive is slow to notice a stalled one.
+
+        Calls that are under way keep the old one. So that timeouts shorter than a handshake cannot
+        abandon every connection before it is up, each replacement is given a while.
+        """
+        now = time.monotonic()
+        if now >= self._keep_until:
+            self._keep_until = now + _HANDSHAKE_SECONDS
+            self._connect()
+
+
+def check_size(payload: bytes) -> bytes:
+    if len(payload) > MAX_MESSAGE_BYTES:
+        raise errors.LimitExceeded(
+            f"the request takes {len(payload) / 2**20:.0f} MiB; "
+            f"the limit is {MAX_MESSAGE_BYTES >> 20} MiB"
+        )
+    return payload

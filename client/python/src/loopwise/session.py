@@ -1,0 +1,230 @@
+"""Handles on sessions and fleets."""
+
+from __future__ import annotations
+
+import contextlib
+import secrets
+import weakref
+from typing import TYPE_CHECKING
+
+from numpy.typing import ArrayLike
+
+from loopwise import errors, settings, values
+from loopwise.history import History
+from loopwise.model import Model
+from loopwise.readings import Encoder
+from loopwise.rpc import Rpc
+from loopwise.status import SessionInfo, Step
+from loopwise.stepper import Stepper
+from loopwise.v1 import common_pb2
+from loopwise.v1 import sessions_pb2 as pb
+from loopwise.values import Array
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+_MAX_STEP = 2**64 - 1
+
+
+def new_writer() -> int:
+    return secrets.randbits(64) | 1
+
+
+class Session:
+    """One control loop on the server, as `Client.open`, `attach` and `restore` return it.
+
+    Leaving `with` detaches from it and deletes nothing. Any thread may use it; steps take turns.
+    """
+
+    def __init__(self, rpc: Rpc, session: pb.Session, writer: int | None) -> None:
+        """`writer` is None unless the server already knows this handle as the writer."""
+        self.id: str = session.id
+        self.name: str | None = session.name or None
+        self.outputs: int = session.config.outputs
+        self.inputs: int = session.config.inputs
+        self._members: int = session.members
+        self._rpc = rpc
+        self._writer = writer or new_writer()
+        self._claimed = writer is not None
+        self._detached = False
+        self._encode = Encoder(self._members, self.outputs, self.inputs).encode
+        shape = (self._members, self.inputs) if self._members else (self.inputs,)
+        self._stepper = Stepper(rpc, self.id, self._writer, shape)
+        self._stepper.restart(session.next_step)
+        weakref.finalize(self, self._stepper.hang_up)
+
+    def step(
+        self,
+        y: ArrayLike,
+        r: ArrayLike,
+        *,
+        applied: ArrayLike | None = None,
+        preview: ArrayLike | None = None,
+        new_episode: ArrayLike = False,
+        timeout: float | None = None,
+    ) -> Array:
+        """Sends a reading and its reference, and returns the action: finite, and within its limits.
+
+        applied: What the actuator really did after the previous step.
+        preview: The references after `r`, a row per step.
+        new_episode: The plant was reset, so this reading does not follow from the last.
+        timeout: Seconds to wait, reconnecting if need be; by default the client's, 5. After a
+            `Timeout`, just step again with a new reading.
+        """
+        body = self._encode(y, r, applied, preview, new_episode)
+        timeout = self._rpc.timeout if timeout is None else values.seconds("timeout", timeout)
+        if self._detached or self._rpc.process.forked:
+            self._check_attached()
+        stepper = self._stepper
+        with stepper.lock:
+            if not self._claimed:
+                self._claim(timeout)
+            return stepper.step(body, timeout)
+
+    @property
+    def last(self) -> Step | None:
+        """The number, phase and flags of the last step that this handle got an answer to."""
+        return self._stepper.last
+
+    def info(self) -> SessionInfo:
+        """The session as it stands on the server."""
+        return SessionInfo.from_proto(describe(self._rpc, self.id))
+
+    def model(self, member: int = 0) -> Model:
+        """What the controller has learned; in a fleet, that member's."""
+        request = pb.ModelRequest(session=self.id, member=self._member(member))
+        return Model.from_proto(self._rpc.unary("SessionService/Model", request, pb.ModelResponse))
+
+    def history(
+        self, start: int = 0, stop: int | None = None, *, member: int | None = None
+    ) -> History:
+        """The recorded steps from `start` to just before `stop`, of one member or of all."""
+        request = pb.HistoryRequest(
+            session=self.id,
+            start=values.integer("start", start, 0, _MAX_STEP),
+            stop=values.optional_integer("stop", stop, _MAX_STEP),
+            member=None if member is None else self._member(member),
+        )
+        chunks = self._rpc.stream("SessionService/History", request, None)
+        members = self._members if member is None else 0
+        return History.decode(chunks, members, self.outputs, self.inputs)
+
+    def snapshot(self) -> bytes:
+        """The settings and state, without the history, for `Client.restore` on any server."""
+        request = pb.SnapshotRequest(session=self.id)
+        parts = self._rpc.stream("SessionService/Snapshot", request, pb.SnapshotResponse)
+        return b"".join(part.chunk for part in parts)
+
+    def update(self, **changes: Unpack[settings.Changes]) -> None:
+        """Changes weights or limits from the next step on. What is not given stays as it is."""
+        settings.check_keywords(changes, settings.Changes.__annotations__)
+        switches = {
+            name: values.boolean(name, value)
+            for name in ("frozen", "shadow", "resume")
+            if (value := changes.get(name)) is not None
+        }
+        request = pb.UpdateRequest(
+            session=self.id,
+            cost=self._merged(settings.cost(self.outputs, self.inputs, changes)),
+            limits=settings.limits(self.outputs, self.inputs, changes),
+            frozen=switches.get("frozen"),
+            shadow=switches.get("shadow"),
+            resume=switches.get("resume", False),
+        )
+        if not self._claimed:
+            self.claim()
+        self._rpc.unary("SessionService/Update", request, pb.UpdateResponse)
+
+    def freeze(self, frozen: bool = True) -> None:
+        """Stops learning and probing, and keeps controlling. `freeze(False)` starts them again."""
+        self.update(frozen=frozen)
+
+    def take_over(self) -> None:
+        """Ends the shadow that `Auto(shadow=True)` began: the next action is the session's own."""
+        self.update(shadow=False)
+
+    def resume(self) -> None:
+        """Ends the fallback that a reading outside y_min…y_max began."""
+        self.update(resume=True)
+
+    def claim(self) -> None:
+        """Makes this handle the one writer. The former writer's steps raise `Superseded`."""
+        self._check_attached()
+        with self._stepper.lock:
+            self._claim(None)
+
+    def delete(self) -> None:
+        """Deletes the session and its history, if they are still there."""
+        self.close()
+        request = pb.DeleteRequest(session=self.id)
+        # A retry finds nothing when the first try worked.
+        with contextlib.suppress(errors.NotFound):
+            self._rpc.unary("SessionService/Delete", request, pb.DeleteResponse)
+
+    def close(self) -> None:
+        """Detaches. The session stays on the server, and this handle can still read it."""
+        self._detached = True
+        self._stepper.interrupt()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        name = f" {self.name!r}" if self.name else ""
+        sizes = f"outputs={self.outputs}, inputs={self.inputs}"
+        return f"<{type(self).__name__} {self.id}{name}: {sizes}>"
+
+    def _check_attached(self) -> None:
+        self._rpc.check()
+        if self._detached:
+            raise errors.Closed(f"this handle is detached; go on with client.attach({self.id!r})")
+
+    def _claim(self, timeout: float | None) -> None:
+        request = pb.ClaimRequest(session=self.id, writer=self._writer)
+        claimed = self._rpc.unary("SessionService/Claim", request, pb.ClaimResponse, timeout)
+        self._stepper.restart(claimed.session.next_step)
+        self._claimed = True
+
+    def _member(self, member: int) -> int:
+        return values.integer("member", member, 0, max(self._members - 1, 0))
+
+    def _merged(self, change: common_pb2.Cost) -> common_pb2.Cost | None:
+        """The session's cost with a change laid over it, as the protocol replaces it whole."""
+        if not change.ListFields():
+            return None
+        cost = describe(self._rpc, self.id).config.cost
+        if change.shape in (common_pb2.COST_SHAPE_QUADRATIC, common_pb2.COST_SHAPE_L1):
+            cost.ClearField("width")
+        for field, _ in change.ListFields():
+            cost.ClearField(field.name)
+        cost.MergeFrom(change)
+        return cost
+
+
+class Fleet(Session):
+    """Loops with the same settings that step in one message, and learn separately.
+
+    `step(Y, R)` takes and returns a row for each member. `R` may also be one row or one number for
+    all, `preview` has the shape (count, steps, outputs) or (steps, outputs), and `new_episode` is
+    one bool or one for each member. Member i gives the bits of a session with the seed `seed + i`.
+    """
+
+    @property
+    def count(self) -> int:
+        """The number of members."""
+        return self._members
+
+    def __len__(self) -> int:
+        return self._members
+
+
+def describe(rpc: Rpc, id_or_name: str) -> pb.Session:
+    request = pb.GetRequest(session=id_or_name)
+    return rpc.unary("SessionService/Get", request, pb.GetResponse).session
+
+
+def handle(rpc: Rpc, session: pb.Session, writer: int | None) -> Session:
+    return (Fleet if session.members else Session)(rpc, session, writer)

@@ -1,0 +1,76 @@
+"""The portable backend, on grpcio."""
+
+import queue
+import weakref
+
+import grpc
+
+from loopwise.errors import CANCELLED, DEADLINE_EXCEEDED
+from loopwise.transport import Arguments, Metadata, Tls
+from loopwise.transport.watchdog import Watchdog
+
+_watchdog = Watchdog()
+
+
+class Failure(Exception):
+    """A gRPC status code and its message."""
+
+
+class Channel:
+    def __init__(
+        self, target: str, arguments: Arguments, metadata: Metadata, tls: Tls | None
+    ) -> None:
+        if tls is None:
+            self.channel = grpc.insecure_channel(target, arguments)
+        else:
+            credentials = grpc.ssl_channel_credentials(*(pem or None for pem in tls))
+            self.channel = grpc.secure_channel(target, credentials, arguments)
+        self.metadata = tuple(metadata)
+
+    def start(self, method: str) -> "Call":
+        try:
+            return Call(self, method)
+        except ValueError as error:  # the channel is closed
+            raise Failure(CANCELLED, str(error)) from None
+
+    def close(self) -> None:
+        self.channel.close()
+
+
+class Call:
+    def __init__(self, channel: Channel, method: str) -> None:
+        self._requests: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._responses = channel.channel.stream_stream(method)(
+            iter(self._requests.get, None), metadata=channel.metadata
+        )
+        # grpcio reads the requests on a thread, which ends only when they do.
+        self._end_requests = weakref.finalize(self, self._requests.put, None)
+        self._expired = False
+
+    def send(self, data: bytes, last: bool, timeout: float) -> None:
+        self._requests.put(data)
+        if last:
+            self._end_requests()
+
+    def receive(self, timeout: float) -> bytes | None:
+        _watchdog.watch(self._expire, timeout)
+        try:
+            return next(self._responses, None)
+        except grpc.RpcError as error:
+            if self._expired:
+                raise Failure(DEADLINE_EXCEEDED, "no answer in time") from None
+            raise Failure(error.code().value[0], error.details() or "") from None
+        finally:
+            _watchdog.release(self._expire)
+
+    def exchange(self, data: bytes, timeout: float) -> bytes | None:
+        self._requests.put(data)
+        return self.receive(timeout)
+
+    def cancel(self) -> None:
+        self._responses.cancel()
+        self._end_requests()
+
+    def _expire(self) -> None:
+        self._expired = True
+        self.cancel()

@@ -1,0 +1,49 @@
+from loopwise.v1 import auto_pb2 as _auto_pb2
+from loopwise.v1 import classic_pb2 as _classic_pb2
+from loopwise.v1 import common_pb2 as _common_pb2
+from loopwise.v1 import ellipsoid_pb2 as _ellipsoid_pb2
+from loopwise.v1 import tracker_pb2 as _tracker_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Controller(_message.Message):
+    __slots__ = ["auto", "ellipsoid", "hinf", "lqr", "pid", "tracker"]
+    AUTO_FIELD_NUMBER: _ClassVar[int]
+    ELLIPSOID_FIELD_NUMBER: _ClassVar[int]
+    HINF_FIELD_NUMBER: _ClassVar[int]
+    LQR_FIELD_NUMBER: _ClassVar[int]
+    PID_FIELD_NUMBER: _ClassVar[int]
+    TRACKER_FIELD_NUMBER: _ClassVar[int]
+    auto: _auto_pb2.Auto
+    ellipsoid: _ellipsoid_pb2.Ellipsoid
+    hinf: _classic_pb2.HInfinity
+    lqr: _classic_pb2.Lqr
+    pid: _classic_pb2.Pid
+    tracker: _tracker_pb2.Tracker
+    def __init__(self, auto: _Optional[_Union[_auto_pb2.Auto, _Mapping]] = ..., tracker: _Optional[_Union[_tracker_pb2.Tracker, _Mapping]] = ..., ellipsoid: _Optional[_Union[_ellipsoid_pb2.Ellipsoid, _Mapping]] = ..., lqr: _Optional[_Union[_classic_pb2.Lqr, _Mapping]] = ..., hinf: _Optional[_Union[_classic_pb2.HInfinity, _Mapping]] = ..., pid: _Optional[_Union[_classic_pb2.Pid, _Mapping]] = ...) -> None: ...
+
+class LoopConfig(_message.Message):
+    __slots__ = ["controller", "cost", "delay", "inputs", "limits", "outputs", "probe", "seed", "u0"]
+    CONTROLLER_FIELD_NUMBER: _ClassVar[int]
+    COST_FIELD_NUMBER: _ClassVar[int]
+    DELAY_FIELD_NUMBER: _ClassVar[int]
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
+    LIMITS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    PROBE_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    U0_FIELD_NUMBER: _ClassVar[int]
+    controller: Controller
+    cost: _common_pb2.Cost
+    delay: int
+    inputs: int
+    limits: _common_pb2.Limits
+    outputs: int
+    probe: _containers.RepeatedScalarFieldContainer[float]
+    seed: int
+    u0: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, outputs: _Optional[int] = ..., inputs: _Optional[int] = ..., controller: _Optional[_Union[Controller, _Mapping]] = ..., cost: _Optional[_Union[_common_pb2.Cost, _Mapping]] = ..., limits: _Optional[_Union[_common_pb2.Limits, _Mapping]] = ..., u0: _Optional[_Iterable[float]] = ..., probe: _Optional[_Iterable[float]] = ..., delay: _Optional[int] = ..., seed: _Optional[int] = ...) -> None: ...

@@ -1,0 +1,301 @@
+from loopwise.v1 import common_pb2 as _common_pb2
+from loopwise.v1 import loop_pb2 as _loop_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+FLAG_BAD_READING: Flag
+FLAG_BAD_REFERENCE: Flag
+FLAG_CANNOT_CONTROL: Flag
+FLAG_CLIPPED: Flag
+FLAG_FALLBACK: Flag
+FLAG_GAP: Flag
+FLAG_OUTLIER: Flag
+FLAG_OUT_OF_BOUNDS: Flag
+FLAG_PROBING: Flag
+FLAG_RATE_LIMITED: Flag
+FLAG_STUCK: Flag
+FLAG_UNSAVED: Flag
+FLAG_UNSPECIFIED: Flag
+PHASE_CONTROLLING: Phase
+PHASE_FALLBACK: Phase
+PHASE_FROZEN: Phase
+PHASE_HOLDING: Phase
+PHASE_IDENTIFYING: Phase
+PHASE_SHADOW: Phase
+PHASE_UNSPECIFIED: Phase
+
+class ClaimRequest(_message.Message):
+    __slots__ = ["session", "writer"]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    WRITER_FIELD_NUMBER: _ClassVar[int]
+    session: str
+    writer: int
+    def __init__(self, session: _Optional[str] = ..., writer: _Optional[int] = ...) -> None: ...
+
+class ClaimResponse(_message.Message):
+    __slots__ = ["session"]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    session: Session
+    def __init__(self, session: _Optional[_Union[Session, _Mapping]] = ...) -> None: ...
+
+class DeleteRequest(_message.Message):
+    __slots__ = ["session"]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    session: str
+    def __init__(self, session: _Optional[str] = ...) -> None: ...
+
+class DeleteResponse(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
+class GetRequest(_message.Message):
+    __slots__ = ["session"]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    session: str
+    def __init__(self, session: _Optional[str] = ...) -> None: ...
+
+class GetResponse(_message.Message):
+    __slots__ = ["session"]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    session: Session
+    def __init__(self, session: _Optional[_Union[Session, _Mapping]] = ...) -> None: ...
+
+class HistoryRequest(_message.Message):
+    __slots__ = ["member", "session", "start", "stop"]
+    MEMBER_FIELD_NUMBER: _ClassVar[int]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    START_FIELD_NUMBER: _ClassVar[int]
+    STOP_FIELD_NUMBER: _ClassVar[int]
+    member: int
+    session: str
+    start: int
+    stop: int
+    def __init__(self, session: _Optional[str] = ..., start: _Optional[int] = ..., stop: _Optional[int] = ..., member: _Optional[int] = ...) -> None: ...
+
+class HistoryResponse(_message.Message):
+    __slots__ = ["applied", "flags", "new_episodes", "phases", "r", "steps", "times_us", "u", "y"]
+    APPLIED_FIELD_NUMBER: _ClassVar[int]
+    FLAGS_FIELD_NUMBER: _ClassVar[int]
+    NEW_EPISODES_FIELD_NUMBER: _ClassVar[int]
+    PHASES_FIELD_NUMBER: _ClassVar[int]
+    R_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
+    TIMES_US_FIELD_NUMBER: _ClassVar[int]
+    U_FIELD_NUMBER: _ClassVar[int]
+    Y_FIELD_NUMBER: _ClassVar[int]
+    applied: _containers.RepeatedScalarFieldContainer[float]
+    flags: _containers.RepeatedScalarFieldContainer[int]
+    new_episodes: bytes
+    phases: bytes
+    r: _containers.RepeatedScalarFieldContainer[float]
+    steps: _containers.RepeatedScalarFieldContainer[int]
+    times_us: _containers.RepeatedScalarFieldContainer[int]
+    u: _containers.RepeatedScalarFieldContainer[float]
+    y: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, steps: _Optional[_Iterable[int]] = ..., times_us: _Optional[_Iterable[int]] = ..., y: _Optional[_Iterable[float]] = ..., r: _Optional[_Iterable[float]] = ..., u: _Optional[_Iterable[float]] = ..., applied: _Optional[_Iterable[float]] = ..., phases: _Optional[bytes] = ..., flags: _Optional[_Iterable[int]] = ..., new_episodes: _Optional[bytes] = ...) -> None: ...
+
+class ListRequest(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
+class ListResponse(_message.Message):
+    __slots__ = ["sessions"]
+    SESSIONS_FIELD_NUMBER: _ClassVar[int]
+    sessions: _containers.RepeatedCompositeFieldContainer[Session]
+    def __init__(self, sessions: _Optional[_Iterable[_Union[Session, _Mapping]]] = ...) -> None: ...
+
+class ModelRequest(_message.Message):
+    __slots__ = ["member", "session"]
+    MEMBER_FIELD_NUMBER: _ClassVar[int]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    member: int
+    session: str
+    def __init__(self, session: _Optional[str] = ..., member: _Optional[int] = ...) -> None: ...
+
+class ModelResponse(_message.Message):
+    __slots__ = ["a", "b", "c", "figures", "fit", "k", "matrices", "offset", "y_offset"]
+    class FiguresEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    class MatricesEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _common_pb2.Matrix
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ...) -> None: ...
+    A_FIELD_NUMBER: _ClassVar[int]
+    B_FIELD_NUMBER: _ClassVar[int]
+    C_FIELD_NUMBER: _ClassVar[int]
+    FIGURES_FIELD_NUMBER: _ClassVar[int]
+    FIT_FIELD_NUMBER: _ClassVar[int]
+    K_FIELD_NUMBER: _ClassVar[int]
+    MATRICES_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    Y_OFFSET_FIELD_NUMBER: _ClassVar[int]
+    a: _common_pb2.Matrix
+    b: _common_pb2.Matrix
+    c: _common_pb2.Matrix
+    figures: _containers.ScalarMap[str, float]
+    fit: _containers.RepeatedScalarFieldContainer[float]
+    k: _common_pb2.Matrix
+    matrices: _containers.MessageMap[str, _common_pb2.Matrix]
+    offset: _containers.RepeatedScalarFieldContainer[float]
+    y_offset: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, a: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., b: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., c: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., k: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., offset: _Optional[_Iterable[float]] = ..., y_offset: _Optional[_Iterable[float]] = ..., fit: _Optional[_Iterable[float]] = ..., matrices: _Optional[_Mapping[str, _common_pb2.Matrix]] = ..., figures: _Optional[_Mapping[str, float]] = ...) -> None: ...
+
+class OpenRequest(_message.Message):
+    __slots__ = ["config", "members", "name", "request_id", "writer"]
+    CONFIG_FIELD_NUMBER: _ClassVar[int]
+    MEMBERS_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    WRITER_FIELD_NUMBER: _ClassVar[int]
+    config: _loop_pb2.LoopConfig
+    members: int
+    name: str
+    request_id: str
+    writer: int
+    def __init__(self, config: _Optional[_Union[_loop_pb2.LoopConfig, _Mapping]] = ..., name: _Optional[str] = ..., members: _Optional[int] = ..., request_id: _Optional[str] = ..., writer: _Optional[int] = ...) -> None: ...
+
+class OpenResponse(_message.Message):
+    __slots__ = ["session"]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    session: Session
+    def __init__(self, session: _Optional[_Union[Session, _Mapping]] = ...) -> None: ...
+
+class RestoreRequest(_message.Message):
+    __slots__ = ["chunk", "name", "request_id", "writer"]
+    CHUNK_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    WRITER_FIELD_NUMBER: _ClassVar[int]
+    chunk: bytes
+    name: str
+    request_id: str
+    writer: int
+    def __init__(self, chunk: _Optional[bytes] = ..., name: _Optional[str] = ..., request_id: _Optional[str] = ..., writer: _Optional[int] = ...) -> None: ...
+
+class RestoreResponse(_message.Message):
+    __slots__ = ["session"]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    session: Session
+    def __init__(self, session: _Optional[_Union[Session, _Mapping]] = ...) -> None: ...
+
+class Session(_message.Message):
+    __slots__ = ["active_ms", "config", "created_ms", "id", "members", "name", "next_step", "phase"]
+    ACTIVE_MS_FIELD_NUMBER: _ClassVar[int]
+    CONFIG_FIELD_NUMBER: _ClassVar[int]
+    CREATED_MS_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    MEMBERS_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    NEXT_STEP_FIELD_NUMBER: _ClassVar[int]
+    PHASE_FIELD_NUMBER: _ClassVar[int]
+    active_ms: int
+    config: _loop_pb2.LoopConfig
+    created_ms: int
+    id: str
+    members: int
+    name: str
+    next_step: int
+    phase: Phase
+    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., config: _Optional[_Union[_loop_pb2.LoopConfig, _Mapping]] = ..., members: _Optional[int] = ..., next_step: _Optional[int] = ..., phase: _Optional[_Union[Phase, str]] = ..., created_ms: _Optional[int] = ..., active_ms: _Optional[int] = ...) -> None: ...
+
+class SnapshotRequest(_message.Message):
+    __slots__ = ["session"]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    session: str
+    def __init__(self, session: _Optional[str] = ...) -> None: ...
+
+class SnapshotResponse(_message.Message):
+    __slots__ = ["chunk"]
+    CHUNK_FIELD_NUMBER: _ClassVar[int]
+    chunk: bytes
+    def __init__(self, chunk: _Optional[bytes] = ...) -> None: ...
+
+class StepError(_message.Message):
+    __slots__ = ["code", "message"]
+    CODE_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    code: int
+    message: str
+    def __init__(self, code: _Optional[int] = ..., message: _Optional[str] = ...) -> None: ...
+
+class StepRequest(_message.Message):
+    __slots__ = ["applied", "new_episode", "new_episode_members", "preview", "r", "session", "step", "unanswered", "writer", "y"]
+    APPLIED_FIELD_NUMBER: _ClassVar[int]
+    NEW_EPISODE_FIELD_NUMBER: _ClassVar[int]
+    NEW_EPISODE_MEMBERS_FIELD_NUMBER: _ClassVar[int]
+    PREVIEW_FIELD_NUMBER: _ClassVar[int]
+    R_FIELD_NUMBER: _ClassVar[int]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    UNANSWERED_FIELD_NUMBER: _ClassVar[int]
+    WRITER_FIELD_NUMBER: _ClassVar[int]
+    Y_FIELD_NUMBER: _ClassVar[int]
+    applied: _containers.RepeatedScalarFieldContainer[float]
+    new_episode: bool
+    new_episode_members: _containers.RepeatedScalarFieldContainer[int]
+    preview: _containers.RepeatedScalarFieldContainer[float]
+    r: _containers.RepeatedScalarFieldContainer[float]
+    session: str
+    step: int
+    unanswered: int
+    writer: int
+    y: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, session: _Optional[str] = ..., writer: _Optional[int] = ..., step: _Optional[int] = ..., y: _Optional[_Iterable[float]] = ..., r: _Optional[_Iterable[float]] = ..., applied: _Optional[_Iterable[float]] = ..., preview: _Optional[_Iterable[float]] = ..., new_episode: bool = ..., new_episode_members: _Optional[_Iterable[int]] = ..., unanswered: _Optional[int] = ...) -> None: ...
+
+class StepResponse(_message.Message):
+    __slots__ = ["error", "flags", "member_flags", "member_phases", "message", "phase", "step", "u"]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    FLAGS_FIELD_NUMBER: _ClassVar[int]
+    MEMBER_FLAGS_FIELD_NUMBER: _ClassVar[int]
+    MEMBER_PHASES_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    PHASE_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    U_FIELD_NUMBER: _ClassVar[int]
+    error: StepError
+    flags: _containers.RepeatedScalarFieldContainer[Flag]
+    member_flags: _containers.RepeatedScalarFieldContainer[int]
+    member_phases: bytes
+    message: str
+    phase: Phase
+    step: int
+    u: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, step: _Optional[int] = ..., u: _Optional[_Iterable[float]] = ..., phase: _Optional[_Union[Phase, str]] = ..., flags: _Optional[_Iterable[_Union[Flag, str]]] = ..., message: _Optional[str] = ..., member_phases: _Optional[bytes] = ..., member_flags: _Optional[_Iterable[int]] = ..., error: _Optional[_Union[StepError, _Mapping]] = ...) -> None: ...
+
+class UpdateRequest(_message.Message):
+    __slots__ = ["cost", "frozen", "limits", "resume", "session", "shadow"]
+    COST_FIELD_NUMBER: _ClassVar[int]
+    FROZEN_FIELD_NUMBER: _ClassVar[int]
+    LIMITS_FIELD_NUMBER: _ClassVar[int]
+    RESUME_FIELD_NUMBER: _ClassVar[int]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    SHADOW_FIELD_NUMBER: _ClassVar[int]
+    cost: _common_pb2.Cost
+    frozen: bool
+    limits: _common_pb2.Limits
+    resume: bool
+    session: str
+    shadow: bool
+    def __init__(self, session: _Optional[str] = ..., cost: _Optional[_Union[_common_pb2.Cost, _Mapping]] = ..., limits: _Optional[_Union[_common_pb2.Limits, _Mapping]] = ..., frozen: bool = ..., shadow: bool = ..., resume: bool = ...) -> None: ...
+
+class UpdateResponse(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
+class Phase(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = []
+
+class Flag(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = []
