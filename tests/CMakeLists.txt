@@ -23,7 +23,7 @@ function(loopwise_add_tests folder)
 endfunction()
 
 loopwise_add_tests(core loopwise_core)
-loopwise_add_tests(server loopwise_factory)
+loopwise_add_tests(server loopwise_factory $<TARGET_NAME_IF_EXISTS:loopwise_jobs>)
 
 # Each bench/*.cc is a program that `make bench` builds.
 add_custom_target(benchmarks)

@@ -31,16 +31,22 @@ class Router {
  public:
   using Message = google::protobuf::Message;
 
-  // One call. Every shape of method is a run of requests and then a run of responses.
+  // One call: it takes requests, and then gives responses.
   struct Exchange {
     std::function<absl::Status(Message&)> take;
     Source<Message> give;
   };
 
+  enum class Shape : uint8_t {
+    kOneRequest,
+    kManyRequests,
+    kDialogue,  // each request is answered before the next is read
+  };
+
   struct Method {
     const Message* request = nullptr;  // prototypes
     const Message* response = nullptr;
-    bool many_requests = false;
+    Shape shape = Shape::kOneRequest;
     std::function<Exchange()> start;
   };
 
@@ -57,7 +63,7 @@ class Router {
   template <typename Request, typename Response>
   void Download(const std::string& path,
                 std::function<absl::StatusOr<Source<Response>>(Request&)> handler) {
-    Add<Request, Response>(path, false, [handler = std::move(handler)] {
+    Add<Request, Response>(path, Shape::kOneRequest, [handler = std::move(handler)] {
       auto source = std::make_shared<Source<Response>>();
       return Exchange{
           [&handler, source](Message& request) {
@@ -73,7 +79,7 @@ class Router {
   // `absl::Status Take(Request&)` and `absl::StatusOr<Response> Finish()`.
   template <typename Request, typename Response, typename Start>
   void Upload(const std::string& path, Start start) {
-    Add<Request, Response>(path, true, [start = std::move(start)] {
+    Add<Request, Response>(path, Shape::kManyRequests, [start = std::move(start)] {
       const std::shared_ptr receiver = start();
       return Exchange{
           [receiver](Message& request) { return receiver->Take(static_cast<Request&>(request)); },
@@ -81,6 +87,14 @@ class Router {
             return finish(static_cast<Response&>(response));
           }};
     });
+  }
+
+  // A stream of requests, with one response to each.
+  template <typename Request, typename Response>
+  void Dialogue(const std::string& path,
+                std::function<absl::StatusOr<Response>(Request&)> handler) {
+    Unary<Request, Response>(path, std::move(handler));
+    methods_[path].shape = Shape::kDialogue;
   }
 
   const Method* Find(const std::string& path) const {
@@ -100,8 +114,8 @@ class Router {
   }
 
   template <typename Request, typename Response>
-  void Add(const std::string& path, bool many_requests, std::function<Exchange()> start) {
-    methods_[path] = {&Request::default_instance(), &Response::default_instance(), many_requests,
+  void Add(const std::string& path, Shape shape, std::function<Exchange()> start) {
+    methods_[path] = {&Request::default_instance(), &Response::default_instance(), shape,
                       std::move(start)};
   }
 
