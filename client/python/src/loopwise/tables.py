@@ -33,6 +33,7 @@ _GROUPED = {
     ",": re.compile(r"[+-]?[1-9]\d{0,2}([.' \xa0\u202f]\d{3})+(,\d*)?"),
 }
 _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average):?", re.IGNORECASE)
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 _FORMULA = r"^(?=[=+\-@\t\r])"
 
 
@@ -74,8 +75,25 @@ def write_csv(
     for name in frame.select_dtypes(include=["object", "string", "category"]):
         codes, labels = pd.factorize(frame[name])
         frame[name] = np.array([*map(_as_text, labels), ""], dtype=object)[codes]
-    names = [_as_text(name) for name in frame.columns]
+    names = [str(_as_text(name)) for name in frame.columns]
     frame.to_csv(path, index=False, header=names if header else False, lineterminator="\n")
+
+
+def read_text(path: Path) -> str:
+    """The contents of a file in UTF-8, UTF-16 or Windows-1252."""
+    from charset_normalizer import from_path
+
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InvalidArgument(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+    text = from_path(path, threshold=1.0, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if text is None or "\0" in str(text):
+        raise InvalidArgument(f"{path}: not a text file; save it as text in UTF-8")
+    return str(text)
+
+
+def printable(text: str) -> str:
+    """`text` with escapes in place of control characters, for a terminal or a page."""
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def _as_text(value: object) -> object:
@@ -175,16 +193,9 @@ _Record = tuple[int, list[str]]  # a line's number and its cells
 
 def _records(path: Path) -> tuple[str, list[_Record]]:
     """The separator, and the rows that are neither blank nor comments."""
-    from charset_normalizer import from_path
-
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InvalidArgument(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
-    text = from_path(path, threshold=1.0, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None or "\0" in str(text):
-        raise InvalidArgument(f"{path}: not a text file; save it as CSV in UTF-8")
     lines = [
         "" if re.match(r"\s*([#%](?!N/A)|sep=)", line) else line + "\n"
-        for line in re.split(r"\r\n|\r|\n", str(text).lstrip("\ufeff").rstrip("\x1a"))
+        for line in re.split(r"\r\n|\r|\n", read_text(path))
     ]
     sample = [line.strip(" \n") for line in lines[:1000] if re.search(r"\d", line)]
     separator = next((s for s in "\t;|," if 2 * sum(s in x for x in sample) > len(sample)), ",")

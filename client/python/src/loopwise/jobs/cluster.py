@@ -1,0 +1,141 @@
+"""Spreads a spec's runs over a Dask cluster.
+
+Each task is a share of the runs, and depends on nothing but the spec, so Dask may run it anywhere
+and again. Shares are taken in order, a few at a time, which bounds the memory on every side.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import itertools
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from loopwise.errors import Error, FailedPrecondition, Timeout, Unavailable
+from loopwise.jobs import tasks
+from loopwise.jobs.progress import progress_bar
+from loopwise.jobs.trajectory import Trajectory
+from loopwise.v1 import jobs_pb2
+from loopwise.v1.spec_pb2 import Spec
+
+MAX_SHARE = 10_000  # runs
+_SHARES_PER_THREAD = 16
+_IN_FLIGHT_PER_THREAD = 4
+_LANES = 8  # the server steps this many seeds together
+_RETRIES = 2
+_CONNECT_SECONDS = 10
+_NO_WORKER_SECONDS = 1800  # long, since workers may be waiting in a batch queue
+
+
+@contextlib.contextmanager
+def connect_scheduler(scheduler: Any) -> Iterator[Any]:
+    """A Dask client for an address or a cluster. One that is given is used, and left open."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise FailedPrecondition("scheduler: needs Dask; pip install 'loopwise[dask]'") from None
+    if isinstance(scheduler, Client):
+        yield scheduler
+        return
+    try:
+        client: Any = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise Unavailable(f"scheduler: cannot reach Dask at {scheduler}: {error}") from None
+    with client:
+        yield client
+
+
+class ClusterSource:
+    """A spec's runs on a cluster, as the source of a report."""
+
+    def __init__(self, client: Any, spec: Spec, isa: str | None) -> None:
+        self._client = client
+        self._isa = isa
+        self.spec = spec
+        # The result of a task, unlike scattered data, comes back if its worker dies.
+        self._shared_spec = client.submit(bytes, spec.SerializeToString(), pure=False)
+        self._origin, layout = self._result(self._submit(tasks.check_spec, retries=0))
+        self.layout = jobs_pb2.Layout.FromString(layout)
+        self.build = jobs_pb2.Build(
+            version=self._origin.version, instruction_level=self._origin.instruction_level
+        )
+
+    def chunks(self, *, quiet: bool) -> Iterator[jobs_pb2.ResultsResponse]:
+        shares = cut_shares(self.layout.runs, len(self.layout.controllers), self._threads())
+        pending: deque[tuple[range, Any]] = deque()
+        try:
+            with progress_bar(self.layout.runs, quiet=quiet) as show:
+                while True:
+                    threads = self._threads()
+                    room = max(0, _IN_FLIGHT_PER_THREAD * max(threads, 1) - len(pending))
+                    for share in itertools.islice(shares, room):
+                        future = self._submit(tasks.run_share, share, priority=-share.start)
+                        pending.append((share, future))
+                    if not pending:
+                        return
+                    show(pending[0][0].start, f"on {threads} threads")
+                    for chunk in self._checked(pending[0][1]):
+                        yield jobs_pb2.ResultsResponse.FromString(chunk)
+                    pending.popleft()[1].release()
+        finally:
+            for _, future in pending:
+                future.release()
+
+    def trajectories(self, windows: Sequence[tuple[int, int]]) -> list[Trajectory]:
+        size = max(1, math.ceil(len(windows) / max(self._threads(), 1)))
+        batches = [windows[i : i + size] for i in range(0, len(windows), size)]
+        futures = [self._submit(tasks.run_trajectories, batch) for batch in batches]
+        return [trajectory for future in futures for trajectory in self._checked(future)]
+
+    def _submit(self, task: Callable[..., Any], *arguments: Any, **options: int) -> Any:
+        options = {"retries": _RETRIES} | options
+        return self._client.submit(
+            task, self._shared_spec, self._isa, *arguments, pure=False, **options
+        )
+
+    def _threads(self) -> int:
+        return int(sum(self._client.nthreads().values()))
+
+    def _checked(self, future: Any) -> Any:
+        origin, value = self._result(future)
+        if origin != self._origin:
+            raise FailedPrecondition(
+                f"the workers' servers differ, and so would their numbers: {self._origin}, but "
+                f"{origin}. Install one build everywhere, and pin the level with --isa"
+            )
+        return value
+
+    def _result(self, future: Any) -> Any:
+        """Waits for as long as the cluster has workers."""
+        from distributed import KilledWorker
+        from distributed.client import FutureCancelledError
+
+        deadline = time.monotonic() + _NO_WORKER_SECONDS
+        try:
+            while True:
+                with contextlib.suppress(asyncio.TimeoutError):
+                    return future.result(timeout=5)
+                if future.status == "error":
+                    return future.result()
+                if self._threads():
+                    deadline = time.monotonic() + _NO_WORKER_SECONDS
+                elif time.monotonic() > deadline:
+                    raise Timeout(f"the cluster has had no worker for {_NO_WORKER_SECONDS} s")
+        except Error:
+            raise
+        except (KilledWorker, FutureCancelledError, ImportError, OSError) as error:
+            raise Unavailable(f"the cluster could not run a share: {error}") from error
+
+
+def cut_shares(runs: int, controllers: int, threads: int) -> Iterator[range]:
+    """Ranges that cover the runs: short enough to keep every thread busy until the end."""
+    threads = max(threads, 2)
+    batch = _LANES * controllers
+    size = min(math.ceil(runs / (_SHARES_PER_THREAD * threads)), MAX_SHARE)
+    if runs >= 4 * threads * batch and batch <= MAX_SHARE:
+        size = batch * max(1, size // batch)
+    return (range(start, min(start + size, runs)) for start in range(0, runs, size))

@@ -1,0 +1,74 @@
+"""The steps of one run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from loopwise.rpc import Rpc
+from loopwise.v1 import jobs_pb2, loop_pb2, spec_pb2
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# The server runs every step before the first one wanted, and is silent meanwhile.
+_TIMEOUT = 600.0
+_SIGNALS = ("x", "y", "r", "u", "w", "noise")
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    """Arrays with a row per step. A run that diverged ends early."""
+
+    step: NDArray[np.int64]
+    x: NDArray[np.float64]  # the states
+    y: NDArray[np.float64]  # the readings, Cx + noise
+    r: NDArray[np.float64]  # the references
+    u: NDArray[np.float64]  # the actions
+    w: NDArray[np.float64]  # the disturbances
+    noise: NDArray[np.float64]  # the sensor noise
+    cost: NDArray[np.float64]
+    config: loop_pb2.LoopConfig  # a session with these settings answers y and r with u
+    plant: spec_pb2.Plant  # as discrete matrices
+    cost_changes: list[spec_pb2.CostChange]
+
+    @property
+    def error(self) -> NDArray[np.float64]:
+        """The true outputs less the references."""
+        return self.y - self.noise - self.r
+
+    def frame(self) -> pd.DataFrame:
+        """A row per step, with columns such as y0 and y1."""
+        import pandas as pd
+
+        signals = {
+            f"{name}{i}": column
+            for name in _SIGNALS
+            for i, column in enumerate(getattr(self, name).T)
+        }
+        return pd.DataFrame({"step": self.step, **signals, "cost": self.cost})
+
+
+def fetch_trajectory(rpc: Rpc, request: jobs_pb2.TrajectoryRequest) -> Trajectory:
+    chunks = list(
+        rpc.stream("JobService/Trajectory", request, jobs_pb2.TrajectoryResponse, timeout=_TIMEOUT)
+    )
+    first = chunks[0]
+    states, outputs = first.plant.linear.a.rows, first.config.outputs
+    widths = {"x": states, "w": states, "u": first.config.inputs}
+
+    def column(name: str) -> NDArray[np.float64]:
+        return np.concatenate([np.array(getattr(chunk, name)) for chunk in chunks])
+
+    cost = column("cost")
+    return Trajectory(
+        step=first.start + np.arange(len(cost)),
+        cost=cost,
+        config=first.config,
+        plant=first.plant,
+        cost_changes=list(first.cost_changes),
+        **{name: column(name).reshape(len(cost), widths.get(name, outputs)) for name in _SIGNALS},
+    )

@@ -1,0 +1,1 @@
+"""Results for people: runs.csv, summary.csv, report.html and tables in the terminal."""
