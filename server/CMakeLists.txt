@@ -9,3 +9,28 @@ add_library(loopwise_factory STATIC ${sources})
 target_link_libraries(loopwise_factory PUBLIC loopwise_core loopwise_log loopwise_proto)
 
 include(jobs/CMakeLists.txt OPTIONAL)
+
+find_package(OpenSSL 3 REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(prometheus-cpp CONFIG REQUIRED)
+
+file(GLOB protos CONFIGURE_DEPENDS rpc/*.proto store/*.proto)
+loopwise_add_protos(loopwise_server_proto ${PROJECT_SOURCE_DIR} ${protos})
+target_link_libraries(loopwise_server_proto PUBLIC loopwise_proto)
+
+file(GLOB sources CONFIGURE_DEPENDS sessions/*.cc store/*.cc)
+add_library(loopwise_sessions STATIC ${sources})
+target_link_libraries(
+  loopwise_sessions
+  PUBLIC loopwise_factory loopwise_server_proto absl::flat_hash_map absl::random_random
+  PRIVATE RocksDB::rocksdb-shared ZLIB::ZLIB Threads::Threads)
+
+file(GLOB sources CONFIGURE_DEPENDS rpc/*.cc)
+add_executable(loopwise-server main.cc options.cc process.cc ${sources})
+target_compile_definitions(loopwise-server PRIVATE LOOPWISE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(
+  loopwise-server PRIVATE loopwise_sessions $<TARGET_NAME_IF_EXISTS:loopwise_jobs> gRPC::grpc++ absl::flags absl::flags_parse
+                          OpenSSL::Crypto prometheus-cpp::pull RocksDB::rocksdb-shared)
+if(NOT TARGET loopwise_jobs)
+  target_include_directories(loopwise-server BEFORE PRIVATE pending)
+endif()

@@ -36,3 +36,7 @@ foreach(program IN LISTS programs)
                                         $<TARGET_NAME_IF_EXISTS:loopwise_client>)
   add_dependencies(benchmarks ${name})
 endforeach()
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/clients/CMakeLists.txt)
+  add_subdirectory(clients)
+endif()

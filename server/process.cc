@@ -1,0 +1,97 @@
+#include "server/process.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <chrono>
+#include <csignal>
+#include <cstdlib>
+#include <filesystem>
+#include <thread>
+
+#include "core/status.h"
+
+namespace loopwise {
+namespace {
+
+int stop_signals = -1;
+pid_t parent = 0;
+std::string temporary_folder;
+
+void RemoveTemporaryFolder() {
+  std::error_code ignored;
+  if (!temporary_folder.empty()) std::filesystem::remove_all(temporary_folder, ignored);
+}
+
+}  // namespace
+
+void PrepareProcess() {
+  parent = getppid();
+  umask(S_IRWXG | S_IRWXO);
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);  // a file-size limit is a full disk, not a reason to die
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTERM);
+  sigaddset(&signals, SIGINT);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  stop_signals = signalfd(-1, &signals, SFD_CLOEXEC);
+  // Each client takes a descriptor.
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
+}
+
+absl::Status LockDataFolder(const std::string& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (error) return Invalid("--data_dir: cannot create ", path, ": ", error.message());
+  const int lock = open((path + "/lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  if (lock < 0) return absl::ErrnoToStatus(errno, "--data_dir: cannot write in " + path);
+  // A server that was just killed may still be letting go.
+  for (int tries = 0; tries < 50; ++tries) {
+    if (flock(lock, LOCK_EX | LOCK_NB) == 0) return absl::OkStatus();
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  return absl::AlreadyExistsError("--data_dir: " + path + " is in use by another server");
+}
+
+absl::StatusOr<std::string> MakeTemporaryFolder() {
+  std::error_code error;
+  std::string path = std::filesystem::temp_directory_path(error) / "loopwise-XXXXXX";
+  // A socket's path must fit in it.
+  if (error || path.size() + 16 > sizeof(sockaddr_un::sun_path)) path = "/tmp/loopwise-XXXXXX";
+  if (mkdtemp(path.data()) == nullptr) return absl::ErrnoToStatus(errno, "cannot create " + path);
+  temporary_folder = path;
+  return path;
+}
+
+void WaitForStop(bool follow_parent) {
+  std::array<pollfd, 2> watched = {
+      {{.fd = stop_signals, .events = POLLIN}, {.fd = follow_parent ? STDIN_FILENO : -1}}};
+  // A forked child of the parent may keep the pipe open, so the parent is watched as well.
+  while (poll(watched.data(), watched.size(), follow_parent ? 250 : -1) <= 0) {
+    if (follow_parent && getppid() != parent) break;
+  }
+  std::thread([] {
+    std::this_thread::sleep_for(std::chrono::seconds(4));
+    RemoveTemporaryFolder();
+    _exit(0);
+  }).detach();
+}
+
+void Exit(int code) {
+  RemoveTemporaryFolder();
+  std::exit(code);
+}
+
+}  // namespace loopwise

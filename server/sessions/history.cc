@@ -1,0 +1,94 @@
+#include "server/sessions/history.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "core/status.h"
+#include "server/store/step_record.h"
+
+namespace loopwise {
+namespace {
+
+constexpr size_t kChunkBytes = 1 << 20;
+constexpr size_t kReadBytes = 64 << 20;  // bounds the time for one member of a large fleet
+
+template <typename Field>
+void AppendRows(const Field& from, int first, int count, int width, Field& to) {
+  to.Add(from.begin() + first * width, from.begin() + (first + count) * width);
+}
+
+}  // namespace
+
+absl::StatusOr<HistoryReader> HistoryReader::Start(const Store& store, const Session& session,
+                                                   const v1::HistoryRequest& request) {
+  const v1::Session summary = session.Summary();
+  const uint32_t members = std::max(summary.members(), 1U);
+  if (request.member() >= members) {
+    return Invalid("member: there is no member ", request.member(), " among ", members);
+  }
+  HistoryReader reader(store);
+  reader.id_ = session.id();
+  reader.next_ = request.start();
+  reader.stop_ = std::min(request.has_stop() ? request.stop() : kEndOfSteps, summary.next_step());
+  reader.outputs_ = static_cast<int>(summary.config().outputs());
+  reader.inputs_ = static_cast<int>(summary.config().inputs());
+  reader.members_ = static_cast<int>(members);
+  reader.first_ = static_cast<int>(request.member());
+  reader.count_ = request.has_member() ? 1 : reader.members_;
+  return reader;
+}
+
+absl::StatusOr<bool> HistoryReader::Next(v1::HistoryResponse& chunk) {
+  const size_t step_bytes = 16 + static_cast<size_t>(count_) * (16 * (outputs_ + inputs_) + 6);
+  size_t read = 0;
+  bool more = false;
+  bool damaged = false;
+  LOOPWISE_RETURN_IF_ERROR(
+      store_->ScanSteps(id_, next_, stop_, [&](uint64_t step, std::string_view bytes) {
+        next_ = step;
+        const size_t steps = chunk.steps_size();
+        more = steps > 0 && ((steps + 1) * step_bytes > kChunkBytes || read > kReadBytes);
+        if (more) return false;
+        const auto record = StepRecord::Split(bytes);
+        damaged = !record || !record->Parse(request_, response_) ||
+                  request_.y_size() != members_ * outputs_ ||
+                  response_.u_size() != members_ * inputs_;
+        if (damaged) return false;
+        Append(record->time_us, chunk);
+        read += bytes.size();
+        return true;
+      }));
+  if (damaged) {
+    return absl::DataLossError(absl::StrCat("the session store: step ", next_, " is damaged"));
+  }
+  return more;
+}
+
+void HistoryReader::Append(int64_t time_us, v1::HistoryResponse& chunk) const {
+  chunk.add_steps(request_.step());
+  chunk.add_times_us(time_us);
+  AppendRows(request_.y(), first_, count_, outputs_, *chunk.mutable_y());
+  AppendRows(request_.r(), first_, count_, outputs_, *chunk.mutable_r());
+  AppendRows(response_.u(), first_, count_, inputs_, *chunk.mutable_u());
+  if (request_.applied_size() > 0) {
+    AppendRows(request_.applied(), first_, count_, inputs_, *chunk.mutable_applied());
+  } else {
+    chunk.mutable_applied()->Resize(chunk.u_size(), std::numeric_limits<double>::quiet_NaN());
+  }
+  if (response_.member_flags_size() > 0) {
+    AppendRows(response_.member_flags(), first_, count_, 1, *chunk.mutable_flags());
+    chunk.mutable_phases()->append(response_.member_phases(), first_, count_);
+  } else {
+    chunk.add_flags(FlagMask(response_));
+    chunk.mutable_phases()->push_back(static_cast<char>(response_.phase()));
+  }
+  std::string& resets = *chunk.mutable_new_episodes();
+  const size_t row = resets.size();
+  resets.append(count_, request_.new_episode() ? 1 : 0);
+  for (const uint32_t member : request_.new_episode_members()) {
+    const int index = static_cast<int>(member) - first_;
+    if (index >= 0 && index < count_) resets[row + index] = 1;
+  }
+}
+
+}  // namespace loopwise

@@ -1,0 +1,226 @@
+#include "server/sessions/members.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "core/control/loop.h"
+#include "core/status.h"
+#include "server/factory/convert.h"
+#include "server/factory/factory.h"
+
+namespace loopwise {
+namespace {
+
+// Member `index`'s share of values that hold `count` equal shares.
+Values Share(const Doubles& values, size_t count, size_t index) {
+  const size_t size = static_cast<size_t>(values.size()) / count;
+  return {values.data() + index * size, size};
+}
+
+void SetFlags(uint32_t mask, v1::StepResponse& response) {
+  response.clear_flags();
+  for (; mask != 0; mask &= mask - 1) {
+    response.add_flags(static_cast<v1::Flag>(std::countr_zero(mask)));
+  }
+}
+
+}  // namespace
+
+uint32_t FlagMask(const v1::StepResponse& response) {
+  uint32_t mask = 0;
+  for (const int flag : response.flags()) mask |= 1U << (flag & 31);
+  return mask;
+}
+
+void AddFlags(uint32_t mask, v1::StepResponse& response) {
+  SetFlags(FlagMask(response) | mask, response);
+  for (uint32_t& flags : *response.mutable_member_flags()) flags |= mask;
+}
+
+Members::~Members() = default;
+
+absl::StatusOr<std::unique_ptr<Members>> Members::Build(
+    v1::LoopConfig config, uint32_t members, absl::FunctionRef<absl::Status(size_t)> admit) {
+  if (members > kMaxMembers) {
+    return Invalid("count: a fleet has at most ", kMaxMembers, " members, not ", members);
+  }
+  std::unique_ptr<Members> built(new Members);
+  built->fleet_ = members > 0;
+  const size_t count = std::max(members, 1U);
+  LOOPWISE_ASSIGN_OR_RETURN(auto first, BuildLoop(config));
+  const uint64_t values = count * std::max(config.outputs(), config.inputs());
+  if (values > kMaxFleetValues) {
+    return Invalid("count: a step of this fleet would carry ", values, " values, and the limit is ",
+                   kMaxFleetValues);
+  }
+  // A step is held as a request, a response and a record.
+  built->bytes_ = count * first->Bytes() + 128 * values + config.SpaceUsedLong();
+  if (built->bytes_ > kMaxSessionBytes) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "count: this fleet would take ", built->bytes_ >> 20, " MiB, and the limit is ",
+        kMaxSessionBytes >> 20, "; open several smaller fleets"));
+  }
+  LOOPWISE_RETURN_IF_ERROR(admit(built->bytes_));
+  built->loops_.push_back(std::move(first));
+  const uint64_t seed = config.seed();
+  for (size_t member = 1; member < count; ++member) {
+    config.set_seed(seed + member);
+    LOOPWISE_ASSIGN_OR_RETURN(built->loops_.emplace_back(), BuildLoop(config));
+  }
+  config.set_seed(seed);
+  if (config.controller().has_auto_()) {
+    config.mutable_controller()->mutable_auto_()->clear_log_y();
+    config.mutable_controller()->mutable_auto_()->clear_log_u();
+  }
+  built->config_ = std::move(config);
+  built->reset_.resize(count);
+  return built;
+}
+
+absl::Status Members::CheckSizes(const v1::StepRequest& request) const {
+  const size_t count = loops_.size();
+  const auto check = [&](const char* field, size_t size, size_t width, const char* channels) {
+    if (size == count * width) return absl::OkStatus();
+    return Invalid(field, ": it has ", size, " values, but the ",
+                   fleet_ ? absl::StrCat("fleet has ", count, " members of ") : "session has ",
+                   width, " ", channels);
+  };
+  LOOPWISE_RETURN_IF_ERROR(check("y", request.y_size(), config_.outputs(), "outputs"));
+  LOOPWISE_RETURN_IF_ERROR(check("r", request.r_size(), config_.outputs(), "outputs"));
+  if (request.applied_size() > 0) {
+    LOOPWISE_RETURN_IF_ERROR(check("applied", request.applied_size(), config_.inputs(), "inputs"));
+  }
+  if (const size_t size = request.preview_size(); size > 0) {
+    const size_t row = request.r_size();
+    if (size % row != 0) {
+      return Invalid("preview: its ", size, " values are not whole steps of ", row, " references");
+    }
+    if (size / row > kMaxPreview) {
+      return Invalid("preview: it has ", size / row, " steps, and the limit is ", kMaxPreview);
+    }
+  }
+  for (const uint32_t member : request.new_episode_members()) {
+    if (member >= count) {
+      return Invalid("new_episode_members: there is no member ", member, " among ", count);
+    }
+  }
+  return absl::OkStatus();
+}
+
+void Members::Act(const v1::StepRequest& request, uint32_t server_flags,
+                  v1::StepResponse& response) {
+  const size_t count = loops_.size();
+  const size_t inputs = config_.inputs();
+  std::ranges::fill(reset_, request.new_episode() || (server_flags & kGap) != 0);
+  for (const uint32_t member : request.new_episode_members()) reset_[member] = 1;
+  response.Clear();
+  response.set_step(request.step());
+  response.mutable_u()->Resize(static_cast<int>(count * inputs), 0);
+  double* u = response.mutable_u()->mutable_data();
+  if (fleet_) {
+    response.mutable_member_phases()->resize(count);
+    response.mutable_member_flags()->Resize(static_cast<int>(count), 0);
+  }
+  Verdict all{.phase = Phase::kIdentifying, .flags = server_flags};
+  StepInput input{.y = Share(request.y(), count, 0),
+                  .r = Share(request.r(), count, 0),
+                  .applied = Share(request.applied(), count, 0),
+                  .preview = Share(request.preview(), count, 0),
+                  .unanswered = request.unanswered()};
+  for (size_t member = 0; member < count; ++member) {
+    input.new_episode = reset_[member] != 0;
+    const Verdict verdict = loops_[member]->Act(input, {u + member * inputs, inputs});
+    all.phase = std::max(all.phase, verdict.phase);
+    all.flags |= verdict.flags;
+    if (verdict.reason != nullptr && response.message().empty()) {
+      response.set_message(fleet_ ? absl::StrCat("member ", member, ": ", verdict.reason)
+                                  : verdict.reason);
+    }
+    if (!fleet_) break;
+    (*response.mutable_member_phases())[member] = static_cast<char>(verdict.phase);
+    response.set_member_flags(static_cast<int>(member), verdict.flags | server_flags);
+    for (Values* values : {&input.y, &input.r, &input.applied, &input.preview}) {
+      *values = {values->data() + values->size(), values->size()};
+    }
+  }
+  response.set_phase(static_cast<v1::Phase>(all.phase));
+  SetFlags(all.flags, response);
+}
+
+void Members::Learn() {
+  for (const auto& loop : loops_) loop->Learn();
+}
+
+absl::Status Members::Replay(const v1::StepRequest& request, const v1::StepResponse& recorded) {
+  LOOPWISE_RETURN_IF_ERROR(CheckSizes(request));
+  if (static_cast<size_t>(recorded.u_size()) != loops_.size() * config_.inputs()) {
+    return absl::DataLossError("the session store: a recorded action has the wrong size");
+  }
+  v1::StepResponse again;
+  Act(request, FlagMask(recorded) & kGap, again);
+  for (size_t member = 0; member < loops_.size(); ++member) {
+    loops_[member]->Override(Share(recorded.u(), loops_.size(), member));
+  }
+  Learn();
+  return absl::OkStatus();
+}
+
+absl::Status Members::Update(const v1::UpdateRequest& request) {
+  Change change{.limits = ToLimits(request.limits()), .resume = request.resume()};
+  if (request.has_cost()) {
+    LOOPWISE_ASSIGN_OR_RETURN(change.cost, ToCost(request.cost()));
+  }
+  if (request.has_frozen()) change.frozen = request.frozen();
+  if (request.has_shadow()) change.shadow = request.shadow();
+  // Members have learned different things, so one may refuse what those before it took.
+  std::string before;
+  if (loops_.size() > 1) Save(before);
+  for (size_t member = 0; member < loops_.size(); ++member) {
+    const absl::Status status = loops_[member]->Update(change);
+    if (status.ok()) continue;
+    if (member == 0) return status;
+    LOOPWISE_RETURN_IF_ERROR(Restore(before, kStateVersion));
+    return Within(absl::StrCat("member ", member, ": "), status);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::ModelResponse> Members::Describe(uint32_t member) const {
+  if (member >= loops_.size()) {
+    return Invalid("member: there is no member ", member, " among ", loops_.size());
+  }
+  const Description known = loops_[member]->Describe();
+  v1::ModelResponse model;
+  if (known.A.size() > 0) *model.mutable_a() = ToProto(known.A);
+  if (known.B.size() > 0) *model.mutable_b() = ToProto(known.B);
+  if (known.C.size() > 0) *model.mutable_c() = ToProto(known.C);
+  if (known.K.size() > 0) *model.mutable_k() = ToProto(known.K);
+  *model.mutable_offset() = ToProto(known.offset);
+  *model.mutable_y_offset() = ToProto(known.y_offset);
+  *model.mutable_fit() = ToProto(known.fit);
+  for (const auto& [name, matrix] : known.matrices) {
+    (*model.mutable_matrices())[name] = ToProto(matrix);
+  }
+  model.mutable_figures()->insert(known.figures.begin(), known.figures.end());
+  return model;
+}
+
+void Members::Save(std::string& state) {
+  StateArchive archive(&state);
+  loops_.front()->Archive(archive);
+  state.reserve(state.size() * loops_.size());
+  for (size_t member = 1; member < loops_.size(); ++member) loops_[member]->Archive(archive);
+}
+
+absl::Status Members::Restore(std::string_view state, int version) {
+  if (version < 1 || version > kStateVersion) {
+    return Invalid("state: it is in format ", version, ", and this Loopwise reads 1 to ",
+                   kStateVersion, "; use a newer server");
+  }
+  StateArchive archive(state, version);
+  for (const auto& loop : loops_) loop->Archive(archive);
+  return archive.Finish();
+}
+
+}  // namespace loopwise

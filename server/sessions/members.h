@@ -1,0 +1,63 @@
+// The loops of one session: a single one, or a fleet that steps together. It speaks the protocol's
+// messages, and knows nothing of step numbers, writers or storage.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "loopwise/v1/sessions.pb.h"
+
+namespace loopwise {
+
+class Loop;
+
+inline constexpr uint32_t kMaxMembers = 100'000;
+inline constexpr uint64_t kMaxFleetValues = 1'000'000;  // members × outputs, and members × inputs
+inline constexpr size_t kMaxSessionBytes = size_t{1'800} << 20;  // its state must fit one protobuf
+
+class Members {
+ public:
+  // `members` is 0 for a single session. `admit` is told the memory needed before most of it is
+  // taken, and may refuse.
+  static absl::StatusOr<std::unique_ptr<Members>> Build(
+      v1::LoopConfig config, uint32_t members, absl::FunctionRef<absl::Status(size_t)> admit);
+  ~Members();
+
+  // With the defaults resolved, and without logged data.
+  const v1::LoopConfig& config() const { return config_; }
+  size_t bytes() const { return bytes_; }
+
+  absl::Status CheckSizes(const v1::StepRequest& request) const;
+  // Fills in the action, phase, flags and message. `server_flags` are added to every member's.
+  void Act(const v1::StepRequest& request, uint32_t server_flags, v1::StepResponse& response);
+  void Learn();
+  // Takes a recorded step again, and learns from the action that was sent then.
+  absl::Status Replay(const v1::StepRequest& request, const v1::StepResponse& recorded);
+
+  absl::Status Update(const v1::UpdateRequest& request);
+  absl::StatusOr<v1::ModelResponse> Describe(uint32_t member) const;
+
+  void Save(std::string& state);
+  absl::Status Restore(std::string_view state, int version);
+
+ private:
+  Members() = default;
+
+  v1::LoopConfig config_;
+  bool fleet_ = false;
+  size_t bytes_ = 0;
+  std::vector<std::unique_ptr<Loop>> loops_;
+  std::vector<uint8_t> reset_;  // scratch: which members start an episode
+};
+
+// Adds flags, given as a bit mask, to a response and to each of its members.
+void AddFlags(uint32_t mask, v1::StepResponse& response);
+uint32_t FlagMask(const v1::StepResponse& response);
+
+}  // namespace loopwise

@@ -1,0 +1,231 @@
+#include "server/sessions/session.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+#include <vector>
+
+#include "absl/time/clock.h"
+#include "core/status.h"
+#include "server/store/step_record.h"
+
+namespace loopwise {
+namespace {
+
+using std::chrono_literals::operator""us;
+
+// A longer step goes to a worker thread, so that it does not hold up other sessions.
+constexpr Clock::duration kQuickStep = 400us;
+constexpr uint64_t kMaxStep = uint64_t{1} << 62;
+
+constexpr uint32_t kUnsavedFlag = 1U << v1::FLAG_UNSAVED;
+constexpr uint32_t kGapFlag = 1U << v1::FLAG_GAP;
+
+// Replaces the cost and each limit that `change` gives.
+template <typename Change>
+void Amend(const Change& change, v1::LoopConfig& config) {
+  if (change.has_cost()) *config.mutable_cost() = change.cost();
+  std::vector<const google::protobuf::FieldDescriptor*> given;
+  v1::Limits::GetReflection()->ListFields(change.limits(), &given);
+  for (const auto* field : given) {
+    v1::Limits::GetReflection()->ClearField(config.mutable_limits(), field);
+  }
+  config.mutable_limits()->MergeFrom(change.limits());
+}
+
+}  // namespace
+
+absl::Status NoSuchSession(std::string_view key) {
+  return absl::NotFoundError(
+      absl::StrCat("session: there is no session '", std::string(key.substr(0, 128)),
+                   "'; it was deleted, has passed its retention, or is on another server"));
+}
+
+Session::Session(Host host, SessionId id, stored::Header header)
+    : host_(host),
+      id_(id),
+      identity_(header),
+      header_(std::move(header)),
+      checkpoint_(header_.checkpoint()),
+      writer_(header_.writer()),
+      next_step_(header_.next_step()),
+      first_step_(header_.first_step()),
+      active_ms_(header_.active_ms()),
+      phase_(header_.phase()),
+      record_bytes_(static_cast<int64_t>(header_.record_bytes())),
+      checkpoint_bytes_(static_cast<int64_t>(checkpoint_.bytes())),
+      last_used_(Clock::now()) {}
+
+std::string Session::id_text() const { return absl::StrCat(absl::Hex(id_, absl::kZeroPad16)); }
+
+absl::Status Session::Step(v1::StepRequest& request, Send send) {
+  const std::lock_guard lock(mutex_);
+  LOOPWISE_RETURN_IF_ERROR(Load());
+  return StepLoaded(request, send);
+}
+
+bool Session::StepIfQuick(v1::StepRequest& request, Send send, absl::Status& status) {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock || live_ == nullptr || live_->usual_step > kQuickStep) return false;
+  status = StepLoaded(request, send);
+  return true;
+}
+
+absl::Status Session::StepLoaded(v1::StepRequest& request, Send send) {
+  const Clock::time_point start = Clock::now();
+  const uint64_t step = request.step();
+  const uint64_t expected = next_step_;
+  const uint64_t writer = request.writer();
+  // After a power loss the client is ahead of the journal, which may have lost its claim too.
+  const bool gap = may_have_lost_steps_ && step > expected && step < kMaxStep;
+  if (writer != writer_ && !gap) {
+    return absl::AbortedError(
+        "writer: another writer has claimed this session; attach again to take it back");
+  }
+  request.clear_session();
+  request.clear_writer();
+  if (step + 1 == expected && !live_->last_record.empty()) return Repeat(request, send);
+  if (step != expected && !gap) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("step: got step ", step, ", but expected step ", expected));
+  }
+  LOOPWISE_RETURN_IF_ERROR(live_->members->CheckSizes(request));
+  if (std::exchange(writer_, writer) != writer) ++faults_;
+  may_have_lost_steps_ = false;
+
+  v1::StepResponse& response = live_->response;
+  live_->members->Act(request, (gap ? kGapFlag : 0) | (unsaved() ? kUnsavedFlag : 0), response);
+  if (gap) {
+    response.set_message(absl::StrCat("the server lost steps ", expected, " to ", step - 1,
+                                      ", and goes on as a new episode"));
+  }
+  const int64_t time_us = absl::GetCurrentTimeNanos() / 1000;
+  std::string& record = live_->last_record;
+  StepRecord::Begin(time_us, request, record);
+  const size_t response_at = record.size();
+  response.AppendToString(&record);
+  if (!host_.store.AppendStep(id_, step, record).ok()) {
+    ++faults_;
+    AddFlags(kUnsavedFlag, response);
+    if (response.message().empty()) {
+      response.set_message("this step is not saved: the server's disk is full, failing or behind");
+    }
+    record.resize(response_at);
+    response.AppendToString(&record);
+  }
+  next_step_.store(step + 1, std::memory_order_relaxed);
+  active_ms_.store(time_us / 1000, std::memory_order_relaxed);
+  phase_.store(response.phase(), std::memory_order_relaxed);
+  const Clock::time_point answered = Clock::now();
+  send(std::string_view(record).substr(response_at));
+
+  LearnAndCount(start, answered);
+  return absl::OkStatus();
+}
+
+absl::Status Session::Repeat(const v1::StepRequest& request, Send send) {
+  const auto last = StepRecord::Split(live_->last_record);
+  if (!last || last->request != request.SerializeAsString()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("step: step ", request.step(), " was taken with other values; expected step ",
+                     next_step_.load()));
+  }
+  ++host_.counters.repeated_steps;
+  send(last->response);
+  return absl::OkStatus();
+}
+
+void Session::LearnAndCount(Clock::time_point start, Clock::time_point answered) {
+  const Clock::time_point sent = Clock::now();
+  live_->members->Learn();
+  const Clock::time_point end = Clock::now();
+  last_used_.store(end, std::memory_order_relaxed);
+  const Clock::duration work = (answered - start) + (end - sent);
+  live_->replay_time += work;
+  // The cap keeps one preemption from marking the session as slow.
+  live_->usual_step += (std::min(work, 4 * kQuickStep) - live_->usual_step) / 16;
+
+  const auto size = static_cast<int64_t>(live_->last_record.size());
+  const int64_t usual_size = record_bytes_.load(std::memory_order_relaxed);
+  record_bytes_.store(std::max(size, usual_size - usual_size / 1024), std::memory_order_relaxed);
+
+  Counters& counters = host_.counters;
+  const int64_t nanoseconds = std::chrono::nanoseconds(answered - start).count();
+  const int bucket = std::bit_width(static_cast<uint64_t>(nanoseconds / 1000));
+  ++counters.step_times[std::min(bucket, Counters::kTimeBuckets - 1)];
+  counters.step_nanoseconds += nanoseconds;
+  for (const int flag : live_->response.flags()) ++counters.flagged_steps[flag];
+}
+
+absl::StatusOr<v1::Session> Session::Claim(uint64_t writer) {
+  {
+    const std::lock_guard saving(save_mutex_);
+    const std::lock_guard lock(mutex_);
+    LOOPWISE_RETURN_IF_ERROR(Load());
+    writer_ = writer;
+    may_have_lost_steps_ = false;
+    header_.set_writer(writer);
+    // A header is written only beside a checkpoint.
+    if (checkpoint_.bytes() == 0 || !host_.store.PutHeader(id_, header_).ok()) ++faults_;
+  }
+  return Describe();
+}
+
+absl::Status Session::Update(const v1::UpdateRequest& request) {
+  const std::lock_guard saving(save_mutex_);
+  std::unique_lock lock(mutex_);
+  LOOPWISE_RETURN_IF_ERROR(Load());
+  LOOPWISE_RETURN_IF_ERROR(live_->members->Update(request));
+  Amend(request, live_->amendments);
+  // The journal holds only steps, so the change must be in a checkpoint before the next one.
+  ++faults_;
+  Save(lock, /*meanwhile=*/false);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::ModelResponse> Session::Model(uint32_t member) {
+  const std::lock_guard lock(mutex_);
+  LOOPWISE_RETURN_IF_ERROR(Load());
+  return live_->members->Describe(member);
+}
+
+absl::StatusOr<stored::Checkpoint> Session::Snapshot() {
+  const std::lock_guard lock(mutex_);
+  LOOPWISE_RETURN_IF_ERROR(Load());
+  return Capture();
+}
+
+absl::StatusOr<v1::Session> Session::Describe() {
+  const std::lock_guard lock(mutex_);
+  if (deleted_) return NoSuchSession(id_text());
+  v1::Session session = Summary();
+  if (live_ != nullptr) {
+    *session.mutable_config() = live_->members->config();
+    Amend(live_->amendments, *session.mutable_config());
+  } else {
+    LOOPWISE_ASSIGN_OR_RETURN(auto checkpoint, host_.store.GetCheckpoint(id_, checkpoint_));
+    session.mutable_config()->Swap(checkpoint.mutable_config());
+    Amend(checkpoint.amendments(), *session.mutable_config());
+  }
+  return session;
+}
+
+v1::Session Session::Summary() const {
+  v1::Session session;
+  session.set_id(id_text());
+  session.set_name(name());
+  session.set_members(identity_.members());
+  session.set_next_step(next_step_);
+  session.set_phase(static_cast<v1::Phase>(phase_.load()));
+  session.set_created_ms(created_ms());
+  session.set_active_ms(active_ms_);
+  v1::LoopConfig& config = *session.mutable_config();
+  config.set_outputs(identity_.outputs());
+  config.set_inputs(identity_.inputs());
+  if (const auto* kind = v1::Controller::descriptor()->FindFieldByNumber(identity_.kind())) {
+    v1::Controller::GetReflection()->MutableMessage(config.mutable_controller(), kind);
+  }
+  return session;
+}
+
+}  // namespace loopwise

@@ -1,0 +1,146 @@
+// One session or fleet, for as long as it exists: in memory while it is used, else only on disk.
+//
+// A step is journaled before it is answered, and checkpoints keep the journal's replay short. If a
+// write fails the session goes on, and flags its steps as unsaved until a checkpoint succeeds.
+//
+// session.cc steps and describes a session; session_storage.cc loads and saves it.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "loopwise/v1/sessions.pb.h"
+#include "server/counters.h"
+#include "server/sessions/members.h"
+#include "server/sessions/room.h"
+#include "server/store/store.h"
+
+namespace loopwise {
+
+using Clock = std::chrono::steady_clock;
+
+class Session {
+ public:
+  // What all sessions share.
+  struct Host {
+    Store& store;
+    Room& room;
+    Counters& counters;
+  };
+
+  // A new session. `header` holds its name, request id and writer. `start` holds its settings and,
+  // if it comes from a snapshot, its state.
+  static absl::StatusOr<std::shared_ptr<Session>> Create(Host host, SessionId id,
+                                                         stored::Header header,
+                                                         stored::Checkpoint start, bool restored);
+  // A session that an earlier run of the server stored.
+  static std::shared_ptr<Session> Stored(Host host, SessionId id, stored::Header header,
+                                         uint64_t last_step, std::string_view last_record);
+
+  // Takes the step, or finds it a repeat, and passes the serialised StepResponse to `send`. It
+  // learns only after that. It clears the request's session and writer.
+  using Send = absl::FunctionRef<void(std::string_view)>;
+  absl::Status Step(v1::StepRequest& request, Send send);
+  // The same, unless the step would keep the calling thread waiting or busy: then it does nothing,
+  // and returns false.
+  bool StepIfQuick(v1::StepRequest& request, Send send, absl::Status& status);
+
+  absl::StatusOr<v1::Session> Claim(uint64_t writer);
+  absl::Status Update(const v1::UpdateRequest& request);
+  absl::StatusOr<v1::ModelResponse> Model(uint32_t member);
+  absl::StatusOr<stored::Checkpoint> Snapshot();
+  absl::StatusOr<v1::Session> Describe();
+  // Its config has only the sizes and the kind of controller. It never waits.
+  v1::Session Summary() const;
+  absl::Status Delete();
+
+  // Upkeep. Each is skipped, and returns false, if the session is busy.
+
+  // Writes a checkpoint if the journal's replay would take long, or a write has failed.
+  bool SaveIfDue();
+  // Saves the session and frees its memory.
+  bool Unload();
+  // Drops the oldest steps, so that the journal takes about `bytes` at most.
+  bool TrimHistory(int64_t bytes);
+
+  SessionId id() const { return id_; }
+  std::string id_text() const;
+  const std::string& name() const { return identity_.name(); }
+  const std::string& request_id() const { return identity_.request_id(); }
+  uint64_t next_step() const { return next_step_; }
+  int64_t created_ms() const { return identity_.created_ms(); }
+  int64_t active_ms() const { return active_ms_; }
+  bool loaded() const { return loaded_; }
+  bool unsaved() const { return faults_ != mended_faults_; }
+  Clock::time_point last_used() const { return last_used_; }
+  int64_t checkpoint_bytes() const { return checkpoint_bytes_; }
+  int64_t history_bytes() const;
+
+  // The number of streams that last named this session.
+  std::atomic<int> streams = 0;
+
+ private:
+  // The part that is held only while the session is in memory.
+  struct Live {
+    Room::Lease lease;
+    std::unique_ptr<Members> members;
+    v1::LoopConfig amendments;  // as in stored.Checkpoint
+    std::string last_record;    // of the step before next_step_
+    v1::StepResponse response;
+    Clock::duration usual_step{};
+    Clock::duration replay_time{};  // of the steps since the checkpoint
+    Clock::duration save_time{};    // of the last checkpoint
+  };
+
+  Session(Host host, SessionId id, stored::Header header);
+
+  // These need mutex_.
+  absl::Status StepLoaded(v1::StepRequest& request, Send send);
+  absl::Status Repeat(const v1::StepRequest& request, Send send);
+  void LearnAndCount(Clock::time_point start, Clock::time_point answered);
+  absl::Status Load();
+  absl::Status Replay(Live& live, uint64_t from);
+  stored::Checkpoint Capture();
+
+  static absl::StatusOr<std::unique_ptr<Live>> Revive(Room& room, stored::Checkpoint checkpoint,
+                                                      bool with_state);
+  // Needs save_mutex_ and `lock`, on mutex_. With `meanwhile`, steps go on while it writes.
+  bool Save(std::unique_lock<std::mutex>& lock, bool meanwhile);
+
+  const Host host_;
+  const SessionId id_;
+  const stored::Header identity_;  // for the fields that never change
+
+  std::mutex save_mutex_;  // orders the writes of headers and checkpoints; taken before mutex_
+  stored::Header header_;  // as it is on disk; needs save_mutex_
+
+  std::mutex mutex_;
+  std::unique_ptr<Live> live_;
+  stored::Location checkpoint_;  // of header_, for Load, which cannot take save_mutex_
+  uint64_t writer_;
+  bool deleted_ = false;
+  bool may_have_lost_steps_ = false;  // no step has come since the server started
+
+  // Written under a mutex, and read without one.
+  std::atomic<bool> loaded_ = false;
+  std::atomic<uint64_t> next_step_;
+  std::atomic<uint64_t> first_step_;
+  std::atomic<int64_t> active_ms_;
+  std::atomic<int> phase_;
+  std::atomic<int64_t> record_bytes_;
+  std::atomic<int64_t> checkpoint_bytes_;
+  std::atomic<Clock::time_point> last_used_;
+  std::atomic<uint64_t> faults_ = 0;         // failed writes
+  std::atomic<uint64_t> mended_faults_ = 0;  // those that the last checkpoint made good
+};
+
+absl::Status NoSuchSession(std::string_view key);
+
+}  // namespace loopwise

@@ -1,0 +1,16 @@
+// The snapshot file: "LOOPWISE", the format version (4 bytes), the body's length (8 bytes), the
+// body (a stored.Checkpoint), and the CRC-32 of all that (4 bytes). Numbers are little-endian.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "server/store/records.pb.h"
+
+namespace loopwise {
+
+std::string EncodeSnapshot(const stored::Checkpoint& checkpoint);
+absl::StatusOr<stored::Checkpoint> DecodeSnapshot(std::string_view snapshot);
+
+}  // namespace loopwise

@@ -1,0 +1,161 @@
+#include "server/store/database.h"
+
+#include <rocksdb/cache.h>
+#include <rocksdb/table.h>
+
+#include <chrono>
+#include <utility>
+
+#include "core/status.h"
+#include "server/log.h"
+#include "server/ticker.h"
+
+namespace loopwise {
+namespace {
+
+using std::chrono_literals::operator""ms;
+
+constexpr size_t kWriteBufferBytes = 16 << 20;
+constexpr int kWriteBuffers = 16;  // all but one or two are empty unless the disk falls behind
+
+rocksdb::Options Tuning() {
+  rocksdb::Options options;
+  options.create_if_missing = true;
+  options.info_log_level = rocksdb::WARN_LEVEL;
+  options.keep_log_file_num = 2;
+  options.max_log_file_size = 1 << 20;
+  options.stats_dump_period_sec = 0;
+  options.stats_persist_period_sec = 0;
+  options.max_open_files = 256;
+  options.max_manifest_file_size = 16 << 20;
+  options.compression = rocksdb::kNoCompression;  // readings hardly compress
+  options.write_buffer_size = kWriteBufferBytes;
+  options.max_write_buffer_number = kWriteBuffers;
+  options.allow_concurrent_memtable_write = false;
+  options.avoid_unnecessary_blocking_io = true;
+  // A step never waits for a compaction.
+  options.level0_slowdown_writes_trigger = 1 << 20;
+  options.level0_stop_writes_trigger = 1 << 20;
+  options.soft_pending_compaction_bytes_limit = 0;
+  options.hard_pending_compaction_bytes_limit = 0;
+  // Fleets' steps and checkpoints are written once, rather than once per compaction.
+  options.enable_blob_files = true;
+  options.min_blob_size = 2048;
+  options.enable_blob_garbage_collection = true;
+  options.blob_garbage_collection_age_cutoff = 0.1;
+  rocksdb::BlockBasedTableOptions table;
+  table.block_size = 32 << 10;
+  table.block_cache = rocksdb::NewLRUCache(8 << 20);
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
+  return options;
+}
+
+// Whether the folder would take the flush that reopening makes.
+bool TakesWrites(const std::string& folder) {
+  const std::string path = folder + "/probe";
+  rocksdb::Env* env = rocksdb::Env::Default();
+  const bool ok =
+      rocksdb::WriteStringToFile(env, std::string(2 * kWriteBufferBytes, 0), path, true).ok();
+  env->DeleteFile(path).PermitUncheckedError();
+  return ok;
+}
+
+}  // namespace
+
+absl::Status ToStatus(const rocksdb::Status& status) {
+  if (status.ok()) return absl::OkStatus();
+  return {status.IsCorruption() ? absl::StatusCode::kDataLoss : absl::StatusCode::kInternal,
+          "the session store: " + status.ToString()};
+}
+
+absl::StatusOr<std::unique_ptr<Database>> Database::Open(std::string path, bool durable) {
+  std::unique_ptr<Database> database(new Database(std::move(path), durable));
+  LOOPWISE_RETURN_IF_ERROR(database->Connect());
+  database->tender_ = StartTicker(500ms, [self = database.get()] { self->Tend(); });
+  return database;
+}
+
+Database::~Database() {
+  tender_ = {};
+  if (db_ == nullptr) return;
+  if (durable_ && healthy_) NoteFailure(db_->SyncWAL());
+  db_->SetDBOptions({{"avoid_flush_during_shutdown", "true"}}).PermitUncheckedError();
+}
+
+absl::Status Database::Connect() {
+  rocksdb::DB* db = nullptr;
+  const rocksdb::Status status = rocksdb::DB::Open(Tuning(), path_, &db);
+  // Stored sessions stay readable while the disk takes no writes.
+  if (!status.ok()) rocksdb::DB::OpenForReadOnly(Tuning(), path_, &db).PermitUncheckedError();
+  const std::lock_guard lock(mutex_);
+  db_.reset(db);
+  healthy_ = status.ok();
+  return ToStatus(status);
+}
+
+absl::StatusOr<std::shared_ptr<rocksdb::DB>> Database::Handle() const {
+  const std::lock_guard lock(mutex_);
+  if (db_ == nullptr) return absl::UnavailableError("the session store is being reopened");
+  return db_;
+}
+
+absl::Status Database::Write(rocksdb::WriteBatch& batch, bool urgent) {
+  if (!healthy_) return absl::InternalError("the session store's disk is full or failing");
+  LOOPWISE_ASSIGN_OR_RETURN(const auto db, Handle());
+  uint64_t waiting = 0;
+  for (int tries = 0; !urgent && tries < 1000; ++tries) {
+    db->GetIntProperty(rocksdb::DB::Properties::kNumImmutableMemTable, &waiting);
+    if (waiting < kWriteBuffers / 2) break;
+    std::this_thread::sleep_for(2ms);
+  }
+  rocksdb::WriteOptions options;
+  options.no_slowdown = true;
+  options.disableWAL = !durable_;
+  const rocksdb::Status status = db->Write(options, &batch);
+  if (!status.IsIncomplete()) NoteFailure(status);
+  unsynced_.store(true, std::memory_order_release);
+  return ToStatus(status);
+}
+
+void Database::NoteFailure(const rocksdb::Status& status) {
+  if (status.ok() || !healthy_.exchange(false)) return;
+  Log(LogLevel::kError, "sessions go on, but are not being saved: ", status.ToString());
+}
+
+// RocksDB resumes by itself only after some kinds of failure. Reopening works after all of them.
+void Database::Tend() {
+  if (healthy_) {
+    if (durable_ && unsynced_.exchange(false)) NoteFailure((*Handle())->SyncWAL());
+    return;
+  }
+  if (!TakesWrites(path_)) return;
+  std::shared_ptr<rocksdb::DB> old;
+  {
+    const std::lock_guard lock(mutex_);
+    old.swap(db_);
+  }
+  while (old.use_count() > 1) std::this_thread::sleep_for(1ms);
+  old.reset();
+  if (Connect().ok()) Log(LogLevel::kWarning, "the disk takes writes again");
+}
+
+int64_t Database::DiskBytes() const {
+  std::vector<rocksdb::Env::FileAttributes> files;
+  rocksdb::Env::Default()->GetChildrenFileAttributes(path_, &files).PermitUncheckedError();
+  int64_t bytes = 0;
+  for (const auto& file : files) bytes += static_cast<int64_t>(file.size_bytes);
+  return bytes;
+}
+
+void Database::Compact() {
+  const auto db = Handle();
+  if (!db.ok() || !healthy_) return;
+  rocksdb::CompactRangeOptions options;
+  options.exclusive_manual_compaction = false;
+  options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForceOptimized;
+  options.blob_garbage_collection_policy = rocksdb::BlobGarbageCollectionPolicy::kForce;
+  options.blob_garbage_collection_age_cutoff = 1;
+  (*db)->CompactRange(options, nullptr, nullptr).PermitUncheckedError();
+}
+
+}  // namespace loopwise
