@@ -1,6 +1,7 @@
 """Fixtures for tests that go through a real server."""
 
 import contextlib
+import importlib.util
 import os
 
 import loopwise
@@ -25,6 +26,15 @@ def client(server):
     """A client of the shared server, patient enough for a loaded machine."""
     with loopwise.connect(server.address, timeout=30) as connected:
         yield connected
+
+
+@pytest.fixture(params=["grpcio", "native"])
+def each_transport(request, monkeypatch):
+    """Runs the test on both of the Python client's transports."""
+    if request.param == "native" and not importlib.util.find_spec("loopwise_native"):
+        pytest.skip("loopwise-native is not installed")
+    monkeypatch.setenv("LOOPWISE_TRANSPORT", request.param)
+    return request.param
 
 
 @pytest.fixture

@@ -110,7 +110,7 @@ class Client:
     def attach(self, id_or_name: str) -> Session:
         """Returns a handle on a session or fleet that exists.
 
-        Reading through it disturbs nothing. Its first step or change makes it the one writer.
+        It can read and update a live loop without stopping it. Its first step makes it the writer.
         """
         return handle(self.rpc, describe(self.rpc, values.text("id_or_name", id_or_name)), None)
 

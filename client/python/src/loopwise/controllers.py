@@ -99,12 +99,16 @@ class _StateFeedback(Controller):
     identification_steps: int | None = None
     horizon: int | None = None
     lags: int | None = None
+    identification_as_published: bool = False
 
     def _model(self, outputs: int, inputs: int) -> dict[str, Any]:
         identification = tracker_pb2.Identification(
             steps=values.optional_integer("identification_steps", self.identification_steps),
             horizon=values.optional_integer("horizon", self.horizon, 2**64 - 1),
             lags=values.optional_integer("lags", self.lags),
+            as_published=values.boolean(
+                "identification_as_published", self.identification_as_published
+            ),
         )
         return {
             "a": values.matrix("A", self.A, outputs, outputs),
@@ -123,6 +127,8 @@ class Tracker(_StateFeedback):
     memory: How many past disturbances and references the policy uses; 5 by default.
     step_size: A constant step. By default the step adapts, and does not depend on units.
     radius, radius_decay: Bounds on the policy's blocks.
+    rollout: How many past steps are replayed to judge the policy.
+    as_published, identification_as_published: Follow the tracking paper to the letter.
     """
 
     kind: ClassVar[str] = "tracker"
@@ -130,6 +136,8 @@ class Tracker(_StateFeedback):
     step_size: float | None = None
     radius: float | None = None
     radius_decay: float | None = None
+    rollout: int | None = None
+    as_published: bool = False
 
     def _options(self, outputs: int, inputs: int) -> tracker_pb2.Tracker:
         return tracker_pb2.Tracker(
@@ -138,6 +146,8 @@ class Tracker(_StateFeedback):
             step_size=values.number("step_size", self.step_size),
             radius=values.number("radius", self.radius),
             radius_decay=values.number("radius_decay", self.radius_decay),
+            rollout=values.optional_integer("rollout", self.rollout),
+            as_published=values.boolean("as_published", self.as_published),
         )
 
 

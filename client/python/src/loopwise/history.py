@@ -1,19 +1,23 @@
 """A session's recorded steps."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from loopwise import status, wire
+from loopwise.errors import InvalidArgument
 from loopwise.v1.sessions_pb2 import HistoryResponse
 from loopwise.values import Array
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,6 +99,18 @@ class History:
         table["flags"] = _words(self.flags, lambda mask: " ".join(sorted(status.flags_of(mask))))
         table["new_episode"] = self.new_episodes.ravel().astype(np.uint8)
         return pd.DataFrame(table)
+
+    def plot(self, path: str | os.PathLike[str] | None = None, **labels: Any) -> "Figure":
+        """Draws the loop, and saves the picture if given a path. `labels` are `plot_history`'s."""
+        from loopwise.plots import plot_history
+
+        figure = plot_history(self, **labels)
+        if path is not None:
+            if Path(path).suffix[1:].lower() not in figure.canvas.get_supported_filetypes():
+                raise InvalidArgument(f"{path}: a picture's name must end in .png, .svg or .pdf")
+            Path(path).parent.mkdir(parents=True, exist_ok=True)
+            figure.savefig(path, dpi=110)
+        return figure
 
 
 def column_names(name: str, size: int) -> list[str]:

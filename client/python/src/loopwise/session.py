@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import secrets
 import weakref
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
@@ -22,6 +22,8 @@ from loopwise.values import Array
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
+
+    from loopwise.client import Client
 
 _MAX_STEP = 2**64 - 1
 
@@ -118,7 +120,7 @@ class Session:
     def update(self, **changes: Unpack[settings.Changes]) -> None:
         """Changes weights or limits from the next step on. What is not given stays as it is."""
         settings.check_keywords(changes, settings.Changes.__annotations__)
-        switches = {
+        switches: dict[str, Any] = {
             name: values.boolean(name, value)
             for name in ("frozen", "shadow", "resume")
             if (value := changes.get(name)) is not None
@@ -127,12 +129,8 @@ class Session:
             session=self.id,
             cost=self._merged(settings.cost(self.outputs, self.inputs, changes)),
             limits=settings.limits(self.outputs, self.inputs, changes),
-            frozen=switches.get("frozen"),
-            shadow=switches.get("shadow"),
-            resume=switches.get("resume", False),
+            **switches,
         )
-        if not self._claimed:
-            self.claim()
         self._rpc.unary("SessionService/Update", request, pb.UpdateResponse)
 
     def freeze(self, frozen: bool = True) -> None:
@@ -152,6 +150,22 @@ class Session:
         self._check_attached()
         with self._stepper.lock:
             self._claim(None)
+
+    def move(self, to: Client, *, name: str | None = None) -> Session:
+        """Returns a session on another server that goes on with the actions this one would give.
+
+        This handle is detached, and any other writer is stopped. The original stays, with its
+        history, until it is deleted. `name` is the new session's; by default it is this one's.
+        """
+        name = self.name if name is None else name
+        # A rehearsal, so that a server which would refuse the session does not stop the loop.
+        to.restore(self.snapshot(), name=name).delete()
+        with self._stepper.lock:
+            self._claim(None)
+            moved = to.restore(self.snapshot(), name=name)
+            moved._stepper.resume(self._stepper.unanswered)
+            self.close()
+        return moved
 
     def delete(self) -> None:
         """Deletes the session and its history, if they are still there."""

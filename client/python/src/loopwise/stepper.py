@@ -54,10 +54,14 @@ class Stepper:
     def last(self) -> Step | None:
         return None if self._answered is None else Step.from_proto(self._answered, self._verdict)
 
+    @property
+    def unanswered(self) -> int:
+        return self._state[2]
+
     def restart(self, next_step: int) -> None:
         """Goes on from the server's count."""
         self.hang_up()
-        self._state = (next_step, None, self._state[2])
+        self._state = (next_step, None, self.unanswered)
 
     def step(self, body: bytes, timeout: float) -> Array:
         """Takes the step whose values are the serialized StepRequest `body`."""
@@ -96,12 +100,11 @@ class Stepper:
         self._interrupted = True
         self.hang_up()
 
-    def resume(self, answer_lost: bool) -> None:
-        """Ends an interruption. `answer_lost` says that the plant never got the last action."""
+    def resume(self, lost: int) -> None:
+        """Ends an interruption, in which `lost` more answers never reached the plant."""
         self._interrupted = False
-        if answer_lost:
-            number, unsettled, unanswered = self._state
-            self._state = (number, unsettled, unanswered + 1)
+        number, unsettled, unanswered = self._state
+        self._state = (number, unsettled, unanswered + lost)
 
     def _settle(self, deadline: float, timeout: float) -> int:
         """Returns the number of the step after the unsettled one."""

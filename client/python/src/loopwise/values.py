@@ -20,7 +20,7 @@ def array(name: str, value: ArrayLike) -> Array:
         given = np.asanyarray(value)
         if value is not None and given.dtype.kind in "biufO":
             if type(given) is not np.ndarray and isinstance(given, np.ma.MaskedArray):
-                return np.asarray(given.astype(np.float64).filled(np.nan))
+                return np.asarray(np.ma.filled(given.astype(np.float64), np.nan))
             return np.asarray(given, dtype=np.float64)
     except (TypeError, ValueError, OverflowError):
         pass

@@ -1,1 +1,1 @@
-"""Plants from other packages. Each module needs the extra of the same name."""
+"""Plants from other packages. `control`, `fmi` and `gymnasium` need the extra of that name."""

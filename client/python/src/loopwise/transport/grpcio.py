@@ -2,6 +2,7 @@
 
 import queue
 import weakref
+from typing import Any
 
 import grpc
 
@@ -40,9 +41,8 @@ class Channel:
 class Call:
     def __init__(self, channel: Channel, method: str) -> None:
         self._requests: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        self._responses = channel.channel.stream_stream(method)(
-            iter(self._requests.get, None), metadata=channel.metadata
-        )
+        begin: Any = channel.channel.stream_stream(method)
+        self._responses = begin(iter(self._requests.get, None), metadata=channel.metadata)
         # grpcio reads the requests on a thread, which ends only when they do.
         self._end_requests = weakref.finalize(self, self._requests.put, None)
         self._expired = False

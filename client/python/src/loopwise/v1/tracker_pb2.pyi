@@ -6,17 +6,20 @@ from typing import ClassVar as _ClassVar, Mapping as _Mapping, Optional as _Opti
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Identification(_message.Message):
-    __slots__ = ["horizon", "lags", "steps"]
+    __slots__ = ["as_published", "horizon", "lags", "steps"]
+    AS_PUBLISHED_FIELD_NUMBER: _ClassVar[int]
     HORIZON_FIELD_NUMBER: _ClassVar[int]
     LAGS_FIELD_NUMBER: _ClassVar[int]
     STEPS_FIELD_NUMBER: _ClassVar[int]
+    as_published: bool
     horizon: int
     lags: int
     steps: int
-    def __init__(self, steps: _Optional[int] = ..., horizon: _Optional[int] = ..., lags: _Optional[int] = ...) -> None: ...
+    def __init__(self, steps: _Optional[int] = ..., horizon: _Optional[int] = ..., lags: _Optional[int] = ..., as_published: bool = ...) -> None: ...
 
 class Tracker(_message.Message):
-    __slots__ = ["a", "b", "gain", "identification", "memory", "radius", "radius_decay", "step_size"]
+    __slots__ = ["a", "as_published", "b", "gain", "identification", "memory", "radius", "radius_decay", "rollout", "step_size"]
+    AS_PUBLISHED_FIELD_NUMBER: _ClassVar[int]
     A_FIELD_NUMBER: _ClassVar[int]
     B_FIELD_NUMBER: _ClassVar[int]
     GAIN_FIELD_NUMBER: _ClassVar[int]
@@ -24,13 +27,16 @@ class Tracker(_message.Message):
     MEMORY_FIELD_NUMBER: _ClassVar[int]
     RADIUS_DECAY_FIELD_NUMBER: _ClassVar[int]
     RADIUS_FIELD_NUMBER: _ClassVar[int]
+    ROLLOUT_FIELD_NUMBER: _ClassVar[int]
     STEP_SIZE_FIELD_NUMBER: _ClassVar[int]
     a: _common_pb2.Matrix
+    as_published: bool
     b: _common_pb2.Matrix
     gain: _common_pb2.Matrix
     identification: Identification
     memory: int
     radius: float
     radius_decay: float
+    rollout: int
     step_size: float
-    def __init__(self, gain: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., memory: _Optional[int] = ..., identification: _Optional[_Union[Identification, _Mapping]] = ..., a: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., b: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., step_size: _Optional[float] = ..., radius: _Optional[float] = ..., radius_decay: _Optional[float] = ...) -> None: ...
+    def __init__(self, gain: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., memory: _Optional[int] = ..., identification: _Optional[_Union[Identification, _Mapping]] = ..., a: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., b: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., step_size: _Optional[float] = ..., radius: _Optional[float] = ..., radius_decay: _Optional[float] = ..., rollout: _Optional[int] = ..., as_published: bool = ...) -> None: ...

@@ -1,0 +1,178 @@
+"""Co-simulation FMUs as plants, through FMPy. An FMU runs as native code, so trust its source."""
+
+from __future__ import annotations
+
+import contextlib
+import difflib
+import os
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import fmpy
+import numpy as np
+
+from loopwise import values
+from loopwise.client import Client
+from loopwise.errors import Error, InvalidArgument
+from loopwise.session import Session
+from loopwise.values import Array
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+_REAL_TYPES = ("Real", "Float64", "Float32")
+# Tools write the largest float where a variable has no bound.
+_UNBOUNDED = 1e30
+
+
+class Plant:
+    """An FMU of FMI 1, 2 or 3, for `simulation.run`. Close it, or use it in `with`.
+
+    outputs, inputs: The names of real scalar variables; by default all of that causality.
+    dt: The seconds between steps; by default the FMU's own step size.
+    start_values: Parameters and start values, by name.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        outputs: Sequence[str] | None = None,
+        inputs: Sequence[str] | None = None,
+        *,
+        dt: float | None = None,
+        start_values: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._path = os.fspath(path)
+        with self._explained("cannot be read as an FMU"):
+            description = fmpy.read_model_description(self._path, validate=False)
+        if description.coSimulation is None:
+            raise InvalidArgument(
+                f"{self._path} is for model exchange; export it for co-simulation"
+            )
+        self._outputs = _choose(description, "output", outputs)
+        self._inputs = _choose(description, "input", inputs)
+        self.outputs: list[str] = [variable.name for variable in self._outputs]
+        self.inputs: list[str] = [variable.name for variable in self._inputs]
+
+        experiment = description.defaultExperiment
+        dt = _attribute(experiment, "stepSize") if dt is None else dt
+        if dt is None:
+            raise InvalidArgument(f"{self._path} has no step size; give one (dt, --step-size)")
+        self.dt = values.seconds("the step size", dt)
+        self.start_time = _attribute(experiment, "startTime") or 0.0
+        self.stop_time = _attribute(experiment, "stopTime")
+        self._steps = 0
+        self._is_fmi3 = description.fmiVersion.startswith("3")
+
+        with contextlib.ExitStack() as stack, self._explained("did not start"):
+            folder = fmpy.extract(self._path, stack.enter_context(tempfile.TemporaryDirectory()))
+            if fmpy.platform not in fmpy.supported_platforms(folder):
+                raise InvalidArgument(f"{self._path} has no binary for {fmpy.platform}")
+            self._fmu = fmpy.instantiate_fmu(folder, description, "CoSimulation")
+            stack.callback(self._fmu.freeInstance)
+            # A run of no length, which leaves the initialisation of each FMI version to FMPy.
+            fmpy.simulate_fmu(
+                folder,
+                fmi_type="CoSimulation",
+                model_description=description,
+                fmu_instance=self._fmu,
+                start_values=dict(start_values or {}),
+                start_time=self.start_time,
+                stop_time=self.start_time,
+                output_interval=self.dt,
+                set_stop_time=False,
+                terminate=False,
+            )
+            stack.callback(self._terminate)
+            self._u0 = self._get(self._inputs)
+            self._resources = stack.pop_all()
+
+    @property
+    def time(self) -> float:
+        return self.start_time + self._steps * self.dt
+
+    def open(self, client: Client, **settings: Any) -> Session:
+        """Opens a session whose limits and `u0` default to the inputs' bounds and start values."""
+        size = len(self.inputs)
+        low = settings.setdefault("u_min", [_bound(each, "min", -np.inf) for each in self._inputs])
+        high = settings.setdefault("u_max", [_bound(each, "max", np.inf) for each in self._inputs])
+        low, high = values.vector("u_min", low, size), values.vector("u_max", high, size)
+        settings.setdefault("u0", np.clip(self._u0, low, high))
+        return client.open(len(self.outputs), size, **settings)
+
+    def read(self) -> Array:
+        with self._explained(f"failed at time {self.time:g}"):
+            return self._get(self._outputs)
+
+    def apply(self, u: Array) -> None:
+        with self._explained(f"failed at time {self.time:g}"):
+            for variable, value in zip(self._inputs, u, strict=True):
+                getattr(self._fmu, f"set{variable.type}")([variable.valueReference], [value])
+            outcome = self._fmu.doStep(self.time, self.dt)
+        if self._is_fmi3 and outcome[1]:
+            raise Error(f"{self._path} ended the simulation at time {self.time:g}")
+        self._steps += 1
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _get(self, variables: list[Any]) -> Array:
+        getters = [(getattr(self._fmu, f"get{each.type}"), each) for each in variables]
+        return np.array([get([each.valueReference])[0] for get, each in getters])
+
+    def _terminate(self) -> None:
+        # An FMU that has failed refuses this too, which must not hide the first failure.
+        with contextlib.suppress(fmpy.fmi1.FMICallException):
+            self._fmu.terminate()
+
+    @contextlib.contextmanager
+    def _explained(self, what: str) -> Iterator[None]:
+        """FMPy raises plain Exceptions."""
+        try:
+            yield
+        except Error:
+            raise
+        except Exception as error:
+            raise Error(f"{self._path} {what}: {error}") from error
+
+
+def _choose(description: Any, causality: str, names: Sequence[str] | None) -> list[Any]:
+    real = {
+        variable.name: variable
+        for variable in description.modelVariables
+        if variable.type in _REAL_TYPES and not variable.dimensions
+    }
+    declared = [name for name, variable in real.items() if variable.causality == causality]
+    names = [names] if isinstance(names, str) else names or declared
+    if not names:
+        raise InvalidArgument(f"the FMU has no real {causality} to choose")
+    # Any variable can be read, but only an input can be driven.
+    allowed = real if causality == "output" else declared
+    for name in names:
+        if name not in allowed:
+            hints = difflib.get_close_matches(name, allowed) or declared[:20]
+            raise InvalidArgument(
+                f"the FMU has no real {causality} {name!r}; it has {', '.join(hints) or 'none'}"
+            )
+        if names.count(name) > 1:
+            raise InvalidArgument(f"{causality}s names {name!r} twice")
+    return [real[name] for name in names]
+
+
+def _attribute(element: Any, name: str) -> float | None:
+    value = getattr(element, name, None)
+    return None if value is None else float(value)
+
+
+def _bound(variable: Any, name: str, default: float) -> float:
+    for element in (variable, variable.declaredType):
+        if (bound := _attribute(element, name)) is not None and abs(bound) < _UNBOUNDED:
+            return bound
+    return default

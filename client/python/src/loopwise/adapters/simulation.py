@@ -1,0 +1,32 @@
+"""Closing a loop around a simulator."""
+
+from typing import Protocol
+
+from numpy.typing import ArrayLike
+
+from loopwise import values
+from loopwise.history import History
+from loopwise.session import Session
+from loopwise.values import Array
+
+
+class Plant(Protocol):
+    def read(self) -> Array:
+        """The outputs now."""
+
+    def apply(self, u: Array) -> None:
+        """Holds the inputs at `u` for one step."""
+
+
+def run(session: Session, plant: Plant, references: ArrayLike, *, preview: int = 0) -> History:
+    """Takes a step for each row of `references`, and returns those steps.
+
+    preview: How many references ahead the controller is shown.
+    """
+    rows = values.table("references", references, None, session.outputs)
+    preview = values.integer("preview", preview)
+    first = session.info().next_step
+    for index, r in enumerate(rows, 1):
+        ahead = rows[index : index + preview] if preview else None
+        plant.apply(session.step(plant.read(), r, preview=ahead))
+    return session.history(first)

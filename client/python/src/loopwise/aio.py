@@ -1,0 +1,251 @@
+"""The client for asyncio: the same names, awaited.
+
+    async with loopwise.aio.connect() as client:
+        async with client.open(outputs=1, inputs=1, u_min=0, u_max=100) as session:
+            u = await session.step(y, r)
+
+Each call runs the blocking client's on a thread, which waits without the GIL. So both clients have
+the same logic and the same transports, and the event loop is never held up.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+from collections.abc import Awaitable, Callable, Coroutine, Generator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar
+
+from numpy.typing import ArrayLike
+
+from loopwise import client as blocking_client
+from loopwise import session as blocking_session
+from loopwise.status import Step
+from loopwise.values import Array
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+# Threads start only as calls overlap. Calls beyond this many at once wait their turn.
+_MAX_CALLS = 1024
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class _Handle:
+    """Wraps an object of the blocking client."""
+
+    def __init__(self, blocking: Any, threads: ThreadPoolExecutor) -> None:
+        self._blocking = blocking
+        self._threads = threads
+
+    async def _run(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await asyncio.wrap_future(self._threads.submit(function, *args, **kwargs))
+
+    def __repr__(self) -> str:
+        return f"<asyncio {repr(self._blocking).lstrip('<')}"
+
+
+class _Closable(_Handle):
+    async def close(self) -> None:
+        await self._run(self._blocking.close)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+
+C = TypeVar("C", bound=_Closable)
+
+
+class _Opening(Generic[C], Coroutine[Any, Any, C]):
+    """A coroutine whose result can also be entered directly, by `async with`."""
+
+    def __init__(self, coroutine: Coroutine[Any, Any, C]) -> None:
+        self._coroutine = coroutine
+
+    def __await__(self) -> Generator[Any, None, C]:
+        return self._coroutine.__await__()
+
+    def send(self, value: Any) -> Any:
+        return self._coroutine.send(value)
+
+    def throw(self, *exception: Any) -> Any:
+        return self._coroutine.throw(*exception)
+
+    def close(self) -> None:
+        self._coroutine.close()
+
+    async def __aenter__(self) -> C:
+        self._opened = await self
+        return self._opened
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self._opened.close()
+
+
+def _awaited(
+    method: Callable[Concatenate[Any, P], T],
+) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]:
+    @functools.wraps(method)
+    async def call(self: _Handle, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self._run(method, self._blocking, *args, **kwargs)
+
+    return call
+
+
+class Session(_Closable):
+    """`loopwise.Session`, awaited. A step that is cancelled counts as one that timed out."""
+
+    def __init__(self, blocking: blocking_session.Session, threads: ThreadPoolExecutor) -> None:
+        super().__init__(blocking, threads)
+        self.id, self.name = blocking.id, blocking.name
+        self.outputs, self.inputs = blocking.outputs, blocking.inputs
+        self._stepper = blocking._stepper
+        self._turn = asyncio.Lock()
+        self._cancelled: Future[Array] | None = None
+
+    async def step(
+        self,
+        y: ArrayLike,
+        r: ArrayLike,
+        *,
+        applied: ArrayLike | None = None,
+        preview: ArrayLike | None = None,
+        new_episode: ArrayLike = False,
+        timeout: float | None = None,
+    ) -> Array:
+        """See `loopwise.Session.step`."""
+        async with self._turn:
+            if self._cancelled is not None:
+                await _finished(self._cancelled)
+                self._stepper.resume(lost=int(self._cancelled.exception() is None))
+                self._cancelled = None
+            step: Future[Array] = self._threads.submit(
+                self._blocking.step,
+                y,
+                r,
+                applied=applied,
+                preview=preview,
+                new_episode=new_episode,
+                timeout=timeout,
+            )
+            try:
+                await _finished(step)
+            except asyncio.CancelledError:
+                self._stepper.interrupt()
+                self._cancelled = step
+                raise
+            return step.result()
+
+    @property
+    def last(self) -> Step | None:
+        return self._stepper.last
+
+    async def move(self, to: Client, *, name: str | None = None) -> Session:
+        """See `loopwise.Session.move`."""
+        moved = await self._run(self._blocking.move, to._blocking, name=name)
+        return type(self)(moved, to._threads)
+
+    info = _awaited(blocking_session.Session.info)
+    model = _awaited(blocking_session.Session.model)
+    history = _awaited(blocking_session.Session.history)
+    snapshot = _awaited(blocking_session.Session.snapshot)
+    update = _awaited(blocking_session.Session.update)
+    freeze = _awaited(blocking_session.Session.freeze)
+    take_over = _awaited(blocking_session.Session.take_over)
+    resume = _awaited(blocking_session.Session.resume)
+    claim = _awaited(blocking_session.Session.claim)
+    delete = _awaited(blocking_session.Session.delete)
+
+
+class Fleet(Session):
+    """`loopwise.Fleet`, awaited."""
+
+    @property
+    def count(self) -> int:
+        return len(self._blocking)
+
+    def __len__(self) -> int:
+        return self.count
+
+
+def _finished(work: Future[Any]) -> Awaitable[None]:
+    """Waits for `work`, which goes on if the wait is cancelled."""
+    loop = asyncio.get_running_loop()
+    done: asyncio.Future[None] = loop.create_future()
+
+    def finish() -> None:
+        if not done.cancelled():
+            done.set_result(None)
+
+    def wake(_: object) -> None:
+        if not done.cancelled():
+            loop.call_soon_threadsafe(finish)
+
+    work.add_done_callback(wake)
+    return done
+
+
+class Job(_Handle):
+    """`loopwise.Job`, with each of its methods awaited."""
+
+    def __getattr__(self, name: str) -> Any:
+        value = getattr(self._blocking, name)
+        return functools.partial(self._run, value) if callable(value) else value
+
+
+def _opening(
+    method: Callable[Concatenate[Any, P], blocking_session.Session], _: type[C]
+) -> Callable[Concatenate[Any, P], _Opening[C]]:
+    async def make(self: _Handle, /, *args: P.args, **kwargs: P.kwargs) -> Any:
+        session = await self._run(method, self._blocking, *args, **kwargs)
+        is_fleet = isinstance(session, blocking_session.Fleet)
+        return (Fleet if is_fleet else Session)(session, self._threads)
+
+    @functools.wraps(method)
+    def call(self: _Handle, /, *args: P.args, **kwargs: P.kwargs) -> _Opening[C]:
+        return _Opening(make(self, *args, **kwargs))
+
+    return call
+
+
+class Client(_Closable):
+    """`loopwise.Client`, awaited."""
+
+    open = _opening(blocking_client.Client.open, Session)
+    open_fleet = _opening(blocking_client.Client.open_fleet, Fleet)
+    attach = _opening(blocking_client.Client.attach, Session)
+    restore = _opening(blocking_client.Client.restore, Session)
+    sessions = _awaited(blocking_client.Client.sessions)
+
+    @property
+    def address(self) -> str:
+        return str(self._blocking.address)
+
+    async def submit(self, spec: Any, **options: Any) -> Job:
+        return Job(await self._run(self._blocking.submit, spec, **options), self._threads)
+
+    async def job(self, id: str) -> Job:
+        return Job(await self._run(self._blocking.job, id), self._threads)
+
+    async def jobs(self) -> list[Job]:
+        return [Job(job, self._threads) for job in await self._run(self._blocking.jobs)]
+
+
+def _connecting(function: Callable[P, blocking_client.Client]) -> Callable[P, _Opening[Client]]:
+    async def make(*args: P.args, **kwargs: P.kwargs) -> Client:
+        threads = ThreadPoolExecutor(_MAX_CALLS, thread_name_prefix="loopwise")
+        return Client(await asyncio.wrap_future(threads.submit(function, *args, **kwargs)), threads)
+
+    @functools.wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> _Opening[Client]:
+        return _Opening(make(*args, **kwargs))
+
+    return call
+
+
+connect = _connecting(blocking_client.connect)

@@ -1,0 +1,57 @@
+"""The asyncio client."""
+
+import asyncio
+
+import loopwise
+import numpy as np
+import pytest
+from lag import PID, Lag
+from loopwise import aio
+
+
+@pytest.mark.parametrize("name", ["Client", "Session", "Fleet"])
+def test_it_has_the_blocking_clients_names(name):
+    def public(kind):
+        return {each for each in dir(kind) if not each.startswith("_")}
+
+    assert public(getattr(aio, name)) == public(getattr(loopwise, name))
+
+
+def test_concurrent_loops_give_the_blocking_clients_actions(server, client, each_transport):
+    async def drive(client, seed):
+        plant = Lag(seed)
+        async with client.open(**PID) as session:
+            actions = [plant.apply(await session.step(plant.x, 1)) for _ in range(10)]
+        restored = await client.restore(await session.snapshot())
+        actions += [plant.apply(await restored.step(plant.x, 1)) for _ in range(10)]
+        assert len(await session.history()) == 10 and restored.last.step == 19
+        return actions
+
+    async def main():
+        async with aio.connect(server.address, timeout=30) as client:
+            fleet = await asyncio.create_task(client.open_fleet(3, **PID))
+            assert (await fleet.step(np.zeros(3), 1)).shape == (len(fleet), 1)
+            assert isinstance(await client.attach(fleet.id), aio.Fleet)
+            with pytest.raises(loopwise.NotFound):
+                await client.attach("absent")
+            return await asyncio.gather(*(drive(client, seed) for seed in range(20)))
+
+    expected = [Lag(seed).drive(client.open(**PID), 20) for seed in range(20)]
+    assert np.array_equal(asyncio.run(main()), expected)
+
+
+def test_a_cancelled_step_is_settled_like_one_that_timed_out(server, proxy, each_transport):
+    link = proxy(server.address)
+
+    async def main():
+        async with await aio.connect(link.address, timeout=600) as client:
+            session = await client.open(1, 1, controller=loopwise.Pid(kp=1))
+            await session.step(0, 1)
+            link.stall()
+            with pytest.raises(asyncio.TimeoutError):
+                await asyncio.wait_for(session.step(0, 2), 0.1)
+            link.resume()
+            assert await session.step(0, 3) == 3
+            return await session.history()
+
+    assert asyncio.run(main()).r.ravel().tolist() == [1, 2, 3]
