@@ -1,5 +1,19 @@
 find_package(GTest CONFIG REQUIRED)
 
+add_custom_target(unit_tests)
+
+# A GoogleTest program, linked with the remaining arguments.
+function(loopwise_add_test source)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_compile_options(${name} PRIVATE -O1)
+  target_link_libraries(${name} PRIVATE GTest::gmock_main ${ARGN})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  add_dependencies(unit_tests ${name})
+  add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES LABELS unit)
+endfunction()
+
 # Each `folder`/*_test.cc is a program of its own, linked with the folder's other files.
 function(loopwise_add_tests folder)
   file(GLOB tests CONFIGURE_DEPENDS ${folder}/*_test.cc)
@@ -13,12 +27,7 @@ function(loopwise_add_tests folder)
     target_link_libraries(${library} INTERFACE ${library}_objects)
   endif()
   foreach(test IN LISTS tests)
-    get_filename_component(name ${test} NAME_WE)
-    add_executable(${name} ${test})
-    target_compile_options(${name} PRIVATE -O1)
-    target_link_libraries(${name} PRIVATE ${library} GTest::gmock_main ${ARGN})
-    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-    add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    loopwise_add_test(${test} ${library} ${ARGN})
   endforeach()
 endfunction()
 

@@ -1,0 +1,67 @@
+"""A small noisy plant for the server's tests, and a record of what it sent and got."""
+
+import re
+import time
+import urllib.request
+
+import numpy as np
+
+import loopwise
+
+A, B = np.array([[0.9, 0.2], [0.0, 0.8]]), np.array([[0.5, 0.0], [0.1, 0.4]])
+SETTINGS = {"outputs": 2, "inputs": 2, "u_min": -5, "u_max": 5, "Q": 1, "R": 0.1}
+CONTROLLERS = {
+    "auto": loopwise.Auto(),
+    "tracker": loopwise.Tracker(gain=0.2 * np.eye(2)),
+    "ellipsoid": loopwise.Ellipsoid(B=B, noise_bound=0.05, radius=8),
+    "lqr": loopwise.Lqr(A=A, B=B),
+    "hinf": loopwise.HInfinity(A=A, B=B),
+    "pid": loopwise.Pid(kp=0.5, ki=0.1),
+}
+
+
+class Plant:
+    """`count` copies of the plant for a fleet, or one for a session."""
+
+    def __init__(self, count=None, seed=0):
+        self.x = np.zeros((count, 2) if count else 2)
+        self.rng = np.random.default_rng(seed)
+        self.actions = []
+
+    def run(self, session, steps, **options):
+        for _ in range(steps):
+            r = np.sin(len(self.actions) / 40 + np.arange(2))
+            self.actions.append(session.step(self.x, r, **options))
+            noise = self.rng.uniform(-0.02, 0.02, self.x.shape)
+            self.x = self.x @ A.T + self.actions[-1] @ B.T + noise
+        return self
+
+
+def open_loop(client, kind="pid", count=None, **options):
+    settings = SETTINGS | {"controller": CONTROLLERS[kind]} | options
+    return client.open_fleet(count, **settings) if count else client.open(**settings)
+
+
+def unbroken(client, steps, kind="pid", count=None):
+    """The actions of a run that nothing disturbs."""
+    with open_loop(client, kind, count) as session:
+        return np.array(Plant(count).run(session, steps).actions)
+
+
+def eventually(check, seconds=60):
+    """Returns `check()` once it is true."""
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.05)
+    return result
+
+
+def metric(server, name):
+    """A value from the page of a server that was started with METRICS."""
+    url = re.findall(r"http://\S+/metrics", server.log())[-1]
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as page:
+        return float(re.search(rf"^{re.escape(name)} (\S+)", page.read().decode(), re.M)[1])
+
+
+METRICS = "--metrics=127.0.0.1:0"
