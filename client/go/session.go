@@ -1,0 +1,126 @@
+package loopwise
+
+import (
+	"context"
+	"sync"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+
+	pb "loopwise/loopwisev1"
+)
+
+// Session is a handle on one control loop, or on a fleet of them. It is safe for concurrent use;
+// steps take their turns.
+type Session struct {
+	client *Client
+	info   *pb.Session
+
+	mu      sync.Mutex
+	stepper stepper
+}
+
+// With no writer, the first step claims the session.
+func newSession(c *Client, info *pb.Session, writer uint64) *Session {
+	s := &Session{client: c, info: info}
+	s.stepper.init(c, info, writer)
+	return s
+}
+
+// ID returns the id that [Client.Attach] takes.
+func (s *Session) ID() string { return s.info.GetId() }
+
+// Members returns the size of a fleet, or 0 for a single session.
+func (s *Session) Members() int { return int(s.info.GetMembers()) }
+
+// Step sends the reading y and the reference r, and returns the action. In a fleet each has a row
+// per member, one after another.
+//
+// After a timeout or a cancellation, just step again with a new reading: the late answer is
+// dropped, and the server is told that its action went unused.
+func (s *Session) Step(ctx context.Context, y, r []float64) (Action, error) {
+	return s.StepWith(ctx, Reading{Y: y, R: r})
+}
+
+// StepWith is [Session.Step] with all that a plant can say.
+func (s *Session) StepWith(ctx context.Context, reading Reading) (Action, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	response, err := s.stepper.step(ctx, reading)
+	if err != nil {
+		return Action{}, err
+	}
+	return newAction(response), nil
+}
+
+// Close frees the handle's stream. The session stays on the server.
+func (s *Session) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stepper.close()
+	return nil
+}
+
+// Describe returns the session as it stands, with its settings.
+func (s *Session) Describe(ctx context.Context) (*pb.Session, error) {
+	return s.client.describe(ctx, s.ID())
+}
+
+// Update changes the session from its next step on. It fills in the request's Session.
+func (s *Session) Update(ctx context.Context, changes *pb.UpdateRequest) error {
+	request := &pb.UpdateRequest{}
+	proto.Merge(request, changes)
+	request.Session = s.ID()
+	_, err := unary(ctx, s.client, func(ctx context.Context, l *link) (*pb.UpdateResponse, error) {
+		return l.sessions.Update(ctx, request)
+	})
+	return err
+}
+
+// Freeze stops or restarts learning and probing.
+func (s *Session) Freeze(ctx context.Context, frozen bool) error {
+	return s.Update(ctx, &pb.UpdateRequest{Frozen: &frozen})
+}
+
+// Model returns what the controller has learned. For a single session, member is 0.
+func (s *Session) Model(ctx context.Context, member uint32) (*pb.ModelResponse, error) {
+	return unary(ctx, s.client, func(ctx context.Context, l *link) (*pb.ModelResponse, error) {
+		return l.sessions.Model(ctx, &pb.ModelRequest{Session: s.ID(), Member: member})
+	})
+}
+
+// History returns the recorded steps that part selects, or all of them if it is nil.
+func (s *Session) History(ctx context.Context, part *pb.HistoryRequest) (*pb.HistoryResponse, error) {
+	request := &pb.HistoryRequest{}
+	proto.Merge(request, part)
+	request.Session = s.ID()
+	chunks, err := download(ctx, s.client, func(ctx context.Context, l *link) (grpc.ServerStreamingClient[pb.HistoryResponse], error) {
+		return l.sessions.History(ctx, request)
+	})
+	if err != nil {
+		return nil, err
+	}
+	whole := &pb.HistoryResponse{}
+	for _, chunk := range chunks {
+		proto.Merge(whole, chunk)
+	}
+	whole.Phases = join(chunks, (*pb.HistoryResponse).GetPhases)
+	whole.NewEpisodes = join(chunks, (*pb.HistoryResponse).GetNewEpisodes)
+	return whole, nil
+}
+
+// Snapshot returns the session's settings and state, for [Client.Restore].
+func (s *Session) Snapshot(ctx context.Context) ([]byte, error) {
+	chunks, err := download(ctx, s.client, func(ctx context.Context, l *link) (grpc.ServerStreamingClient[pb.SnapshotResponse], error) {
+		return l.sessions.Snapshot(ctx, &pb.SnapshotRequest{Session: s.ID()})
+	})
+	return join(chunks, (*pb.SnapshotResponse).GetChunk), err
+}
+
+// Delete deletes the session and its history from the server.
+func (s *Session) Delete(ctx context.Context) error {
+	_, err := unary(ctx, s.client, func(ctx context.Context, l *link) (*pb.DeleteResponse, error) {
+		return l.sessions.Delete(ctx, &pb.DeleteRequest{Session: s.ID()})
+	})
+	return deleted(err)
+}

@@ -1,0 +1,11 @@
+add_executable(scenario_driver driver.cc)
+target_compile_options(scenario_driver PRIVATE -O0)
+target_link_libraries(scenario_driver PRIVATE loopwise_client absl::strings)
+set_target_properties(scenario_driver PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+add_executable(client_test client_test.cc)
+target_compile_options(client_test PRIVATE -O0)
+target_link_libraries(client_test PRIVATE loopwise_client GTest::gmock_main)
+set_target_properties(client_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+target_include_directories(client_test PRIVATE ${PROJECT_SOURCE_DIR})
+add_test(NAME client_test COMMAND client_test)
