@@ -7,13 +7,13 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 export LOOPWISE_SERVER := $(CURDIR)/build/bin/loopwise-server
-CONFIGURE = cmake -S . -G Ninja --log-level=WARNING -DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python
+CONFIGURE = cmake -S . -G Ninja --log-level=WARNING -DPython3_EXECUTABLE=$(CURDIR)/.venv/bin/python
 INSTALL = .venv/bin/uv pip install --quiet --python .venv/bin/python
 
 ## The server in build/bin, and .venv with the Python packages, the command and Go.
 build: build/build.ninja
 	cmake --build build --target loopwise-server loopwise_native
-	client/python-native/install.sh .venv build
+	LOOPWISE_BUILD=$(CURDIR)/build $(INSTALL) --reinstall --no-deps client/python-native/
 	client/go/install-tools.sh .venv
 
 ## Closes a loop through a real server, and ends with a table and a picture.

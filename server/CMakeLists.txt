@@ -8,6 +8,9 @@ file(GLOB sources CONFIGURE_DEPENDS factory/*.cc)
 add_library(loopwise_factory STATIC ${sources})
 target_link_libraries(loopwise_factory PUBLIC loopwise_core loopwise_log loopwise_proto)
 
+add_library(loopwise_database STATIC store/database.cc)
+target_link_libraries(loopwise_database PUBLIC loopwise_log absl::statusor RocksDB::rocksdb-shared Threads::Threads)
+
 include(jobs/CMakeLists.txt OPTIONAL)
 
 find_package(OpenSSL 3 REQUIRED)
@@ -18,12 +21,12 @@ file(GLOB protos CONFIGURE_DEPENDS rpc/*.proto store/*.proto)
 loopwise_add_protos(loopwise_server_proto ${PROJECT_SOURCE_DIR} ${protos})
 target_link_libraries(loopwise_server_proto PUBLIC loopwise_proto)
 
-file(GLOB sources CONFIGURE_DEPENDS sessions/*.cc store/*.cc)
-add_library(loopwise_sessions STATIC ${sources})
+file(GLOB sources CONFIGURE_DEPENDS sessions/*.cc)
+add_library(loopwise_sessions STATIC ${sources} store/store.cc)
 target_link_libraries(
   loopwise_sessions
   PUBLIC loopwise_factory loopwise_server_proto absl::flat_hash_map absl::random_random
-  PRIVATE RocksDB::rocksdb-shared ZLIB::ZLIB Threads::Threads)
+  PRIVATE loopwise_database ZLIB::ZLIB)
 
 file(GLOB sources CONFIGURE_DEPENDS rpc/*.cc)
 add_executable(loopwise-server main.cc options.cc process.cc ${sources})

@@ -45,6 +45,7 @@ void Tune(grpc::ServerBuilder& builder) {
   for (const auto& [name, value] : std::initializer_list<std::pair<const char*, int>>{
            {GRPC_ARG_ALLOW_REUSEPORT, 0},  // or a second server would share the port
            {GRPC_ARG_ENABLE_CHANNELZ, 0},
+           {GRPC_ARG_MINIMAL_STACK, 1},  // keeps the size limit; clients keep their own deadlines
            // A fixed window spares each step a ping, and bounds what an unread stream holds.
            {GRPC_ARG_HTTP2_BDP_PROBE, 0},
            {GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 256 << 10},

@@ -1,6 +1,7 @@
 #include "server/store/database.h"
 
 #include <rocksdb/cache.h>
+#include <rocksdb/slice_transform.h>
 #include <rocksdb/table.h>
 
 #include <chrono>
@@ -32,6 +33,8 @@ rocksdb::Options Tuning() {
   options.write_buffer_size = kWriteBufferBytes;
   options.max_write_buffer_number = kWriteBuffers;
   options.allow_concurrent_memtable_write = false;
+  // Keys rise within a kind and an id, so each insert starts from the one before.
+  options.memtable_insert_with_hint_prefix_extractor.reset(rocksdb::NewCappedPrefixTransform(9));
   options.avoid_unnecessary_blocking_io = true;
   // A step never waits for a compaction.
   options.level0_slowdown_writes_trigger = 1 << 20;
@@ -65,7 +68,7 @@ bool TakesWrites(const std::string& folder) {
 absl::Status ToStatus(const rocksdb::Status& status) {
   if (status.ok()) return absl::OkStatus();
   return {status.IsCorruption() ? absl::StatusCode::kDataLoss : absl::StatusCode::kInternal,
-          "the session store: " + status.ToString()};
+          "the store: " + status.ToString()};
 }
 
 absl::StatusOr<std::unique_ptr<Database>> Database::Open(std::string path, bool durable) {
@@ -85,7 +88,7 @@ Database::~Database() {
 absl::Status Database::Connect() {
   rocksdb::DB* db = nullptr;
   const rocksdb::Status status = rocksdb::DB::Open(Tuning(), path_, &db);
-  // Stored sessions stay readable while the disk takes no writes.
+  // What is stored stays readable while the disk takes no writes.
   if (!status.ok()) rocksdb::DB::OpenForReadOnly(Tuning(), path_, &db).PermitUncheckedError();
   const std::lock_guard lock(mutex_);
   db_.reset(db);
@@ -95,12 +98,12 @@ absl::Status Database::Connect() {
 
 absl::StatusOr<std::shared_ptr<rocksdb::DB>> Database::Handle() const {
   const std::lock_guard lock(mutex_);
-  if (db_ == nullptr) return absl::UnavailableError("the session store is being reopened");
+  if (db_ == nullptr) return absl::UnavailableError("the store is being reopened");
   return db_;
 }
 
 absl::Status Database::Write(rocksdb::WriteBatch& batch, bool urgent) {
-  if (!healthy_) return absl::InternalError("the session store's disk is full or failing");
+  if (!healthy_) return absl::InternalError("the store's disk is full or failing");
   LOOPWISE_ASSIGN_OR_RETURN(const auto db, Handle());
   uint64_t waiting = 0;
   for (int tries = 0; !urgent && tries < 1000; ++tries) {
@@ -119,7 +122,8 @@ absl::Status Database::Write(rocksdb::WriteBatch& batch, bool urgent) {
 
 void Database::NoteFailure(const rocksdb::Status& status) {
   if (status.ok() || !healthy_.exchange(false)) return;
-  Log(LogLevel::kError, "sessions go on, but are not being saved: ", status.ToString());
+  Log(LogLevel::kError, "nothing is being saved in ", path_,
+      ", but live loops go on: ", status.ToString());
 }
 
 // RocksDB resumes by itself only after some kinds of failure. Reopening works after all of them.
@@ -136,7 +140,7 @@ void Database::Tend() {
   }
   while (old.use_count() > 1) std::this_thread::sleep_for(1ms);
   old.reset();
-  if (Connect().ok()) Log(LogLevel::kWarning, "the disk takes writes again");
+  if (Connect().ok()) Log(LogLevel::kWarning, path_, " takes writes again");
 }
 
 int64_t Database::DiskBytes() const {

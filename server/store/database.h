@@ -1,4 +1,5 @@
-// The RocksDB that holds sessions: its tuning, its syncing, and its return after a disk failure.
+// A RocksDB as sessions and jobs each use one: its tuning, its syncing, and its return after a disk
+// failure.
 #pragma once
 
 #include <rocksdb/db.h>
