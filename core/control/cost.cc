@@ -1,8 +1,10 @@
 #include "core/control/cost.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
+#include "core/control/problem.h"
 #include "core/math/dense.h"
 #include "core/status.h"
 
@@ -87,6 +89,27 @@ double Cost::Value(Values e, Values u, Values du) const {
     }
   }
   return penalty + effort;
+}
+
+void Cost::PenaltyGradient(Values e, MutableValues gradient) const {
+  const auto size = static_cast<Eigen::Index>(e.size());
+  if (shape == CostShape::kQuadratic) {
+    std::array<double, kMaxOutputs> product;
+    for (Eigen::Index j = 0; j < size; ++j) {
+      product[j] = 0;
+      for (Eigen::Index i = 0; i < size; ++i) product[j] += Q(i, j) * e[i];
+    }
+    for (Eigen::Index j = 0; j < size; ++j) gradient[j] = 2 * product[j];
+    return;
+  }
+  for (Eigen::Index i = 0; i < size; ++i) {
+    if (shape == CostShape::kL1) {
+      gradient[i] = e[i] == 0 ? 0 : std::copysign(Q(i, i), e[i]);
+    } else {
+      const double inside = std::clamp(e[i], -width[i], width[i]);
+      gradient[i] = 2 * Q(i, i) * (shape == CostShape::kHuber ? inside : e[i] - inside);
+    }
+  }
 }
 
 absl::Status Resolve(Cost& cost, int outputs, int inputs) {

@@ -29,6 +29,9 @@ struct Cost {
 
   // Allocates nothing.
   double Value(Values e, Values u, Values du) const;
+  // The gradient of penalty(e), or at a kink its smallest subgradient. It allocates nothing, and
+  // `gradient` may be `e`.
+  void PenaltyGradient(Values e, MutableValues gradient) const;
 };
 
 // Checks `cost`, fills in the weights left empty, makes them exactly symmetric, and sets `given`

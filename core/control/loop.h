@@ -34,8 +34,10 @@ struct Change {
   Limits limits;
   std::optional<bool> frozen;
   std::optional<bool> shadow;
-  bool resume = false;  // ends the fallback that leaving y_min…y_max began
+  bool resume = false;  // ends the fallback that y_min…y_max or a stuck sensor began
 };
+
+class Guard;
 
 class Loop {
  public:
@@ -61,6 +63,10 @@ class Loop {
   // built from the settings that the saved one was first built from.
   void Archive(StateArchive& archive);
   size_t Bytes() const;
+
+  // The two parts, for a kernel that steps many loops at once; see guard.h.
+  Guard& guard();
+  Controller& controller();
 
  private:
   struct State;

@@ -1,6 +1,7 @@
 #include "core/control/pid.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "core/math/dense.h"
@@ -103,7 +104,12 @@ void PidLaw::Act(const Observation& observation, MutableValues u) {
     const double low = observation.low[i];
     const double high = observation.high[i];
     double& integral = integral_[i];
-    const double wanted = integral + options_.ki[i] * (observation.r[i] - observation.y[i]);
+    const double ki = options_.ki[i];
+    if (observation.applied_known && observation.continues && ki != 0) {
+      const double share = std::abs(ki) / (std::abs(options_.kp[i]) + std::abs(ki));
+      integral += std::min(share, 0.5) * (observation.previous_u[i] - last_u_[i]);
+    }
+    const double wanted = integral + ki * (observation.r[i] - observation.y[i]);
     integral =
         std::clamp(wanted, std::min(integral, low - direct), std::max(integral, high - direct));
     u[i] = direct + wanted;

@@ -5,8 +5,9 @@
 // I and D include the present step. b is the setpoint weight, f the derivative filter's pole, and
 // y₀ the episode's first reading, which keeps the law independent of the zero of y's scale.
 //
-// The integral grows only as far as takes u to the edge of what the limits allow, and no further
-// in a direction in which the actuator reports that it fell short.
+// The integral grows only as far as takes u to the edge of what the limits allow. If the actuator
+// reports that it fell short, the integral also gives up the share ki / (kp + ki) of the shortfall,
+// at most a half, on each step (back-calculation).
 #pragma once
 
 #include <memory>

@@ -48,17 +48,6 @@ absl::Status CheckMagnitude(absl::string_view field, const Vector& values, int s
   return Invalid(field, ": its values must be within ±", kMaxMagnitude);
 }
 
-absl::Status CheckAction(absl::string_view field, const Vector& u, const Limits& limits) {
-  const int inputs = static_cast<int>(limits.u_min.size());
-  LOOPWISE_RETURN_IF_ERROR(CheckMagnitude(field, u, inputs));
-  for (int i = 0; i < inputs; ++i) {
-    if (u[i] >= limits.u_min[i] && u[i] <= limits.u_max[i]) continue;
-    return Invalid(field, ": value ", i, " is ", u[i], ", which is outside u_min…u_max (",
-                   limits.u_min[i], " to ", limits.u_max[i], ")");
-  }
-  return absl::OkStatus();
-}
-
 absl::Status ResolveProbe(Problem& problem) {
   if (problem.probe.size() == 0) {
     const Vector range = problem.limits.u_max - problem.limits.u_min;
@@ -76,6 +65,17 @@ absl::Status ResolveProbe(Problem& problem) {
 
 }  // namespace
 
+absl::Status CheckAction(absl::string_view field, const Vector& u, const Limits& limits) {
+  const int inputs = static_cast<int>(limits.u_min.size());
+  LOOPWISE_RETURN_IF_ERROR(CheckMagnitude(field, u, inputs));
+  for (int i = 0; i < inputs; ++i) {
+    if (u[i] >= limits.u_min[i] && u[i] <= limits.u_max[i]) continue;
+    return Invalid(field, ": value ", i, " is ", u[i], ", which is outside u_min…u_max (",
+                   limits.u_min[i], " to ", limits.u_max[i], ")");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Check(const Limits& limits, int outputs, int inputs) {
   LOOPWISE_RETURN_IF_ERROR(CheckBounds("u_min", limits.u_min, "u_max", limits.u_max, inputs));
   LOOPWISE_RETURN_IF_ERROR(CheckBounds("y_min", limits.y_min, "y_max", limits.y_max, outputs));
@@ -84,7 +84,7 @@ absl::Status Check(const Limits& limits, int outputs, int inputs) {
     if (limits.du_max[i] > 0) continue;
     return Invalid("du_max: value ", i, " is ", limits.du_max[i], ", but must be positive");
   }
-  return CheckAction("fallback", limits.fallback, limits);
+  return CheckMagnitude("fallback", limits.fallback, inputs);
 }
 
 absl::Status Resolve(Problem& problem) {
@@ -105,6 +105,7 @@ absl::Status Resolve(Problem& problem) {
   LOOPWISE_RETURN_IF_ERROR(CheckAction("u0", problem.u0, limits));
   if (limits.fallback.size() == 0) limits.fallback = problem.u0;
   LOOPWISE_RETURN_IF_ERROR(Check(limits, problem.outputs, problem.inputs));
+  LOOPWISE_RETURN_IF_ERROR(CheckAction("fallback", limits.fallback, limits));
   return ResolveProbe(problem);
 }
 

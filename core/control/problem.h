@@ -37,8 +37,10 @@ struct Problem {
   uint64_t seed = 0;
 };
 
-// Checks resolved limits. A fallback outside u_min…u_max is an error.
+// Checks resolved limits. The fallback may lie outside u_min…u_max, which then outrank it.
 absl::Status Check(const Limits& limits, int outputs, int inputs);
+// Checks that `u` lies within u_min…u_max.
+absl::Status CheckAction(absl::string_view field, const Vector& u, const Limits& limits);
 
 // Checks `problem` and fills in what was left empty. It is called once on a problem.
 absl::Status Resolve(Problem& problem);

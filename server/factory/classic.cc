@@ -1,4 +1,5 @@
-#include "core/control/pid.h"
+#include "server/factory/classic.h"
+
 #include "server/factory/convert.h"
 #include "server/factory/factory.h"
 
@@ -12,12 +13,16 @@ BuiltController Build(const Problem& /*problem*/, v1::HInfinity& /*options*/) {
   return absl::UnimplementedError("controller: HInfinity is not built yet");
 }
 
+PidOptions ToPidOptions(const v1::Pid& message) {
+  return {.kp = ToVector(message.kp()),
+          .ki = ToVector(message.ki()),
+          .kd = ToVector(message.kd()),
+          .setpoint_weight = ToVector(message.setpoint_weight()),
+          .derivative_filter = ToVector(message.derivative_filter())};
+}
+
 BuiltController Build(const Problem& problem, v1::Pid& options) {
-  return MakePid(problem, {.kp = ToVector(options.kp()),
-                           .ki = ToVector(options.ki()),
-                           .kd = ToVector(options.kd()),
-                           .setpoint_weight = ToVector(options.setpoint_weight()),
-                           .derivative_filter = ToVector(options.derivative_filter())});
+  return MakePid(problem, ToPidOptions(options));
 }
 
 }  // namespace loopwise

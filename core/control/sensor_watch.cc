@@ -1,0 +1,206 @@
+#include "core/control/sensor_watch.h"
+
+#include <bit>
+#include <cmath>
+#include <utility>
+
+#include "core/control/problem.h"
+
+namespace loopwise {
+namespace {
+
+// The believable jump, in spans of all that was read: once the plant has travelled, and before.
+constexpr double kTravelledSpans = 20;
+constexpr double kNoiseSpans = 1000;
+// The plant has travelled if its span is this many typical steps, or the reference has covered
+// this share of it.
+constexpr double kTravelSteps = 32;
+constexpr double kTravelShare = 0.125;
+// In no units does a plant grow by this factor, from 1 or more, in one step.
+constexpr double kUnphysical = 1e18;
+constexpr double kCorridorSpans = 4;
+static_assert(kCorridorSpans < kTravelledSpans);
+
+constexpr int kJitterReversals = 6;  // among the recent steps
+constexpr double kRounding = 1e-12;
+// A run is suspect when the recent share of repeats gives it this chance.
+constexpr double kRunChance = 1e-7;
+constexpr int kWaitFactor = 4;
+constexpr int kCoarsePatience = 32;
+constexpr double kFarPush = 0.25;
+constexpr double kAbruptFactor = 10;
+// Trials start after this many stuck steps, then twice as many, and so on.
+constexpr int kFirstTrial = 512;
+constexpr int kTrialShare = 32;  // a trial lasts 1 / this of the time stuck
+constexpr int kMaxCount = 1 << 26;
+
+void Increment(int& count) { count = std::min(count + 1, kMaxCount); }
+
+bool OnTrial(int stuck_for) {
+  const auto start = static_cast<int>(std::bit_floor(static_cast<unsigned>(stuck_for)));
+  return start >= kFirstTrial && stuck_for - start < start / kTrialShare;
+}
+
+}  // namespace
+
+void Interval::Widen(double value) {
+  constexpr double kRoom = 0.25;
+  if (low > high) low = high = value;
+  if (value < low) low = value - kRoom * (high - value);
+  if (value > high) high = value + kRoom * (value - low);
+}
+
+void Interval::Archive(StateArchive& archive) {
+  archive.Real("low", low);
+  archive.Real("high", high);
+}
+
+// The steps between the recent readings.
+struct SensorWatch::Texture {
+  double mean = 0;             // of their sizes
+  double latest = 0;           // the size of the last that was not zero
+  double largest_earlier = 0;  // before that one
+  int repeats = 0;
+  int reversals = 0;
+  bool on_grid = true;  // each is a multiple of `latest`
+
+  bool Jitters(double magnitude) const {
+    return reversals >= kJitterReversals && latest > kRounding * magnitude;
+  }
+};
+
+SensorWatch::Texture SensorWatch::RecentTexture(int64_t count) const {
+  constexpr double kGridTolerance = 0.01;
+  Texture texture;
+  const int64_t steps = std::min<int64_t>(count, kRecent) - 1;
+  double later = 0;
+  for (int64_t k = count - 1; k >= count - steps; --k) {
+    const double step = recent_[k & (kRecent - 1)] - recent_[(k - 1) & (kRecent - 1)];
+    const double size = std::abs(step);
+    texture.mean += size / static_cast<double>(steps);
+    if (step == 0) {
+      ++texture.repeats;
+      continue;
+    }
+    if (later == 0) {
+      texture.latest = size;
+    } else {
+      const double multiple = size / texture.latest;
+      texture.on_grid =
+          texture.on_grid && std::abs(multiple - std::round(multiple)) < kGridTolerance;
+      texture.largest_earlier = std::max(texture.largest_earlier, size);
+      texture.reversals += (step > 0) != (later > 0) ? 1 : 0;
+    }
+    later = step;
+  }
+  return texture;
+}
+
+double SensorWatch::Jump(double y, double r, int64_t count, const Context& context) const {
+  if (corridor_.Holds(y)) return 0;
+  const Interval known{std::min(readings_.low, r), std::max(readings_.high, r)};
+  const double distance = std::max({known.low - y, y - known.high, 0.0});
+  const double span = known.Span();
+  if (context.lenient || span <= context.rounding) {
+    return distance / (kUnphysical * std::max({-known.low, known.high, 1.0}));
+  }
+  const double typical_step = std::max(quantum_, RecentTexture(count).mean);
+  const bool travelled =
+      readings_.Span() > context.rounding &&
+      (span >= kTravelSteps * typical_step || references_.Span() >= kTravelShare * span);
+  return distance / (span * context.slack * (travelled ? kTravelledSpans : kNoiseSpans));
+}
+
+bool SensorWatch::RepeatsSuspect(double y, int64_t count) {
+  if (std::exchange(suspect_, y) != y) return false;
+  const Texture texture = RecentTexture(count);
+  return texture.Jitters(Magnitude()) && texture.repeats == 0;
+}
+
+void SensorWatch::BeginRun(int64_t count) {
+  const Texture texture = RecentTexture(count);
+  if (texture.latest > 0 && (quantum_ == 0 || texture.latest < quantum_)) quantum_ = texture.latest;
+  coarse_ = texture.on_grid;
+  abrupt_ = texture.latest > kAbruptFactor * texture.largest_earlier;
+  push_ = 0;
+  patience_ = waited_ = leaned_ = stuck_for_ = 0;
+  if (count < kRecent || !texture.Jitters(Magnitude())) return;
+  const double repeat_chance = (texture.repeats + 1.0) / kRecent;
+  patience_ = static_cast<int>(std::ceil(std::log(kRunChance) / std::log(repeat_chance)));
+  if (coarse_) patience_ = std::max(patience_, kCoarsePatience);
+  patience_ = std::min(patience_ + kWaitFactor * longest_wait_, kMaxCount);
+}
+
+// A sensor or a plant at the end of its range reads the same, honestly, until it is driven back.
+bool SensorWatch::RestsOnRail(double r) const {
+  return !abrupt_ &&
+         ((last_ == readings_.low && r >= last_) || (last_ == readings_.high && r <= last_));
+}
+
+SensorWatch::Motion SensorWatch::Follow(double y, double r, int64_t count, double push, int delay) {
+  if (y != last_) {
+    if (run_ > 0 && (stuck_for_ == 0 || OnTrial(stuck_for_))) {
+      longest_wait_ = std::max(longest_wait_, waited_);
+    }
+    run_ = stuck_for_ = 0;
+    return Motion::kSound;
+  }
+  if (run_ == 0) BeginRun(count);
+  Increment(run_);
+  if (stuck_for_ > 0) {
+    Increment(stuck_for_);
+    if (!OnTrial(stuck_for_)) return Motion::kStuck;
+    Increment(waited_);
+    return Motion::kOnTrial;
+  }
+  if (RestsOnRail(r)) return Motion::kSound;
+  push_ += push;
+  if (push_ != 0) Increment(waited_);
+  leaned_ = std::abs(push_) >= kFarPush ? std::min(leaned_ + 1, kMaxCount) : 0;
+  const bool overdue =
+      coarse_ ? leaned_ >= patience_ + delay : run_ >= patience_ && waited_ > delay + 1;
+  if (patience_ == 0 || !overdue) return Motion::kSound;
+  stuck_for_ = 1;
+  return Motion::kStuck;
+}
+
+void SensorWatch::Trust() {
+  if (stuck_for_ > 0) patience_ = stuck_for_ = 0;
+}
+
+void SensorWatch::NoteReference(double r) {
+  references_.Widen(r);
+  references_ = {std::max(references_.low, -kMaxMagnitude),
+                 std::min(references_.high, kMaxMagnitude)};
+}
+
+void SensorWatch::NoteReadings(const Interval& readings) {
+  readings_ = {std::min(readings_.low, readings.low), std::max(readings_.high, readings.high)};
+}
+
+void SensorWatch::SetCorridor(const Interval& bounds) {
+  const double room = kCorridorSpans * readings_.Span();
+  corridor_ = {std::max(bounds.low, readings_.low - room),
+               std::min(bounds.high, readings_.high + room)};
+}
+
+void SensorWatch::Archive(StateArchive& archive) {
+  references_.Archive(archive);
+  readings_.Archive(archive);
+  archive.Real("last", last_);
+  archive.Reals("recent", recent_);
+  archive.Real("suspect", suspect_);
+  archive.Real("quantum", quantum_);
+  archive.Integer("longest_wait", longest_wait_, 0, kMaxCount);
+  archive.Integer("run", run_, 0, kMaxCount);
+  archive.Integer("patience", patience_, 0, kMaxCount);
+  archive.Bool("coarse", coarse_);
+  archive.Bool("abrupt", abrupt_);
+  archive.Real("push", push_);
+  archive.Integer("waited", waited_, 0, kMaxCount);
+  archive.Integer("leaned", leaned_, 0, kMaxCount);
+  archive.Integer("stuck_for", stuck_for_, 0, kMaxCount);
+  if (archive.reading()) corridor_ = {};
+}
+
+}  // namespace loopwise
