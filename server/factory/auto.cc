@@ -1,9 +1,27 @@
+#include "core/control/auto/auto.h"
+
+#include <utility>
+
+#include "core/status.h"
+#include "server/factory/convert.h"
 #include "server/factory/factory.h"
 
 namespace loopwise {
 
-BuiltController Build(const Problem& /*problem*/, v1::Auto& /*options*/) {
-  return absl::UnimplementedError("controller: Auto is not built yet");
+BuiltController Build(const Problem& problem, v1::Auto& options) {
+  AutoOptions start{.shadow = options.shadow()};
+  LOOPWISE_ASSIGN_OR_RETURN(start.log_y, ToMatrix(options.log_y(), "log_y"));
+  LOOPWISE_ASSIGN_OR_RETURN(start.log_u, ToMatrix(options.log_u(), "log_u"));
+  LOOPWISE_ASSIGN_OR_RETURN(start.A, ToMatrix(options.a(), "A"));
+  LOOPWISE_ASSIGN_OR_RETURN(start.B, ToMatrix(options.b(), "B"));
+  LOOPWISE_ASSIGN_OR_RETURN(start.C, ToMatrix(options.c(), "C"));
+  LOOPWISE_ASSIGN_OR_RETURN(start.gain, ToMatrix(options.gain(), "gain"));
+  if (options.has_pid()) {
+    const v1::Pid& pid = options.pid();
+    start.pid = {ToVector(pid.kp()), ToVector(pid.ki()), ToVector(pid.kd()),
+                 ToVector(pid.setpoint_weight()), ToVector(pid.derivative_filter())};
+  }
+  return MakeAuto(problem, std::move(start));
 }
 
 }  // namespace loopwise

@@ -1,0 +1,260 @@
+#include "core/control/auto/auto.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/control/auto/describe.h"
+#include "core/control/auto/head_start.h"
+#include "core/control/auto/pilot.h"
+#include "core/control/auto/supervisor.h"
+#include "core/status.h"
+
+namespace loopwise {
+namespace adaptive {
+namespace {
+
+constexpr int kMaxBridged = 8;  // the longest gap that is filled in, rather than cut out
+
+class Auto final : public Controller {
+ public:
+  Auto(const Problem& problem, const AutoOptions& options)
+      : sizes_(problem.outputs, problem.inputs, problem.delay),
+        starts_in_shadow_(options.shadow),
+        gain_(options.gain),
+        units_(problem),
+        learner_(sizes_),
+        explorer_(problem.inputs, problem.seed),
+        supervisor_(sizes_),
+        forecast_(problem.outputs),
+        pilot_(sizes_),
+        bounds_(problem.inputs),
+        sample_(sizes_.block),
+        last_(sizes_.block),
+        reference_(problem.outputs),
+        move_(problem.inputs),
+        logged_u_(problem.u0),
+        guided_(gain_.size() > 0 || options.pid.has_value()) {
+    if (options.pid) pid_.emplace(*options.pid, problem.u0);
+  }
+
+  absl::Status Start(const Problem& problem, const AutoOptions& options) {
+    LOOPWISE_RETURN_IF_ERROR(Update(problem, InitialMode()));
+    if (options.log_y.rows() > 0) {
+      const Vector last_u = LearnLog(options, units_, learner_, explorer_);
+      logged_ = last_u.size() > 0;
+      if (logged_) logged_u_ = last_u;
+    }
+    if (options.A.size() == 0 || Proven()) return absl::OkStatus();
+    learner_.Forget();
+    return LearnRoughModel(options, units_, learner_);
+  }
+
+  Verdict Act(const Observation& observation, MutableValues u) override {
+    Take(observation);
+    if (guided_ && Proven() && learner_.age() > 10 * sizes_.block + learner_.model().features()) {
+      guided_ = false;
+    }
+    if (mode_.shadow) return Shadow(observation, u);
+    if (supervisor_.withdrawn() && !guided_) {
+      return {Phase::kFallback, kCannotControl, supervisor_.complaint()};
+    }
+    if (mode_.frozen && !guided_ && !Proven()) {
+      return {Phase::kFallback, kCannotControl, "learning was frozen before there was a model"};
+    }
+    return Drive(observation, u);
+  }
+
+  void Learn() override {
+    forecast_.Learn();
+    if (!std::exchange(worked_, false)) Work();
+  }
+
+  absl::Status Update(const Problem& problem, const Mode& mode) override {
+    for (int j = 0; j < sizes_.inputs; ++j) {
+      bounds_.low[j] = units_.Input(j, problem.limits.u_min[j]);
+      bounds_.high[j] = units_.Input(j, problem.limits.u_max[j]);
+      bounds_.rate[j] = problem.limits.du_max[j] / units_.probe[j];
+    }
+    mode_ = mode;
+    learner_.Freeze(mode.frozen);
+    learner_.Reweigh(units_.Weigh(problem.cost));
+    return absl::OkStatus();
+  }
+
+  Mode InitialMode() const override { return {.shadow = starts_in_shadow_}; }
+  Description Describe() const override { return adaptive::Describe(learner_, units_); }
+
+  void Archive(StateArchive& archive) override {
+    units_.Archive(archive);
+    learner_.Archive(archive);
+    explorer_.Archive(archive);
+    supervisor_.Archive(archive);
+    forecast_.Archive(archive);
+    if (pid_) pid_->Archive(archive);
+    archive.Reals("last", last_);
+    archive.Reals("logged_u", logged_u_);
+    archive.Bool("logged", logged_);
+    archive.Bool("started", started_);
+    archive.Bool("guided", guided_);
+  }
+
+  size_t Bytes() const override { return sizeof(*this) + learner_.Bytes(); }
+
+ private:
+  bool Proven() const { return learner_.ready() && learner_.model().Responds(); }
+  const double* input() const { return &last_[sizes_.outputs]; }
+
+  void Work() {
+    if (supervisor_.moved() || learner_.ready()) learner_.Work();
+  }
+
+  // Passes the observation on to the parts that learn from it.
+  void Take(const Observation& observation) {
+    const bool resumes_log = logged_ && !started_ && !observation.applied_known;
+    units_.Sample(observation.y, resumes_log ? AsValues(logged_u_) : observation.previous_u,
+                  sample_.data());
+    for (int i = 0; i < sizes_.outputs; ++i) reference_[i] = observation.r[i] - units_.origin[i];
+    Link link = Link::kFollows;
+    if (!started_) {
+      link = logged_ || mode_.shadow ? Link::kCut : Link::kRest;
+      if (!logged_) explorer_.Start(&sample_[sizes_.outputs]);
+    } else if (!observation.continues) {
+      link = observation.new_episode ? Link::kRest : Bridge(observation.missed);
+    }
+    started_ = true;
+    last_ = sample_;
+    learner_.Take(sample_.data(), link);
+    forecast_.Observe(observation.r, observation.continues);
+    supervisor_.Observe(learner_, sample_.data(), reference_.data(), link,
+                        !mode_.shadow && !mode_.frozen);
+    if (supervisor_.retry()) {
+      learner_.Forget();
+      explorer_.Start(input());
+    }
+    // In the first steps, a model that is one reading fresher is worth the wait.
+    worked_ = learner_.age() < 30 && !mode_.frozen;
+    if (worked_) Work();
+  }
+
+  // Fills a short gap with rows on a straight line, so that the filters keep their place in time.
+  Link Bridge(int missed) {
+    if (missed < 1 || missed > kMaxBridged) return Link::kCut;
+    std::copy(sample_.begin() + sizes_.outputs, sample_.end(), last_.begin() + sizes_.outputs);
+    for (int left = missed + 1; left > 1; --left) {
+      for (int i = 0; i < sizes_.outputs; ++i) last_[i] += (sample_[i] - last_[i]) / left;
+      learner_.Take(last_.data(), Link::kUnlearned);
+    }
+    return Link::kUnlearned;
+  }
+
+  // The action is what the law would do, were it to take over now.
+  Verdict Shadow(const Observation& observation, MutableValues u) {
+    explorer_.Quiet();
+    explorer_.Witness(input());
+    if (pid_) pid_->Follow(observation);
+    std::ranges::fill(move_, 0.0);
+    if (Proven()) Wish(observation);
+    for (int j = 0; j < sizes_.inputs; ++j) {
+      u[j] = observation.previous_u[j] + move_[j] * units_.probe[j];
+    }
+    return {Phase::kShadow};
+  }
+
+  void Wish(const Observation& observation) {
+    pilot_.Wish(learner_, units_, reference_.data(), forecast_, observation.preview, move_.data());
+  }
+
+  // Writes the safe gain's or the safe PID's action.
+  void Guide(const Observation& observation, MutableValues u) {
+    if (pid_) return pid_->Act(observation, u);
+    for (int j = 0; j < sizes_.inputs; ++j) {
+      u[j] = units_.u0[j];
+      for (int i = 0; i < sizes_.outputs; ++i) {
+        u[j] -= gain_(j, i) * (observation.y[i] - observation.r[i]);
+      }
+    }
+  }
+
+  // Sets the move that comes before the probe, and narrows this step's bounds to what is trusted.
+  void Plan(const Observation& observation, MutableValues u) {
+    const int m = sizes_.inputs;
+    if (guided_) {
+      Guide(observation, u);
+      explorer_.Witness(input());
+      for (int j = 0; j < m; ++j) move_[j] = units_.Input(j, u[j]) - input()[j];
+      return;
+    }
+    if (!learner_.ready()) {
+      for (int j = 0; j < m; ++j) move_[j] = explorer_.anchor()[j] - input()[j];
+      return;
+    }
+    Wish(observation);
+    AddScaled(move_.data(), -1, explorer_.probe().data(), m);
+    explorer_.Restrain(learner_, input(), move_.data(), bounds_);
+    pilot_.Constrain(learner_, units_, bounds_, move_.data());
+  }
+
+  Verdict Drive(const Observation& observation, MutableValues u) {
+    for (int j = 0; j < sizes_.inputs; ++j) {
+      bounds_.now_low[j] = units_.Input(j, observation.low[j]);
+      bounds_.now_high[j] = units_.Input(j, observation.high[j]);
+    }
+    Plan(observation, u);
+    Verdict verdict{Proven() && !guided_ ? Phase::kControlling : Phase::kIdentifying, 0,
+                    supervisor_.complaint()};
+    if (verdict.reason != nullptr) verdict.flags |= kCannotControl;
+    if (mode_.frozen || supervisor_.withdrawn()) {
+      explorer_.Quiet();
+    } else if (explorer_.Probe(learner_, supervisor_.boost(), guided_)) {
+      verdict.flags |= kProbing;
+    }
+    for (int j = 0; j < sizes_.inputs; ++j) {
+      const auto within = [&](double value) {
+        return std::min(std::max(value, bounds_.now_low[j]), bounds_.now_high[j]);
+      };
+      const double planned = within(input()[j] + move_[j]);
+      u[j] = units_.u0[j] + units_.probe[j] * within(planned + explorer_.probe()[j]);
+      // An action within rounding of an edge of the box is put on it.
+      const double rounding =
+          1e-7 * std::min(units_.probe[j], observation.high[j] - observation.low[j]);
+      if (u[j] < observation.low[j] + rounding) u[j] = observation.low[j];
+      if (u[j] > observation.high[j] - rounding) u[j] = observation.high[j];
+    }
+    return verdict;
+  }
+
+  const Sizes sizes_;
+  const bool starts_in_shadow_;
+  const Matrix gain_;
+  std::optional<PidLaw> pid_;
+  Mode mode_;
+  Units units_;
+  Learner learner_;
+  Explorer explorer_;
+  Supervisor supervisor_;
+  Forecast forecast_;
+  Pilot pilot_;
+  Bounds bounds_;
+  Buffer sample_;
+  Buffer last_;  // the last row
+  Buffer reference_;
+  Buffer move_;
+  Vector logged_u_;  // the log's last input
+  bool logged_ = false;
+  bool started_ = false;
+  bool guided_;          // the safe gain or PID is in charge
+  bool worked_ = false;  // Act has done this step's share of redesigning
+};
+
+}  // namespace
+}  // namespace adaptive
+
+absl::StatusOr<std::unique_ptr<Controller>> MakeAuto(const Problem& problem, AutoOptions options) {
+  LOOPWISE_RETURN_IF_ERROR(adaptive::Resolve(options, problem));
+  auto controller = std::make_unique<adaptive::Auto>(problem, options);
+  LOOPWISE_RETURN_IF_ERROR(controller->Start(problem, options));
+  return controller;
+}
+
+}  // namespace loopwise

@@ -1,0 +1,32 @@
+// The default controller: it learns a model of the plant and controls it, given only the sizes and
+// how hard it may push. docs/auto.md says how; each part's header has its mathematics.
+//
+// A redesign that starts at step k takes effect after as many steps as its work needs, at a fixed
+// amount of work per step.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "core/control/controller.h"
+#include "core/control/pid.h"
+
+namespace loopwise {
+
+inline constexpr int kMaxAutoOutputs = 64;
+inline constexpr int kMaxAutoInputs = 32;
+
+// Each is a head start, and may be left empty.
+struct AutoOptions {
+  bool shadow = false;
+  Matrix log_y, log_u;  // a row per step; a row that is not finite marks a gap
+  Matrix A, B, C;       // a rough model x′ = Ax + B(u − u0), y = Cx + a constant
+  Matrix gain;          // u = u0 − gain·(y − r) is safe
+  std::optional<PidOptions> pid;
+};
+
+// `problem` is resolved.
+absl::StatusOr<std::unique_ptr<Controller>> MakeAuto(const Problem& problem, AutoOptions options);
+
+}  // namespace loopwise

@@ -1,0 +1,276 @@
+#include "core/control/auto/design.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace loopwise::adaptive {
+namespace {
+
+constexpr int kMaxHorizon = 1000;
+
+void Transpose(const double* in, int rows, int columns, double* out) {
+  for (int i = 0; i < rows; ++i) {
+    for (int j = 0; j < columns; ++j) out[j * rows + i] = in[i * columns + j];
+  }
+}
+
+void AddBlock(const Buffer& block, int size, double* corner, int width) {
+  for (int i = 0; i < size; ++i) AddScaled(corner + i * width, 1, &block[i * size], size);
+}
+
+}  // namespace
+
+Design::Design(const Sizes& sizes)
+    : sizes_(sizes),
+      weights_{.Q = Buffer(static_cast<size_t>(sizes.outputs) * sizes.outputs),
+               .R = Buffer(static_cast<size_t>(sizes.inputs) * sizes.inputs),
+               .S = Buffer(static_cast<size_t>(sizes.inputs) * sizes.inputs)},
+      caution_(static_cast<size_t>(sizes.max_features()) * (sizes.max_features() + 1) / 2),
+      factor_(static_cast<size_t>(sizes.inputs) * sizes.inputs),
+      gain_(static_cast<size_t>(sizes.inputs) * sizes.max_states()),
+      pull_(std::max(sizes.outputs * sizes.max_states(), kPlanSteps * sizes.inputs * sizes.inputs)),
+      work_(static_cast<size_t>(sizes.block) *
+            std::max<int>(sizes.max_states(), kSpans.size() * sizes.inputs)),
+      more_work_(work_.size()) {}
+
+void Design::Begin(const Model& model, const Weights& weights, double amplification,
+                   Buffer& scratch, Law& law) {
+  model_ = &model;
+  law_ = &law;
+  value_ = scratch.data();
+  weights_ = weights;
+  if (!weights.given) ChooseWeights();
+  stage_ = Stage::kIterating;
+  count_ = settled_ = 0;
+  horizon_ = static_cast<int>(std::min<double>(6 + 1 * model.samples, kMaxHorizon));
+  const int n = Motion(model).correction;
+  std::fill_n(value_, n * n, 0.0);
+  std::ranges::fill(gain_, 0.0);
+
+  law.noise_cost = 0;
+  for (int i = 0; i < sizes_.outputs; ++i) {
+    law.noise_cost += weights_.Q[i * (sizes_.outputs + 1)] * model.variance[i];
+  }
+  const double charge = 1 * amplification * law.noise_cost;
+  std::ranges::fill(caution_, 0.0);
+  for (int k = 0; k < model.features(); ++k) {
+    const double* spread = model.spread(k);
+    for (int i = 0; i <= k; ++i) {
+      AddScaled(&caution_[i * (i + 1) / 2], charge * spread[i], spread, i + 1);
+    }
+  }
+}
+
+// A move of one probe costs as much as an error that is the sum of two sizes: how far such a move
+// takes the output in a few steps, and several times the noise.
+void Design::ChooseWeights() {
+  const int ny = sizes_.outputs;
+  const int m = sizes_.inputs;
+  const Motion motion(*model_);
+  double* x = work_.data();
+  double* sample = more_work_.data();
+  double* peak = sample + sizes_.block;
+  for (Buffer* weight : {&weights_.Q, &weights_.R, &weights_.S}) std::ranges::fill(*weight, 0.0);
+  for (int j = 0; j < m; ++j) {
+    weights_.S[j * (m + 1)] = 1;
+    std::fill_n(x, motion.states, 0.0);
+    std::fill_n(peak, ny, 0.0);
+    motion.Move(&weights_.S[j * m], x);
+    for (int step = 1; step <= 8; ++step) {
+      motion.Advance(x, sample);
+      for (int i = 0; i < ny; ++i) peak[i] = std::max(peak[i], Square(x[motion.error + i]));
+    }
+    for (int i = 0; i < ny; ++i) weights_.Q[i * (ny + 1)] += peak[i];
+  }
+  for (int i = 0; i < ny; ++i) {
+    double& weight = weights_.Q[i * (ny + 1)];
+    weight = 1 / (weight + 100 * model_->variance[i]);
+  }
+}
+
+int64_t Design::Advance() {
+  const int64_t n = Motion(*model_).correction;
+  const int64_t m = sizes_.inputs;
+  if (stage_ == Stage::kIterating) {
+    Iterate();
+    return n * n * (2 * sizes_.block + 8);
+  }
+  if (stage_ == Stage::kTaps) {
+    MakeTap();
+    return n * sizes_.outputs * (sizes_.block + 8);
+  }
+  MakePlan();
+  return kPlanSteps * m * (n * (sizes_.block + 8) + m * m * law_->spans * law_->spans);
+}
+
+void Design::DivideByCurvature(double* rows, int width) {
+  const int m = sizes_.inputs;
+  for (int i = 0; i < m; ++i) {
+    for (int k = 0; k < i; ++k)
+      AddScaled(rows + i * width, -factor_[k * m + i], rows + k * width, width);
+    Scale(rows + i * width, 1 / factor_[i * m + i], width);
+  }
+  for (int i = m - 1; i >= 0; --i) {
+    for (int k = i + 1; k < m; ++k)
+      AddScaled(rows + i * width, -factor_[i * m + k], rows + k * width, width);
+    Scale(rows + i * width, 1 / factor_[i * m + i], width);
+  }
+}
+
+void Design::Iterate() {
+  const Motion motion(*model_);
+  const int ny = sizes_.outputs;
+  const int m = sizes_.inputs;
+  const int n = motion.correction;
+  double* p = value_;
+  motion.AdvanceBack(p, n, work_.data());
+  for (int i = 0; i < n; ++i) {
+    for (int j = 0; j < i; ++j) std::swap(p[i * n + j], p[j * n + i]);
+  }
+  motion.AdvanceBack(p, n, work_.data());
+  for (int i = 0; i < motion.error; ++i) AddScaled(p + i * n, 1, &caution_[i * (i + 1) / 2], i + 1);
+  for (int i = 0; i < n; ++i) {
+    for (int j = 0; j < i; ++j) p[j * n + i] = p[i * n + j];
+  }
+  AddBlock(weights_.Q, ny, p + motion.error * (n + 1), n);
+  AddBlock(weights_.R, m, p + motion.input * (n + 1), n);
+
+  double* cross = work_.data();
+  double* gain = more_work_.data();
+  motion.MoveBack(p, n, cross);
+  Transpose(cross, m, n, gain);
+  motion.MoveBack(gain, m, factor_.data());
+  AddBlock(weights_.S, m, factor_.data(), m);
+  double trace = 0;
+  for (int j = 0; j < m; ++j) trace += factor_[j * (m + 1)];
+  for (int j = 0; j < m; ++j) law_->curvature[j] = factor_[j * (m + 1)] += 1e-10 * trace + 1e-300;
+  if (!Factor(factor_.data(), m, m, 0)) {
+    stage_ = Stage::kFailed;
+    return;
+  }
+  std::copy_n(cross, m * n, gain);
+  DivideByCurvature(gain, n);
+  Scale(cross, -1, m * n);
+  AddTransposedProduct(cross, gain, m, n, n, p);
+
+  // Each column of K is measured against itself, so that units do not matter.
+  bool settled = true;
+  for (int k = 0; k < n && settled; ++k) {
+    double change = 0;
+    double size = 0;
+    for (int j = 0; j < m; ++j) {
+      change += Square(gain[j * n + k] - gain_[j * n + k]);
+      size += Square(gain[j * n + k]);
+    }
+    settled = change <= 1e-8 * size || (k >= motion.input && change < 1e-16);
+  }
+  std::copy_n(gain, m * n, gain_.begin());
+  settled_ = settled ? settled_ + 1 : 0;
+  if (++count_ < horizon_ && (settled_ < 3 || count_ < 8 + model_->structure.order)) return;
+  stage_ = Stage::kTaps;
+  count_ = -1;
+}
+
+// A known disturbance Ed, j + 1 steps ahead, calls for the move −H⁻¹BᵀAᵀ((I − BK)ᵀAᵀ)ʲPEd. The
+// first pass is for ε, and the others for the reference.
+void Design::MakeTap() {
+  const Motion motion(*model_);
+  const int ny = sizes_.outputs;
+  const int m = sizes_.inputs;
+  const int n = motion.correction;
+  if (count_ == -1) {
+    // The last iteration's P is needed once more, so only e's rows are kept of it.
+    std::copy_n(value_ + motion.error * n, ny * n, more_work_.begin());
+    motion.AdvanceBack(value_, n, work_.data());
+    Transpose(work_.data(), ny, n, pull_.data());
+  } else if (count_ == 0) {
+    Transpose(more_work_.data(), ny, n, pull_.data());
+  }
+  motion.AdvanceBack(pull_.data(), ny, work_.data());
+  double* tap = work_.data() + ny * ny;
+  if (count_ == -1) {
+    double jump = 0;
+    double at_once = 0;
+    for (int i = 0; i < ny; ++i) {
+      jump += work_[i * (ny + 1)] * model_->variance[i];
+      at_once += weights_.Q[i * (ny + 1)] * model_->variance[i];
+    }
+    law_->amplification = jump > at_once ? std::min(jump / at_once, 30.0) : 1;
+    tap_sum_ = tap_moment_ = 0;
+  }
+  motion.MoveBack(pull_.data(), ny, tap);
+  Scale(tap, -1, m * ny);
+  AddTransposedProduct(gain_.data(), tap, m, n, ny, pull_.data());
+  DivideByCurvature(tap, ny);
+  for (int j = 0; j < m; ++j) {
+    double* gain = &law_->gain[j * motion.states];
+    if (count_ == -1) std::copy_n(&gain_[j * n], n, gain);
+    double* out = count_ == -1 ? gain + n : &law_->taps[(j * kLookahead + count_) * ny];
+    for (int i = 0; i < ny; ++i) {
+      out[i] = -tap[j * ny + i];
+      const double weight = weights_.Q[i * (ny + 1)];
+      if (count_ == -1 || weight <= 0) continue;
+      const double size = std::abs(out[i]) / std::sqrt(weight);
+      tap_sum_ += size;
+      tap_moment_ += size * (count_ + 1);
+    }
+  }
+  if (++count_ < kLookahead) return;
+  law_->lag = tap_sum_ > 0 ? tap_moment_ / tap_sum_ : 1;
+  stage_ = std::isfinite(tap_sum_) && std::isfinite(law_->lag) ? Stage::kPlan : Stage::kFailed;
+}
+
+// Moves that differ from the law's by cₖ cost Σ cₖᵀHcₖ more. A change z of the planned moves makes
+// cₖ = zₖ + Kx̃ₖ, where x̃ is the open-loop response to z.
+void Design::MakePlan() {
+  const Motion motion(*model_);
+  const int m = sizes_.inputs;
+  // pull_ holds, for each step and input, the sum of Uc so far after one move of that input.
+  double* x = work_.data();
+  double* move = more_work_.data();
+  double* sample = move + m;
+  int steps = kPlanSteps;
+  for (int j = 0; j < m; ++j) {
+    std::fill_n(x, motion.states, 0.0);
+    std::fill_n(move, m, 0.0);
+    move[j] = 1;
+    motion.Move(move, x);
+    for (int k = 0; k < steps; ++k) {
+      double* sum = &pull_[(k * m + j) * m];
+      for (int i = 0; i < m; ++i) {
+        sum[i] = Dot(&factor_[i * (m + 1)], move + i, m - i) + (k > 0 ? sum[i - m * m] : 0);
+      }
+      if (k > 0 && !(Dot(sum, sum, m) < 1e8 * law_->curvature[j])) steps = k;
+      motion.Advance(x, sample);
+      for (int i = 0; i < m; ++i) move[i] = Dot(&law_->gain[i * motion.states], x, motion.states);
+    }
+  }
+  int spans = 0;
+  int covered = 0;
+  while (spans < MaxSpans(sizes_) && covered + kSpans[spans] <= steps) covered += kSpans[spans++];
+  law_->spans = spans;
+
+  const int size = spans * m;
+  double* cost = law_->normals.data();
+  std::fill_n(cost, size * size, 0.0);
+  for (int k = 0; k < covered; ++k) {
+    double* rows = work_.data();
+    std::fill_n(rows, m * size, 0.0);
+    for (int span = 0, start = 0; span < spans && start <= k; start += kSpans[span++]) {
+      const int past = k - start - kSpans[span];
+      for (int j = 0; j < m; ++j) {
+        for (int i = 0; i < m; ++i) {
+          rows[i * size + span * m + j] = pull_[((k - start) * m + j) * m + i] -
+                                          (past >= 0 ? pull_[(past * m + j) * m + i] : 0);
+        }
+      }
+    }
+    AddProducts(rows, m, size, cost);
+  }
+  for (int i = 0; i < size; ++i) cost[i * (size + 1)] *= 1 + 1e-13;
+  stage_ = Factor(cost, size, size, 0) ? Stage::kSound : Stage::kFailed;
+  InvertUpper(cost, size);
+}
+
+}  // namespace loopwise::adaptive

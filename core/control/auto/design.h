@@ -1,0 +1,67 @@
+// Designs the law for a model, a slice at a time, by iterating the Riccati equation
+//
+//   M = W + AᵀPA,   H = S + BᵀMB,   K = H⁻¹BᵀM,   P ← M − KᵀHK
+//
+// from P = 0, on the state of motion.h. W holds Q and R, and a charge for caution: the error that
+// the uncertainty of θ is expected to add when the features change. The iteration ends when K has
+// settled, or at the horizon that the data have earned. A finite horizon leaves alone the nearly
+// cancelled modes that a fit may have just outside the unit circle.
+#pragma once
+
+#include <cstdint>
+
+#include "core/control/auto/law.h"
+#include "core/control/auto/motion.h"
+
+namespace loopwise::adaptive {
+
+// The cost, with inputs in units of the probe. Matrices are dense.
+struct Weights {
+  Buffer Q, R, S;
+  bool given = false;  // if not, the design chooses its own
+
+  bool operator==(const Weights&) const = default;
+};
+
+class Design {
+ public:
+  explicit Design(const Sizes& sizes);
+
+  // `scratch` has room for max_states² values. It, the model and `law` are in use until done.
+  void Begin(const Model& model, const Weights& weights, double amplification, Buffer& scratch,
+             Law& law);
+  bool done() const { return stage_ == Stage::kSound || stage_ == Stage::kFailed; }
+  bool sound() const { return stage_ == Stage::kSound; }
+  // Does one more iteration, and returns the work done.
+  int64_t Advance();
+
+ private:
+  enum class Stage : uint8_t { kIterating, kTaps, kPlan, kSound, kFailed };
+
+  void ChooseWeights();
+  void Iterate();
+  void MakeTap();
+  void MakePlan();
+  // rows ← H⁻¹rows, for a row per input.
+  void DivideByCurvature(double* rows, int width);
+
+  Sizes sizes_;
+  const Model* model_ = nullptr;
+  Law* law_ = nullptr;
+  double* value_ = nullptr;  // P
+  Stage stage_ = Stage::kFailed;
+  int count_ = 0;
+  int horizon_ = 0;
+  int settled_ = 0;
+  double tap_sum_ = 0;
+  double tap_moment_ = 0;
+  Weights weights_;
+  Buffer caution_;
+  Buffer factor_;  // of H
+  Buffer gain_;    // K without ε's columns
+  Buffer pull_;
+  Buffer work_;
+  Buffer more_work_;
+};
+
+}  // namespace loopwise::adaptive

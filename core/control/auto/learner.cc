@@ -1,0 +1,193 @@
+#include "core/control/auto/learner.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace loopwise::adaptive {
+namespace {
+
+constexpr int kOld = 1 << 20;
+constexpr int64_t kUnbounded = int64_t{1} << 50;
+
+}  // namespace
+
+Learner::Learner(const Sizes& sizes)
+    : sizes_(sizes),
+      budget_(std::max<int64_t>(400'000, int64_t{40} * sizes.max_states() * sizes.max_states())),
+      record_(sizes),
+      model_(sizes),
+      law_(sizes),
+      predictor_(sizes),
+      redesign_(sizes, record_, model_, weights_),
+      missed_(sizes.outputs) {}
+
+void Learner::Take(const double* sample, Link link) {
+  if (!frozen_) {
+    while (record_.rows() == record_.capacity()) {
+      if (!redesign_.busy()) Begin(Purpose::kRefit);
+      if (redesign_.Advance(kUnbounded)) Finish();
+    }
+    record_.Append(sample, link);
+    if (link == Link::kFollows && age_ < kOld) ++age_;
+    if (suspect_ > 0) ++suspect_;
+  }
+  if (!ready_) return;
+  predictor_.Feed(model_, sample, link);
+  if (!frozen_ && link == Link::kFollows) Watch();
+}
+
+void Learner::Watch() {
+  const Buffer& miss = predictor_.miss();
+  const double usual = (9 + std::log2(sizes_.outputs)) / (1 - kDrifts[model_.structure.drift]);
+  bool surprised = false;
+  for (int i = 0; i < sizes_.outputs; ++i) {
+    surprised |= Square(miss[i]) > usual * model_.variance[i];
+    missed_[i] += Square(miss[i]);
+  }
+  surprise_ += 0.2 * ((surprised ? 1 : 0) - surprise_);
+  if (borrowed_) return;
+  if (suspect_ == 0 && surprise_ > 0.45 && age_ > 30 + 3 * sizes_.block) {
+    suspect_ = 1;
+    wait_ = std::min(wait_, sizes_.block + 4);
+    std::ranges::fill(missed_, 0.0);
+  } else if (suspect_ > 60 + 3 * sizes_.block || surprise_ < 0.05) {
+    suspect_ = 0;
+  }
+}
+
+void Learner::Begin(Purpose purpose) {
+  const int end = record_.rows();
+  redesign_.Begin({.purpose = purpose,
+                   .first = purpose == Purpose::kChallenge ? std::max(end - suspect_ + 1, 0) : 0,
+                   .end = end,
+                   .round = round_,
+                   .amplification = ready_ ? law_.amplification : 1});
+  if (purpose == Purpose::kRefit) round_ = (round_ + 1) % kOld;
+}
+
+void Learner::Work() {
+  if (wait_ > 0) --wait_;
+  if (!redesign_.busy() && !frozen_ && (wait_ == 0 || record_.full())) {
+    const bool challenge = suspect_ > 0 && !record_.full();
+    Begin(challenge ? Purpose::kChallenge : Purpose::kRefit);
+    const int age = challenge ? suspect_ : age_;
+    wait_ = std::min<int>(1 + age * (age < 200 || !model_.Responds() ? 0.1 : 0.25), record_.page());
+  }
+  if (redesign_.Advance(budget_)) Finish();
+}
+
+bool Learner::ChallengerWins() {
+  const Model& challenger = redesign_.model();
+  const int rows = challenger.samples;
+  if (suspect_ < 2 || rows < sizes_.block + 3) return false;
+  // Twice the log of the odds on the challenger.
+  double odds = -redesign_.score();
+  for (int i = 0; i < sizes_.outputs; ++i) odds += rows * std::log(missed_[i] / (suspect_ - 1));
+  if (!borrowed_) return odds > 10 + 1 * rows * sizes_.outputs;
+  return suspect_ > record_.page() || (challenger.Responds() && rows > 10 && odds > 0);
+}
+
+void Learner::Finish() {
+  const Task task = redesign_.task();
+  const bool sound = redesign_.sound();
+  if (task.purpose == Purpose::kReweigh) {
+    if (sound) std::swap(law_, redesign_.law());
+  } else if (task.purpose == Purpose::kRefit) {
+    const int spare = redesign_.SparePage();
+    if (sound) Install();
+    if (task.end >= Record::kPages * record_.page()) {
+      record_.Erase(spare * record_.page(), record_.page());
+    }
+  } else if (sound && ChallengerWins()) {
+    record_.KeepFrom(task.first, borrowed_ ? 0 : sizes_.max_delay + 32);
+    age_ = suspect_;
+    suspect_ = wait_ = 0;
+    surprise_ = 0;
+    borrowed_ = false;
+    Install();
+  }
+}
+
+void Learner::Install() {
+  std::swap(model_, redesign_.model());
+  std::swap(law_, redesign_.law());
+  predictor_.Start(model_, record_);
+  ready_ = true;
+}
+
+void Learner::Digest() {
+  for (int round = 0, unchanged = 0; round < 24 && unchanged < 4; ++round) {
+    const Structure before = model_.structure;
+    Begin(Purpose::kRefit);
+    if (redesign_.Advance(kUnbounded)) Finish();
+    unchanged = model_.structure == before ? unchanged + 1 : 0;
+  }
+  suspect_ = 0;
+  surprise_ = 0;
+  wait_ = std::min(age_ / 10, record_.page());
+}
+
+void Learner::Borrow() {
+  record_.Erase(0, record_.rows());
+  std::ranges::fill(missed_, 0.0);
+  borrowed_ = true;
+  age_ = wait_ = 0;
+  suspect_ = 1;
+}
+
+void Learner::Forget() {
+  redesign_.Cancel();
+  record_.Erase(0, record_.rows());
+  model_.structure = {.delay = sizes_.min_delay};
+  std::ranges::fill(model_.evidence, 0.0);
+  ready_ = borrowed_ = false;
+  age_ = wait_ = suspect_ = 0;
+  surprise_ = 0;
+}
+
+void Learner::Freeze(bool frozen) {
+  if (frozen && !frozen_) {
+    if (redesign_.task().purpose != Purpose::kReweigh) redesign_.Cancel();
+    record_.Interrupt();
+  }
+  frozen_ = frozen;
+}
+
+void Learner::Reweigh(const Weights& weights) {
+  if (weights == weights_) return;
+  redesign_.Cancel();
+  weights_ = weights;
+  if (!ready_) return;
+  Begin(Purpose::kReweigh);
+  if (redesign_.Advance(100 * budget_)) Finish();
+}
+
+void Learner::Archive(StateArchive& archive) {
+  record_.Archive(archive);
+  model_.Archive(archive);
+  law_.Archive(archive, model_);
+  predictor_.Archive(archive, model_);
+  archive.Bool("ready", ready_);
+  archive.Bool("borrowed", borrowed_);
+  archive.Integer("age", age_, 0, kOld);
+  archive.Integer("round", round_, 0, kOld);
+  archive.Integer("wait", wait_, 0, record_.page());
+  archive.Real("surprise", surprise_);
+  archive.Integer("suspect", suspect_, 0, kOld);
+  archive.Reals("missed", missed_);
+  redesign_.Archive(archive);
+}
+
+size_t Learner::Bytes() const {
+  const size_t states = sizes_.max_states();
+  const size_t unknowns = static_cast<size_t>(MaxSpans(sizes_)) * sizes_.inputs;
+  const size_t values =
+      static_cast<size_t>(record_.capacity()) * (sizes_.block + 1) + 5 * states * states / 2 +
+      (32 + 6 * sizes_.block) * states + 5 * unknowns * unknowns +
+      sizes_.inputs * (2 * kLookahead * sizes_.outputs + kPlanSteps * sizes_.inputs +
+                       3 * sizes_.max_delay + 18 * kHiddenDelay);
+  return values * sizeof(double);
+}
+
+}  // namespace loopwise::adaptive

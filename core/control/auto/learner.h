@@ -1,0 +1,73 @@
+// Keeps a model and its law up to date: records each step, schedules redesigns, and notices when
+// the plant has changed.
+//
+// After lasting surprise, a challenger is fitted to the steps since then. Only if it explains them
+// far better than the model in use predicted them are the older steps dropped, since a jump of the
+// load is a surprise too.
+#pragma once
+
+#include <cstdint>
+
+#include "core/control/auto/predictor.h"
+#include "core/control/auto/redesign.h"
+
+namespace loopwise::adaptive {
+
+class Learner {
+ public:
+  explicit Learner(const Sizes& sizes);
+
+  // Takes the next row, and records it unless learning is frozen.
+  void Take(const double* sample, Link link);
+  // Does one step's share of redesigning.
+  void Work();
+  // For rows taken in bulk: searches until the structure has settled.
+  void Digest();
+  // Marks the rows so far as invented. Their model serves until real rows give a better one.
+  void Borrow();
+  // Drops all that was learned.
+  void Forget();
+
+  void Freeze(bool frozen);
+  void Reweigh(const Weights& weights);
+
+  bool ready() const { return ready_; }
+  bool borrowed() const { return borrowed_; }
+  // The rows learned from since the plant last changed.
+  int age() const { return age_; }
+  const Model& model() const { return model_; }
+  const Law& law() const { return law_; }
+  const Weights& weights() const { return weights_; }
+  Predictor& predictor() { return predictor_; }
+  const Predictor& predictor() const { return predictor_; }
+
+  void Archive(StateArchive& archive);
+  size_t Bytes() const;
+
+ private:
+  void Watch();
+  void Begin(Purpose purpose);
+  void Finish();
+  bool ChallengerWins();
+  void Install();
+
+  Sizes sizes_;
+  int64_t budget_;
+  Record record_;
+  Model model_;
+  Law law_;
+  Weights weights_;
+  Predictor predictor_;
+  Redesign redesign_;
+  bool ready_ = false;
+  bool frozen_ = false;
+  bool borrowed_ = false;
+  int age_ = 0;
+  int round_ = 0;
+  int wait_ = 0;  // the steps until the next redesign
+  double surprise_ = 0;
+  int suspect_ = 0;  // how many of the last rows may come from a changed plant
+  Buffer missed_;    // the sum of each output's squared misses over those
+};
+
+}  // namespace loopwise::adaptive

@@ -1,0 +1,150 @@
+// Scores `auto` on the paper's example, on named plants and on families of random ones.
+//
+//   auto_score [--suites=paper,plants,random] [--seeds=10] [--plants=30] [--cache=FILE]
+#include <cstdio>
+#include <fstream>
+#include <map>
+#include <string>
+
+#include "absl/flags/flag.h"
+#include "absl/flags/parse.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
+#include "tests/core/auto_families.h"
+#include "tests/core/auto_yardstick.h"
+
+ABSL_FLAG(std::string, suites, "paper,plants,random", "Which tables to print");
+ABSL_FLAG(std::string, only, "", "Keeps the rows whose name contains this");
+ABSL_FLAG(int, seeds, 10, "Runs of each named plant and of each of the paper's disturbances");
+ABSL_FLAG(int, plants, 30, "Random plants in each family, each run once");
+ABSL_FLAG(std::string, cache, "", "A file that keeps the tuned PIDs between runs");
+
+namespace loopwise::trial {
+namespace {
+
+using Sample = std::vector<double>;
+
+double Quantile(Sample sample, double share) {
+  std::ranges::sort(sample);
+  const double at = share * static_cast<double>(sample.size() - 1);
+  return (sample[static_cast<size_t>(at)] + sample[static_cast<size_t>(std::ceil(at))]) / 2;
+}
+
+double GeometricMean(const Sample& sample) {
+  return std::exp(AsVector(sample).array().log().mean());
+}
+
+bool Wanted(std::string_view name) { return name.find(absl::GetFlag(FLAGS_only)) != name.npos; }
+
+// A line of the cache is a name, then the values of its tuning.
+Tuning Tuned(const std::string& name, const Scenario& scenario) {
+  if (scenario.gain.size() > 0) return {};
+  Tuning tuning(7, scenario.problem.inputs);
+  std::ifstream cache(absl::GetFlag(FLAGS_cache));
+  for (std::string word; cache >> word; cache.ignore(1 << 20, '\n')) {
+    if (word != name) continue;
+    for (double& value : tuning.reshaped()) cache >> value;
+    return tuning;
+  }
+  tuning = TunePid(scenario);
+  std::ofstream out(absl::GetFlag(FLAGS_cache), std::ios::app);
+  out << name;
+  for (const double value : tuning.reshaped()) out << absl::StrFormat(" %.17g", value);
+  out << '\n';
+  return tuning;
+}
+
+struct Ratios {
+  void Add(const Scenario& scenario, const Tuning& tuning, int seed) {
+    const Means ours(RunAuto(scenario, seed));
+    const Means theirs = Yardstick(scenario, tuning, seed);
+    settled.push_back(ours.settled / theirs.settled);
+    whole.push_back(ours.whole / theirs.whole);
+  }
+  int Worst() const { return static_cast<int>(std::ranges::max_element(whole) - whole.begin()); }
+
+  Sample settled, whole;
+};
+
+void ScorePaper() {
+  absl::PrintF("%-22s %8s %8s %10s\n", "disturbance", "excess", "regret", "worst seed");
+  Sample medians;
+  for (const std::string_view name : kPaperDisturbances) {
+    if (!Wanted(name)) continue;
+    const Scenario scenario = Paper(name);
+    Sample excess, regret;
+    for (int seed = 0; seed < absl::GetFlag(FLAGS_seeds); ++seed) {
+      const Vector ours = RunAuto(scenario, seed);
+      const Vector best = RunCausalOptimum(name, scenario, Weather(scenario, seed));
+      const auto late = ours.size() - kPaperWarmUp;
+      excess.push_back(ours.tail(late).sum() / best.tail(late).sum() - 1);
+      regret.push_back(ours.sum() - best.sum());
+    }
+    medians.push_back(Quantile(regret, 0.5));
+    absl::PrintF("%-22s %7.2f%% %8.0f %10.0f (%d)\n", std::string(name),
+                 100 * Quantile(excess, 0.5), medians.back(), Quantile(regret, 1),
+                 std::ranges::max_element(regret) - regret.begin());
+  }
+  absl::PrintF("%-22s %8s %8.0f\n", "geometric mean", "", GeometricMean(medians));
+}
+
+void ScorePlants() {
+  absl::PrintF("%-22s %8s %8s %10s\n", "plant", "settled", "whole", "worst seed");
+  Ratios medians;
+  for (const auto& [name, scenario] : NamedPlants()) {
+    if (!Wanted(name)) continue;
+    const Tuning tuning = Tuned(std::string(name), scenario);
+    Ratios ratios;
+    for (int seed = 0; seed < absl::GetFlag(FLAGS_seeds); ++seed)
+      ratios.Add(scenario, tuning, seed);
+    absl::PrintF("%-22s %8.3f %8.3f %10.2f (%d)\n", std::string(name),
+                 Quantile(ratios.settled, 0.5), Quantile(ratios.whole, 0.5),
+                 Quantile(ratios.whole, 1), ratios.Worst());
+    // No fixed PID can follow this one, so it would flatter the mean.
+    if (name == "changing") continue;
+    medians.settled.push_back(Quantile(ratios.settled, 0.5));
+    medians.whole.push_back(Quantile(ratios.whole, 0.5));
+  }
+  absl::PrintF("%-22s %8.3f %8.3f\n", "geometric mean", GeometricMean(medians.settled),
+               GeometricMean(medians.whole));
+}
+
+void PrintFamily(std::string_view name, const Ratios& ratios) {
+  const auto share = [](const Sample& sample, double bound) {
+    return 100 * (AsVector(sample).array() <= bound).cast<double>().mean();
+  };
+  absl::PrintF("%-22s %8.3f %7.0f%% %7.0f%% %8.3f %7.0f%% %8.3g (%d)\n", std::string(name),
+               GeometricMean(ratios.settled), share(ratios.settled, 1.02),
+               share(ratios.settled, 1.5), GeometricMean(ratios.whole), share(ratios.whole, 1.5),
+               Quantile(ratios.whole, 1), ratios.Worst());
+}
+
+void ScoreFamilies() {
+  absl::PrintF("%-22s %8s %8s %8s %8s %8s %8s\n", "family", "settled", "<=1.02", "<=1.5", "whole",
+               "<=1.5", "worst");
+  Ratios all;
+  for (const std::string_view family : kFamilies) {
+    if (!Wanted(family)) continue;
+    Ratios ratios;
+    for (int number = 0; number < absl::GetFlag(FLAGS_plants); ++number) {
+      const Scenario scenario = RandomPlant(family, number);
+      ratios.Add(scenario, Tuned(absl::StrFormat("%s_%d", std::string(family), number), scenario),
+                 number);
+      all.settled.push_back(ratios.settled.back());
+      all.whole.push_back(ratios.whole.back());
+    }
+    PrintFamily(family, ratios);
+  }
+  PrintFamily("all", all);
+}
+
+}  // namespace
+}  // namespace loopwise::trial
+
+int main(int argc, char** argv) {
+  absl::ParseCommandLine(argc, argv);
+  const std::string suites = absl::GetFlag(FLAGS_suites);
+  if (absl::StrContains(suites, "paper")) loopwise::trial::ScorePaper();
+  if (absl::StrContains(suites, "plants")) loopwise::trial::ScorePlants();
+  if (absl::StrContains(suites, "random")) loopwise::trial::ScoreFamilies();
+}
