@@ -27,13 +27,20 @@ if TYPE_CHECKING:
 MAX_FILE_BYTES = 256 << 20
 
 _MISSING = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
-_NUMERAL = re.compile(r"[+\-−]?([.,]?\d[\d.,' \xa0\u202f]*([eE][+\-−]?\d+)?|inf|Inf|infinity)")
+_NUMERAL = re.compile(r"[+\-−]?([.,]?\d[\d.．,' \xa0\u202f]*([eE][+\-−]?\d+)?|inf|Inf|infinity)")
 _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}([,' \xa0\u202f]\d{3})+(\.\d*)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}([.' \xa0\u202f]\d{3})+(,\d*)?"),
 }
+_EMPTY_CELL = '""\n'  # in a table of one column, which would else have a blank line
 _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average):?", re.IGNORECASE)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+_COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%|sep=)")
+# A cell that makes its row data, though perhaps damaged data, rather than a row of units.
+_DATUM = re.compile(r"(^|\s)[-+−(]?\d[\d.,]*(\s|\)|-?$)|^(#.*|n/?a|null|)$", re.IGNORECASE)
+_CLOCK = re.compile(
+    r"(t|k|time|timestamp|date|seconds|step|index|sample)(\b.*|_s|_ms)", re.IGNORECASE
+)
 _FORMULA = r"^(?=[=+\-@\t\r])"
 
 
@@ -58,6 +65,13 @@ def read_array(
 ) -> NDArray[np.float64]:
     """Reads finite numbers from a CSV file: the `columns` given by name or position, or all."""
     table = _Table.read(Path(path))
+    if columns is None and len(table.names) > 1:
+        for i, name in enumerate(table.names):
+            if _CLOCK.fullmatch(str(name)) or not table.is_numeric(i):
+                raise InvalidArgument(
+                    f"{path}: the column {name!r} may be no part of the values; say which "
+                    f"`columns` are, of {table.names}"
+                )
     chosen = range(len(table.names)) if columns is None else [table.find(c) for c in columns]
     array = np.column_stack([table.numbers(i) for i in chosen])
     for row, column in np.argwhere(~np.isfinite(array))[:1]:
@@ -81,14 +95,14 @@ def write_csv(
 
 def read_text(path: Path) -> str:
     """The contents of a file in UTF-8, UTF-16 or Windows-1252."""
-    from charset_normalizer import from_path
+    from bs4.dammit import UnicodeDammit
 
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InvalidArgument(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
-    text = from_path(path, threshold=1.0, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None or "\0" in str(text):
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
+    if text is None or "\0" in text:
         raise InvalidArgument(f"{path}: not a text file; save it as text in UTF-8")
-    return str(text)
+    return text
 
 
 def printable(text: str) -> str:
@@ -116,34 +130,34 @@ class _Table:
         filled = Counter(_extent(row) for _, row in records if _has_number(row))
         if not filled:
             raise InvalidArgument(f"{path}: no row holds a number")
-        header, body = _split_header(records, max(filled, key=lambda n: (filled[n], n)))
-        width = max(_extent(header), *(_extent(row) for _, row in body[:1]), 0)
-        if not header:
-            width = max(filled)
-        elif _extent(header) < width:
-            raise InvalidArgument(
-                f"{path}, line {body[0][0]}: {width} cells, but the header has {_extent(header)}. "
-                "Write decimals with a point, or separate cells with semicolons"
-            )
+        usual = max(filled, key=lambda n: (filled[n], n))
+        header, body = _split_header(records, usual)
+        if 0 < _extent(header) < usual:
+            if separator == "," and not any("." in cell for _, row in body for cell in row):
+                raise InvalidArgument(
+                    f"{path}, line {body[0][0]}: {usual} cells, under a header of "
+                    f"{_extent(header)}. Name every column, and write decimals with a point"
+                )
+            header = []  # it is a title
+        width = _extent(header) or max(filled)
         for line, row in body:
             if _SUMMARY.fullmatch(row[0]):
                 raise InvalidArgument(f"{path}, line {line}: {row[0]!r} is no data; delete the row")
             if not _extent(row) <= width <= len(row):
                 raise InvalidArgument(f"{path}, line {line}: {len(row)} cells, not {width}")
         # A first column without a name holds the row labels that pandas and R write.
-        kept = range(1 if header and not header[0] else 0, width)
-        if header:
-            kept_columns = [i for i in kept if header[i] or any(row[i] for _, row in body)]
-        else:
-            kept_columns = [i for i in kept if any(row[i] for _, row in body)]
+        kept = [
+            i
+            for i in range(1 if header and not header[0] else 0, width)
+            if (header and header[i]) or any(row[i] for _, row in body)
+        ]
         names: list[str | int] = [
-            header[i] if header and header[i] else position
-            for position, i in enumerate(kept_columns)
+            header[i] if header and header[i] else position for position, i in enumerate(kept)
         ]
         for name, count in Counter(names).items():
             if count > 1:
                 raise InvalidArgument(f"{path}: {count} columns are named {name!r}")
-        rows = [[row[i] for i in kept_columns] for _, row in body]
+        rows = [[row[i] for i in kept] for _, row in body]
         return cls(path, names, rows, [line for line, _ in body], separator)
 
     def find(self, column: str | int) -> int:
@@ -194,7 +208,7 @@ _Record = tuple[int, list[str]]  # a line's number and its cells
 def _records(path: Path) -> tuple[str, list[_Record]]:
     """The separator, and the rows that are neither blank nor comments."""
     lines = [
-        "" if re.match(r"\s*([#%](?!N/A)|sep=)", line) else line + "\n"
+        "" if _COMMENT.match(line) else line + "\n"
         for line in re.split(r"\r\n|\r|\n", read_text(path))
     ]
     sample = [line.strip(" \n") for line in lines[:1000] if re.search(r"\d", line)]
@@ -206,30 +220,28 @@ def _records(path: Path) -> tuple[str, list[_Record]]:
         records = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
     except csv.Error as error:
         raise InvalidArgument(f"{path}, line {reader.line_num}: {error}") from None
-    return separator, [(line, row) for line, row in records if any(row)]
+    return separator, [
+        (line, row) for line, row in records if any(row) or lines[line - 1] == _EMPTY_CELL
+    ]
 
 
 def _split_header(records: list[_Record], width: int) -> tuple[list[str], list[_Record]]:
     """The header, if there is one, and the data rows. Most data rows fill `width` cells."""
     start = next(i for i, (_, row) in enumerate(records) if _has_number(row))
-    for i, (_, row) in enumerate(records[start:50], start):
-        # Settings such as "Rate, 10" stand above a header, and have a label where data has none.
-        if (
-            not _has_number(row)
-            and _extent(row) >= width
-            and row not in [r for _, r in records[:i]]
-        ):
-            if all(not _NUMERAL.fullmatch(r[0]) and _extent(r) <= 2 for _, r in records[:i]):
-                start = next(
-                    (j for j in range(i, len(records)) if _has_number(records[j][1])), start
-                )
-            break
+    # Settings such as "Rate, 10" may stand above a header that is wider than they are.
+    wide = next(i for i, (_, row) in enumerate(records) if _extent(row) >= width)
+    if wide > start and not _has_number(records[wide][1]):
+        start = next(i for i in range(wide, len(records)) if _has_number(records[i][1]))
     if records[start][1] == ["", *map(str, range(width - 1))] and start + 1 < len(records):
-        start += 1  # pandas numbers the columns that have no name
-    above = [row for _, row in records[:start] if not _has_number(row) or not row[0]]
-    headers = [row for row in above if _extent(row) >= width] or above[-1:]
-    header = max(headers, key=lambda row: sum(map(bool, row)), default=[])
-    return header, [(line, row) for line, row in records[start:] if row != header]
+        return records[start][1], records[start + 1 :]  # pandas numbers columns that have no name
+    if wide >= start:
+        return records[start - 1][1] if start else [], records[start:]
+    named = max(range(wide, start), key=lambda i: sum(map(bool, records[i][1][:width])))
+    if width == 1:  # a title is then as wide as the header
+        named = max((i for i in range(start) if not _DATUM.search(records[i][1][0])), default=0)
+    header = records[named][1]
+    damaged = [r for r in records[named + 1 : start] if all(map(_DATUM.search, r[1]))]
+    return header, [(line, row) for line, row in [*damaged, *records[start:]] if row != header]
 
 
 def _extent(row: list[str]) -> int:
@@ -245,7 +257,7 @@ def _parse(cell: str, point: str) -> float | None:
     """The value of a cell whose decimal mark is `point`: NaN if missing, None if no number."""
     if cell.lower() in _MISSING:
         return math.nan
-    cell = cell.replace("−", "-")
+    cell = cell.replace("−", "-").replace("．", ".")
     if _GROUPED[point].fullmatch(cell):
         cell = re.sub(rf"[^-\d{point}]", "", cell)
     elif "_" in cell or (point == "," and "." in cell):

@@ -23,7 +23,9 @@ from loopwise.jobs.runs import to_frame
 from loopwise.jobs.spec import SpecLike, load_spec
 from loopwise.jobs.trajectory import Trajectory, fetch_trajectory
 from loopwise.rpc import Rpc
+from loopwise.session import Session, handle, new_writer
 from loopwise.v1 import jobs_pb2 as pb
+from loopwise.v1.sessions_pb2 import OpenRequest, OpenResponse
 from loopwise.v1.spec_pb2 import Spec
 
 if TYPE_CHECKING:
@@ -152,6 +154,16 @@ class Job:
             stop=None if stop is None else scalars.whole("stop", stop, 32),
         )
         return fetch_trajectory(self._rpc, request)
+
+    def open_session(self, run: int) -> Session:
+        """A live session with a run's controller, settings and seed.
+
+        Given the run's readings and references, it answers with the run's actions.
+        """
+        config = self.trajectory(run, stop=1).config
+        request = OpenRequest(config=config, request_id=uuid.uuid4().hex, writer=new_writer())
+        opened = self._rpc.unary("SessionService/Open", request, OpenResponse)
+        return handle(self._rpc, opened.session, request.writer)
 
     def chunks(self, *, curves: bool) -> Iterator[pb.ResultsResponse]:
         """The finished runs in order, as the server sends them. It resumes a broken stream."""

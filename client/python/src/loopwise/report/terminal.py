@@ -20,10 +20,12 @@ def print_table(table: Table, limit: int = 100) -> None:
         shown.add_column(Text(name), justify="left" if i < table.labels else "right")
     for row in table.rows[:limit]:
         shown.add_row(*map(_text, row))
-    console = Console(width=10_000)
-    console.print(shown)
+    console = Console(width=10_000, force_jupyter=False)
+    with console.capture() as captured:
+        console.print(shown)
+    print(captured.get().encode(console.encoding, "replace").decode(console.encoding), end="")
     if len(table.rows) > limit:
-        console.print(Text(f"These are the first {limit} rows."))
+        print(f"These are the first {limit} rows.")
 
 
 def _text(cell: Cell) -> Text:
