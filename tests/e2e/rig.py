@@ -87,6 +87,11 @@ class Proxy:
         self.resume()
         threading.Thread(target=self._accept, daemon=True).start()
 
+    @property
+    def connections(self):
+        """How many are open."""
+        return sum(link.open for link in self._links)
+
     def stall(self, *directions):
         """Holds back "requests", "replies" or by default both, without closing, until `resume`."""
         for direction in directions or self._flowing:

@@ -6,6 +6,7 @@ import loopwise
 import numpy as np
 import pytest
 from lag import AUTO, PID, Lag
+from loopwise.v1.sessions_pb2 import StepRequest, StepResponse
 
 
 def test_auto_tracks_and_gives_its_model(client):
@@ -81,8 +82,14 @@ def test_a_history_of_100000_steps_arrives_whole(start_server):
     readings = np.random.default_rng(0).normal(size=(steps, 2))
     with loopwise.connect(start_server().address, timeout=30) as client:
         session = client.open(2, 2, controller=loopwise.Pid(kp=1))
-        r = np.ones(2)
-        actions = [session.step(y, r) for y in readings]
+        # Requests go a thousand ahead of their answers, which saves as many round trips.
+        stream, actions = client.rpc.start("SessionService/Stream"), []
+        naming = {"session": session.id, "writer": session._writer}
+        for start in range(0, steps, 1000):
+            for step in range(start, start + 1000):
+                request = StepRequest(**naming, step=step, y=readings[step].tolist(), r=[1, 1])
+                stream.send(request.SerializeToString(), False, 30)
+            actions += [list(StepResponse.FromString(stream.receive(30)).u) for _ in range(1000)]
         history = session.history()
     assert np.array_equal(history.steps, np.arange(steps))
     assert np.array_equal(history.y, readings) and np.array_equal(history.u, actions)

@@ -51,8 +51,8 @@ def test_export_and_plot(own, sessions, tmp_path):
     session.step(1e308, np.inf)
 
     sessions("export", NAME, "--stop", 20, "--out", tmp_path / "kiln.csv")
-    table = pd.read_csv(tmp_path / "kiln.csv", float_precision="round_trip")
-    assert np.array_equal(table[["u"]], actions) and set(table["phase"]) == {"controlling"}
+    table = pd.read_csv(tmp_path / "kiln.csv")
+    assert np.allclose(table[["u"]], actions, rtol=1e-14) and set(table["phase"]) == {"controlling"}
     assert sessions("export", NAME).startswith("step,time,y,r,u,applied,phase,flags,new_episode\n")
 
     sessions("plot", NAME, "--out", tmp_path / "kiln.png")

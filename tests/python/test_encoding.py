@@ -77,6 +77,19 @@ def test_a_step_is_sent_and_read_as_protobuf_would(data, count, outputs, inputs,
     )
 
 
+@pytest.mark.parametrize("y", [[1.5, 2], [np.float64(1.5), 2.0], (1.5, 2), np.float32([1.5, 2])])
+@pytest.mark.parametrize("r", [3, 3.0, np.float64(3), np.int8(3), [3, 3], np.full((2, 1), 3.0)])
+def test_every_kind_of_value_gives_the_same_bytes(y, r):
+    expected = pb.StepRequest(y=[1.5, 2], r=[3, 3]).SerializeToString()
+    assert Encoder(0, 2, 1).encode(y, r, None, None, False) == expected
+
+
+@pytest.mark.parametrize("y", [1.0, [1.0], [1, 2, 3], [10**400, 0], []])
+def test_the_short_cuts_let_no_wrong_value_through(y):
+    with pytest.raises(InvalidArgument, match=r"^y "):
+        Encoder(0, 2, 1).encode(y, 0, None, None, False)
+
+
 def test_a_reply_may_have_its_fields_in_any_order():
     parts = [{"phase": pb.PHASE_CONTROLLING}, {"u": [1.5]}, {"step": 9}, {"u": [2.5]}]
     reply = b"".join(pb.StepResponse(**part).SerializeToString() for part in parts)

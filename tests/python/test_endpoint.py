@@ -47,6 +47,10 @@ def test_beyond_loopback_a_token_needs_tls_or_consent(address, saved):
     assert resolve(address).metadata() == []
 
 
+def test_a_silent_plant_pings_no_more_often_than_the_server_permits():
+    assert dict(resolve("localhost:1").channel_arguments())["grpc.keepalive_time_ms"] > 10_000
+
+
 def test_the_environment_supplies_what_is_missing(monkeypatch, saved):
     assert resolve(None) is None
     monkeypatch.setenv("LOOPWISE_ADDRESS", str(saved(address="localhost:1")))

@@ -10,7 +10,7 @@ from pythonfmu import DefaultExperiment, Fmi2Causality, Fmi2Slave, Real
 from tclab import TCLabModel
 
 
-class HeaterLab(Fmi2Slave):
+class HeaterLab(Fmi2Slave):  # type: ignore[misc]
     default_experiment = DefaultExperiment(start_time=0.0, stop_time=6000.0, step_size=5.0)
 
     def __init__(self, **kwargs: object) -> None:

@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar
 from numpy.typing import ArrayLike
 
 from loopwise import client as blocking_client
+from loopwise import jobs as blocking_jobs
 from loopwise import session as blocking_session
 from loopwise.status import Step
 from loopwise.values import Array
@@ -191,11 +192,28 @@ def _finished(work: Future[Any]) -> Awaitable[None]:
 
 
 class Job(_Handle):
-    """`loopwise.Job`, with each of its methods awaited."""
+    """`loopwise.Job`, awaited. Cancelling a wait leaves the job running."""
+
+    async def refresh(self) -> Job:
+        await self._run(self._blocking.refresh)
+        return self
+
+    async def wait(self, timeout: float | None = None, *, quiet: bool = False) -> Job:
+        await self._run(self._blocking.wait, timeout, quiet=quiet)
+        return self
+
+    async def cancel(self) -> Job:
+        await self._run(self._blocking.cancel)
+        return self
+
+    delete = _awaited(blocking_jobs.Job.delete)
+    results = _awaited(blocking_jobs.Job.results)
+    export = _awaited(blocking_jobs.Job.export)
+    trajectory = _awaited(blocking_jobs.Job.trajectory)
 
     def __getattr__(self, name: str) -> Any:
-        value = getattr(self._blocking, name)
-        return functools.partial(self._run, value) if callable(value) else value
+        """The job's attributes, such as `id` and `state`."""
+        return getattr(self._blocking, name)
 
 
 def _opening(

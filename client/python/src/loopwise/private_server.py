@@ -39,8 +39,6 @@ class PrivateServer:
         command = [find_binary(), "--private", *flags]
         if data_dir is not None:
             command.append(f"--data_dir={Path(data_dir).expanduser().absolute()}")
-        # These are meant for a shared server, or for a client of one.
-        foreign = ("LOOPWISE_DATA_DIR", "LOOPWISE_LISTEN", "LOOPWISE_TOKEN")
         with tempfile.TemporaryFile() as log:
             try:
                 self.process = subprocess.Popen(
@@ -48,7 +46,6 @@ class PrivateServer:
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=log,
-                    env={key: value for key, value in os.environ.items() if key not in foreign},
                     # Ctrl-C in the terminal is for the program, which may well go on afterwards.
                     start_new_session=True,
                 )

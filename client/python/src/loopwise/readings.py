@@ -1,6 +1,7 @@
 """A step's values, as the bytes of a StepRequest."""
 
 import struct
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +13,7 @@ from loopwise.v1.sessions_pb2 import StepRequest
 from loopwise.values import Array
 
 _FLOAT64 = np.dtype("<f8")
+_NUMBERS = frozenset((float, int, np.float64))
 _pack_one = struct.Struct("<d").pack
 _NEW_EPISODE = StepRequest(new_episode=True).SerializeToString()
 
@@ -25,15 +27,27 @@ class _Field:
         self._size = size
         self._shared = shared
         self._shape = (members, size) if members else (size,)
-        self._is_number = self._shape == (1,)
+        # How many times a bare number is repeated, or 0 if it will not do.
+        self._repeats = size * (members or 1) if shared or self._shape == (1,) else 0
+        self._pack_all = struct.Struct(f"<{size}d").pack
         number = StepRequest.DESCRIPTOR.fields_by_name[name].number
         self._header = wire.header(number, 8 * size * (members or 1))
 
-    def encode(self, value: ArrayLike) -> bytes:
-        if type(value) is np.ndarray and value.dtype is _FLOAT64 and value.shape == self._shape:
-            return self._header + value.tobytes()
-        if self._is_number and isinstance(value, float):
-            return self._header + _pack_one(value)
+    def encode(self, value: Any) -> bytes:
+        """The commonest kinds of value skip NumPy's conversion, which takes longer than the rest."""
+        kind = type(value)
+        try:
+            if kind is np.ndarray:
+                if value.shape == self._shape and value.dtype is _FLOAT64:
+                    data: bytes = value.tobytes()
+                    return self._header + data
+            elif kind in _NUMBERS:
+                if self._repeats:
+                    return self._header + _pack_one(value) * self._repeats
+            elif kind is list and not self._members and _NUMBERS.issuperset(map(type, value)):
+                return self._header + self._pack_all(*value)
+        except (struct.error, OverflowError):
+            pass
         return self._header + np.asarray(self._convert(value), _FLOAT64).tobytes()
 
     def _convert(self, value: ArrayLike) -> Array:

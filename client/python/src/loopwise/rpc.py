@@ -66,9 +66,9 @@ class Rpc:
         _Process.started = True
         self._backend = transport.backend()
         self.Failure: type[Exception] = self._backend.Failure
-        self._calls: set[transport.Call] = set()
+        self._calls: dict[transport.Call, transport.Channel] = {}
         self._keep_until = 0.0
-        self._connect()
+        self._channel = self._connect()
 
     def check(self) -> None:
         """Raises unless calls can be made."""
@@ -79,14 +79,15 @@ class Rpc:
     def start(self, method: str) -> transport.Call:
         """Starts a call to "Service/Method", which the caller must pass to `finish`."""
         self.check()
-        call = self._channel.start(f"/loopwise.v1.{method}")
-        self._calls.add(call)
+        channel = self._channel
+        call = channel.start(f"/loopwise.v1.{method}")
+        self._calls[call] = channel
         return call
 
     def finish(self, call: transport.Call) -> None:
         if not _Process.forked:
-            self._calls.discard(call)
             call.cancel()
+            self._release(self._calls.pop(call, self._channel))
 
     def close(self) -> None:
         self.closed = True
@@ -177,14 +178,20 @@ class Rpc:
             ) from None
         time.sleep(_RETRY_SECONDS)
 
-    def _connect(self) -> None:
+    def _release(self, channel: transport.Channel) -> None:
+        """Closes a connection that has been replaced, once its last call has ended."""
+        if channel is not self._channel and channel not in self._calls.copy().values():
+            channel.close()
+
+    def _connect(self) -> transport.Channel:
         endpoint = self.endpoint
-        self._channel: transport.Channel = self._backend.Channel(
+        channel: transport.Channel = self._backend.Channel(
             endpoint.address,
             endpoint.channel_arguments(),
             endpoint.metadata(),
             endpoint.credentials(),
         )
+        return channel
 
     def _suspect_connection(self) -> None:
         """Sends later calls over a new connection, as keepalive is slow to notice a stalled one.
@@ -195,7 +202,8 @@ class Rpc:
         now = time.monotonic()
         if now >= self._keep_until:
             self._keep_until = now + _HANDSHAKE_SECONDS
-            self._connect()
+            old, self._channel = self._channel, self._connect()
+            self._release(old)
 
 
 def check_size(payload: bytes) -> bytes:

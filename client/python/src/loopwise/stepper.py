@@ -117,6 +117,7 @@ class Stepper:
 
     def _exchange(self, request: bytes, deadline: float, timeout: float) -> bytes:
         while True:
+            left = deadline - monotonic()
             try:
                 call, payload = self._call, request
                 if call is None:
@@ -125,7 +126,7 @@ class Stepper:
                 if self._interrupted:
                     self.hang_up()
                     raise errors.Closed("the step was interrupted")
-                reply = call.exchange(payload, max(deadline - monotonic(), 0.0))
+                reply = call.exchange(payload, left if left > 0 else 0.0)
                 if reply is not None:
                     return reply
                 raise self._rpc.Failure(errors.UNAVAILABLE, "the server ended the stream")

@@ -7,15 +7,15 @@ array goes on and off the wire with one copy. Tests hold all this to the generat
 from collections.abc import Iterator
 
 _VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
+_BYTES = [bytes([value]) for value in range(256)]
 
 
 def varint(value: int) -> bytes:
-    encoded = bytearray()
+    encoded = b""
     while value > 127:
-        encoded.append(value & 127 | 128)
+        encoded += _BYTES[value & 127 | 128]
         value >>= 7
-    encoded.append(value)
-    return bytes(encoded)
+    return encoded + _BYTES[value]
 
 
 def integer_tag(number: int) -> bytes:
