@@ -1,0 +1,75 @@
+// Where each of the tracking policy's numbers lives, in one flat array. policy.h explains them.
+//
+// One tracker stores element i at data[i]. Eight in lanes store it at data[8i + lane]. Matrices go
+// column by column, and columns are padded with zeros to whole vectors. Saved state follows this
+// layout, so changing the state's part of it needs a new kStateVersion.
+#pragma once
+
+namespace loopwise {
+
+struct TrackerLayout {
+  int n = 0;           // states
+  int m = 0;           // inputs
+  int memory = 0;      // H
+  int rollout = 0;     // h
+  bool moves = false;  // whether the cost has a term in Δu
+
+  // Small plants use narrower vectors, and can step in lanes.
+  bool small = n <= 4 && m <= 4;
+  int width = small ? 4 : 8;
+
+  int windows = rollout + 1;
+  int outputs = n + (moves ? 2 * m : m);  // of the replay: e, u and Δu
+  int m_stride = m <= 2 ? m : RoundUp(m, m <= 4 ? 4 : 8);
+  int n_stride = RoundUp(n, width);
+  int output_stride = RoundUp(outputs, width);
+  int descent_stride = RoundUp(windows * m_stride, width);
+
+  // A record holds one step. The offsets from here to `record_size` are from a record's start.
+  int z = 0;                                    // [ŵ; r], weighted
+  int lag = z + RoundUp(2 * n, width);          // z·z₋ₗ for l = 0 … h
+  int pending = lag + RoundUp(windows, width);  // Y still lacks pending·Zᵀ
+  int deviation = pending + m_stride;           // E
+  int x = deviation + m_stride;                 // [x − origin; u − u0], as they really were
+  int gram = x + n + m;                         // Z·Z₋ₗ for l = −h … h
+  int record_size = RoundUp(gram + 2 * rollout + 1, width);
+  int records = memory + rollout + 1;
+
+  // The state: a ring of records, then
+  int policy = RoundUp(records * record_size, 8);  // Y, m × 2nH, oldest first
+  int drift = policy + m_stride * 2 * n * memory;  // per row, Σ‖ΔY‖² since the last projection
+  int allowance = drift + m_stride;                // per row, the ‖Y − Y then‖² that is safe
+  int drift_steps = allowance + m_stride;
+  int energy = drift_steps + 1;  // the recent peak of ‖Z‖²
+  int total_energy = energy + 1;
+  int steps = total_energy + 1;
+  int state_size = steps + 1;
+
+  // What follows from the model and the cost.
+  int step_size = state_size;
+  int origin = step_size + 1;
+  int u0 = origin + n;
+  int feature_weight = u0 + m;                           // ω
+  int output_weight = feature_weight + n;                // the diagonal of W
+  int dynamics = RoundUp(output_weight + outputs, 8);    // [A B]
+  int feedback = dynamics + n_stride * (n + m);          // −K
+  int response = RoundUp(feedback + m_stride * n, 8);    // [T₀ … Tₕ]
+  int descent = response + output_stride * windows * m;  // −2τ²TᵀW, a padded row block per age
+  int truncation = descent + descent_stride * outputs;   // what x₋ₕ adds to the outputs, negated
+
+  // Scratch, from Act to the end of Learn.
+  int predicted = truncation + output_stride * n;
+  int older_lags = predicted + n_stride;
+  int output = older_lags + RoundUp(windows, width);
+  int update = output + output_stride;
+  int baseline = update + descent_stride;  // the outputs if every E were zero
+  int output_size = baseline + outputs;    // Σ Wᵢᵢ·outputᵢ²
+  int step = output_size + 1;              // η
+  int size = step + 1;
+
+  static constexpr int RoundUp(int count, int multiple) {
+    return (count + multiple - 1) / multiple * multiple;
+  }
+};
+
+}  // namespace loopwise

@@ -1,0 +1,255 @@
+#include "core/control/tracker/policy.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/math/gemm.h"
+#include "core/math/in_place.h"
+
+namespace loopwise {
+namespace {
+
+constexpr double kSecantMemory = 0.9;
+
+bool SameCost(const Cost& a, const Cost& b) {
+  return a.shape == b.shape && a.Q == b.Q && a.R == b.R && a.S == b.S &&
+         std::ranges::equal(AsValues(a.width), AsValues(b.width));
+}
+
+}  // namespace
+
+MemoryPolicy::MemoryPolicy(const Problem& problem, const PolicyOptions& options)
+    : options_(options),
+      longest_rollout_(LongestRollout(options, problem.outputs, problem.inputs)),
+      design_(problem.outputs, problem.inputs) {
+  const int n = problem.outputs;
+  const int m = problem.inputs;
+  model_ = {Matrix::Zero(n, n), Matrix::Zero(n, m), Matrix::Zero(m, n), Vector::Zero(n),
+            problem.u0};
+  design_.SetCost(problem.cost);
+  frame_.layout = {n, m, options.memory, longest_rollout_, true};
+  capacity_ = frame_.layout.size;
+  data_ = AllocateAligned(capacity_);
+  ring_.resize(2 * frame_.layout.records);
+  frame_.data = data_.get();
+  frame_.ring = ring_.data();
+  frame_.adaptive = !options.step_size;
+  frame_.truncated = options.as_published;
+  block_.resize(m, n);
+  clipped_.resize(m, n);
+  work_.resize(2 * n * m);
+}
+
+void MemoryPolicy::Start(const Matrix& A, const Matrix& B, const Matrix& K, const Vector& origin) {
+  model_.A = A;
+  model_.B = B;
+  model_.K = K;
+  model_.origin = origin;
+  if (options_.as_published) model_.origin.setZero();
+  const bool chosen = options_.rollout || options_.as_published;
+  Arrange(chosen ? longest_rollout_
+                 : design_.ChooseRollout(model_, options_.memory, longest_rollout_));
+  Forget();
+  started_ = fresh_ = true;
+  frame_.depth = frame_.layout.rollout;
+}
+
+void MemoryPolicy::SetOrigin(const Observation& first) {
+  if (options_.as_published) return;
+  ChooseOrigin(first, model_.origin);
+  std::ranges::copy(AsValues(model_.origin), frame_.data + frame_.layout.origin);
+}
+
+// The state stays where it is, if the rollout does.
+void MemoryPolicy::Arrange(int rollout) {
+  TrackerLayout& l = frame_.layout;
+  if (rollout != l.rollout) frame_.newest = 0;
+  l = TrackerLayout{l.n, l.m, l.memory, rollout, design_.weighs_moves()};
+  for (int i = 0; i < 2 * l.records; ++i) ring_[i] = i % l.records * l.record_size;
+  kernel_ = KernelForOne(l);
+  design_.Write(model_, options_, frame_);
+}
+
+void MemoryPolicy::Forget() {
+  std::fill_n(frame_.data, frame_.layout.state_size, 0.0);
+  frame_.depth = 0;
+  mean_slope_ = mean_square_ = 0;
+}
+
+double* MemoryPolicy::Columns(int age) const {
+  const TrackerLayout& l = frame_.layout;
+  return frame_.data + l.policy + (l.memory - 1 - age) * 2 * l.n * l.m_stride;
+}
+
+void MemoryPolicy::SetCost(const Cost& cost) {
+  if (SameCost(cost, design_.cost())) return;
+  if (cost.shape != design_.cost().shape) mean_slope_ = mean_square_ = 0;
+  design_.SetCost(cost);
+  if (!started_) return;
+  const TrackerLayout& l = frame_.layout;
+  SettleOne(frame_);
+  std::copy_n(frame_.data + l.feature_weight, l.n, work_.data());
+  Arrange(l.rollout);
+  // The history takes the new weights, and Y makes up for them.
+  for (int d = 0; d < 2 * l.n; ++d) {
+    const double before = work_[d % l.n];
+    const double after = frame_.data[l.feature_weight + d % l.n];
+    const bool kept = before > 0 && after > 0;
+    for (int age = 0; age < l.records; ++age) Record(age)[l.z + d] *= kept ? after / before : 0;
+    for (int age = 0; age < l.memory; ++age) {
+      for (int a = 0; a < l.m; ++a) Columns(age)[d * l.m_stride + a] *= kept ? before / after : 0;
+    }
+  }
+  Recorrelate();
+  Project();
+}
+
+void MemoryPolicy::Recorrelate() {
+  const TrackerLayout& l = frame_.layout;
+  const auto product = [&](int i, int j) {
+    return Dot(Values(Record(i) + l.z, 2 * l.n), Values(Record(j) + l.z, 2 * l.n));
+  };
+  for (int t = 0; t < l.memory; ++t) {
+    for (int j = 0; j < l.windows; ++j) Record(t)[l.lag + j] = product(t, t + j);
+  }
+  double peak_before = 0, peak = 0;
+  for (int i = 0; i < l.windows; ++i) {
+    double* const row = Record(i) + l.gram + l.rollout;
+    peak_before = std::max(peak_before, row[0]);
+    for (int j = i; j < l.windows; ++j) {
+      double sum = 0;
+      for (int t = 0; t < l.memory; ++t) sum += product(i + t, j + t);
+      row[j - i] = Record(j)[l.gram + l.rollout + i - j] = sum;
+    }
+    peak = std::max(peak, row[0]);
+  }
+  if (peak_before > 0) {
+    for (const int sum : {l.energy, l.total_energy}) frame_.data[sum] *= peak / peak_before;
+  }
+}
+
+// The kernel's gradient is 2Wo, so the error gives way to the one that has the penalty's gradient.
+// Where the penalty is flatter than eᵀWe, the step grows by the ratio of their slopes.
+bool MemoryPolicy::LearnShaped() {
+  const TrackerLayout& l = frame_.layout;
+  ReplayOne(frame_);
+  double* const data = frame_.data;
+  const MutableValues error(data + l.output, l.n);
+  const MutableValues gradient(work_.data(), l.n);
+  design_.cost().PenaltyGradient(error, gradient);
+  const double slope = Dot(error, gradient);
+  double square = 0;
+  for (int i = 0; i < l.n; ++i) {
+    const double weight = data[l.output_weight + i];
+    square += weight * error[i] * error[i];
+    error[i] = weight > 0 ? gradient[i] / (2 * weight) : 0;
+  }
+  if (frame_.adaptive && design_.cost().shape != CostShape::kDeadBand) {
+    mean_slope_ = kSecantMemory * mean_slope_ + slope;
+    mean_square_ = kSecantMemory * mean_square_ + 2 * square;
+    const bool known = mean_slope_ > 0 && mean_square_ > 0;
+    const double secant = known ? mean_slope_ / mean_square_ : 1;
+    data[l.step_size] = known ? design_.StepSize(secant) : 0;
+    data[l.output_size] = square + std::max(data[l.output_size] - square, 0.0) / secant;
+  }
+  return DescendOne(frame_);
+}
+
+void MemoryPolicy::Project() {
+  const TrackerLayout& l = frame_.layout;
+  SettleOne(frame_);
+  double radius = design_.radius();
+  double room = radius;
+  for (int age = 0; age < l.memory; ++age, radius *= options_.radius_decay) {
+    for (const int first : {0, l.n}) {
+      const double norm = ProjectBlock(age, first, radius);
+      if (!std::isfinite(norm)) return Forget();
+      room = std::min(room, radius - norm);
+    }
+  }
+  frame_.data[l.drift_steps] = 0;
+  for (int a = 0; a < l.m; ++a) {
+    const double own_room = room * design_.input_scale(a);
+    frame_.data[l.drift + a] = 0;
+    frame_.data[l.allowance + a] = own_room * own_room / l.m;
+  }
+}
+
+// Returns a bound on the block's spectral norm, at most `radius` if the block is finite.
+double MemoryPolicy::ProjectBlock(int age, int first, double radius) {
+  const TrackerLayout& l = frame_.layout;
+  const MutableMatrixView Y(Columns(age) + first * l.m_stride, l.m, l.n, 1, l.m_stride);
+  for (int a = 0; a < l.m; ++a) {
+    const double inverse = 1 / design_.input_scale(a);
+    for (int i = 0; i < l.n; ++i) block_(a, i) = Y(a, i) * inverse;
+  }
+  const double frobenius = block_.norm();
+  if (frobenius <= 0.8 * radius || !std::isfinite(frobenius)) return frobenius;
+  clipped_ = block_;
+  const double norm = ClipSpectralNorm(clipped_, radius, AsMutableValues(work_));
+  if (norm < radius) return norm;
+  for (int i = 0; i < l.n; ++i) {
+    for (int a = 0; a < l.m; ++a) {
+      const double change = clipped_(a, i) * design_.input_scale(a) - Y(a, i);
+      Y(a, i) += change;
+      for (int j = 0; j < l.windows; ++j) {
+        Record(j)[l.deviation + a] += change * Record(j + age)[l.z + first + i];
+      }
+    }
+  }
+  return norm;
+}
+
+void MemoryPolicy::Describe(Description& description) const {
+  const TrackerLayout& l = frame_.layout;
+  description.A = model_.A;
+  description.B = model_.B;
+  description.K = model_.K;
+  description.matrices["origin"] = model_.origin;
+  description.figures["memory"] = l.memory;
+  description.figures["rollout"] = l.rollout;
+  Matrix& M = description.matrices["M"] = Matrix(l.m, l.n * l.memory);
+  Matrix& P = description.matrices["P"] = M;
+  for (int age = 0; age < l.memory; ++age) {
+    for (int d = 0; d < 2 * l.n; ++d) {
+      for (int a = 0; a < l.m; ++a) {
+        double value = Columns(age)[d * l.m_stride + a];
+        for (int j = 0; j < l.windows; ++j) {
+          value += Record(j)[l.pending + a] * Record(j + age)[l.z + d];
+        }
+        const int i = d % l.n;
+        (d < l.n ? M : P)(a, age * l.n + i) = value * frame_.data[l.feature_weight + i];
+      }
+    }
+  }
+}
+
+void MemoryPolicy::Archive(StateArchive& archive) {
+  const TrackerLayout& l = frame_.layout;
+  int rollout = l.rollout;
+  archive.Integer("rollout", rollout, 1, longest_rollout_);
+  archive.Reals("A", model_.A);
+  archive.Reals("B", model_.B);
+  archive.Reals("K", model_.K);
+  archive.Reals("origin", model_.origin);
+  if (archive.reading()) {
+    Arrange(rollout);
+    Forget();
+    started_ = true;
+  }
+  archive.Bool("fresh", fresh_);
+  archive.Integer("depth", frame_.depth, 0, rollout);
+  archive.Real("mean_slope", mean_slope_);
+  archive.Real("mean_square", mean_square_);
+  for (int age = 0; age < l.records; ++age) {
+    archive.Reals("record", MutableValues(Record(age), l.record_size));
+  }
+  archive.Reals("policy", MutableValues(frame_.data + l.policy, l.state_size - l.policy));
+}
+
+size_t MemoryPolicy::Bytes() const {
+  return sizeof(*this) + design_.Bytes() +
+         sizeof(double) * (capacity_ + ring_.size() + model_.A.size() + 6 * block_.size());
+}
+
+}  // namespace loopwise

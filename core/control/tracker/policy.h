@@ -1,0 +1,111 @@
+// The second stage of the tracking paper's Algorithm 1: a memory-augmented policy, learned by
+// projected gradient descent. Subscripts count steps back from now, x and r are measured from the
+// origin, and C = A − BK.
+//
+//   disturbance  ŵ₁ = x₀ − Ax₁ − B(u₁ − u0), with u₁ as it was applied
+//   window       Zⱼ = [zⱼ; …; zⱼ₊ₕ₋₁] over H = `memory` steps, where zⱼ = [ŵⱼ₊₁; rⱼ]
+//   action       u = u0 − Kx + Y·Z₀, where Y = [M⁽⁰⁾ P⁽⁰⁾ M⁽¹⁾ P⁽¹⁾ …]
+//
+// After acting, the last h = `rollout` steps are replayed under the present Y. Let Eⱼ be the action
+// that Y would have chosen at step j, less the one applied, and let Tⱼ be the closed loop's
+// response to it after j steps. Then the replay ends with the outputs
+//
+//   o = [ẽ; ũ; Δũ] = baseline + Σⱼ TⱼEⱼ,
+//
+// whose cost f is convex in Y, with ∇f = Σⱼ Tⱼᵀ(∂f/∂o)Zⱼᵀ. It is oᵀWo for the quadratic shape,
+// where W = diag(Q, R, S). The replay starts from the state that was measured at step h;
+// `as_published` starts it from zero (equations 14 to 16). The new Y acts from the next step:
+//
+//   Y ← Π(Y − η∇f),   where Π bounds the spectral norm of M⁽ᵗ⁾ and of P⁽ᵗ⁾ by radius·decayᵗ.
+//
+// By default the descent runs in units that the model and the cost set (design.h): ω weighs each
+// state and τ scales each input. There η = 1/(L·s·√(1 + k/100)), where L bounds the curvature for
+// windows of length 1, and s is the recent peak of ‖Z‖², or the cost of o if that is more. k counts
+// the steps so far, but only as far as they were as lively as this one, so that a long rest does
+// not slow the response to what follows.
+//
+// Two things keep a step cheap, and change nothing but rounding. Each update of Y is a sum of terms
+// LⱼZⱼᵀ, which stay pending beside their windows until those leave the rollout; the windows' Gram
+// matrix gives their effect meanwhile. And Π runs only once Y may have moved as far as its bounds.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "core/archive.h"
+#include "core/control/controller.h"
+#include "core/control/tracker/design.h"
+#include "core/control/tracker/kernel.h"
+#include "core/control/tracker/options.h"
+
+namespace loopwise {
+
+// Only the constructor, SetCost and Describe allocate.
+class MemoryPolicy {
+ public:
+  MemoryPolicy(const Problem& problem, const PolicyOptions& options);
+
+  // Starts from Y = 0 and no history.
+  void Start(const Matrix& A, const Matrix& B, const Matrix& K, const Vector& origin);
+  void Stop() { started_ = false; }
+  bool started() const { return started_; }
+  // Moves the origin, before the first step.
+  void SetOrigin(const Observation& first);
+  // Keeps what was learned.
+  void SetCost(const Cost& cost);
+
+  void Act(const Observation& observation, MutableValues u) {
+    // The paper counts the state at the start as the first disturbance.
+    const bool from_rest = fresh_ && frame_.truncated;
+    Advance(frame_, from_rest || (!fresh_ && observation.continues));
+    fresh_ = false;
+    kernel_.act(frame_, observation.y.data(), observation.r.data(),
+                from_rest ? model_.u0.data() : observation.previous_u.data(), u.data());
+  }
+  void Learn() {
+    if (quadratic() ? kernel_.learn(frame_) != 0 : LearnShaped()) Project();
+  }
+  // Applies Π, and notes how far Y may move before it is next needed. A policy that is no longer
+  // finite starts again from zero.
+  void Project();
+
+  bool fresh() const { return fresh_; }
+  bool quadratic() const { return design_.cost().shape == CostShape::kQuadratic; }
+  // For stepping in lanes.
+  TrackerFrame& frame() { return frame_; }
+
+  // Adds the model and the law.
+  void Describe(Description& description) const;
+  // Saves a policy that has started. Reading one starts it.
+  void Archive(StateArchive& archive);
+  size_t Bytes() const;
+
+ private:
+  double* Record(int age) const { return frame_.data + frame_.ring[frame_.newest + age]; }
+  // The columns of Y that multiply the record of this age.
+  double* Columns(int age) const;
+  void Arrange(int rollout);
+  void Forget();
+  bool LearnShaped();
+  double ProjectBlock(int age, int first, double radius);
+  void Recorrelate();
+
+  PolicyOptions options_;
+  int longest_rollout_;
+  TrackedModel model_;
+  TrackerDesign design_;
+  size_t capacity_;
+  AlignedDoubles data_;
+  std::vector<int> ring_;
+  TrackerFrame frame_;
+  TrackerKernel kernel_;
+  bool started_ = false;
+  bool fresh_ = true;  // no step since Start
+  // For costs that are not quadratic: running means of e·∇penalty and of 2eᵀWe.
+  double mean_slope_ = 0, mean_square_ = 0;
+
+  Matrix block_, clipped_;  // workspace
+  Vector work_;
+};
+
+}  // namespace loopwise

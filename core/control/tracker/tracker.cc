@@ -1,0 +1,75 @@
+#include "core/control/tracker/tracker.h"
+
+#include "core/status.h"
+
+namespace loopwise {
+
+Tracker::Tracker(const Problem& problem, const TrackerOptions& options)
+    : policy_(problem, options.policy),
+      known_a_(options.A),
+      known_b_(options.B),
+      no_origin_(Vector::Zero(problem.outputs)) {
+  if (options.A.size() == 0) identification_.emplace(problem, options.identification, options.gain);
+  Restart(options.gain);
+}
+
+void Tracker::Restart(const Matrix& gain) {
+  if (identification_) {
+    identification_->Restart(gain);
+    policy_.Stop();
+  } else {
+    policy_.Start(known_a_, known_b_, gain, no_origin_);
+  }
+}
+
+Verdict Tracker::Act(const Observation& observation, MutableValues u) {
+  if (!policy_.started() && identification_) return identification_->Act(observation, mode_, u);
+  if (policy_.fresh() && !identification_) policy_.SetOrigin(observation);
+  policy_.Act(observation, u);
+  return {};
+}
+
+void Tracker::Learn() {
+  if (mode_.frozen) return;
+  if (policy_.started()) {
+    policy_.Learn();
+  } else if (identification_ && identification_->Learn()) {
+    const Identification& found = *identification_;
+    policy_.Start(found.A(), found.B(), found.gain(), found.origin());
+  }
+}
+
+absl::Status Tracker::Update(const Problem& problem, const Mode& mode) {
+  policy_.SetCost(problem.cost);
+  mode_ = mode;
+  return absl::OkStatus();
+}
+
+Description Tracker::Describe() const {
+  Description description;
+  if (identification_) description = identification_->Describe(policy_.started());
+  if (policy_.started()) policy_.Describe(description);
+  return description;
+}
+
+void Tracker::Archive(StateArchive& archive) {
+  bool controlling = policy_.started();
+  if (identification_) {
+    identification_->Archive(archive);
+    archive.Bool("controlling", controlling);
+  }
+  if (controlling) policy_.Archive(archive);
+}
+
+size_t Tracker::Bytes() const {
+  return policy_.Bytes() + (identification_ ? identification_->Bytes()
+                                            : sizeof(double) * (known_a_.size() + known_b_.size()));
+}
+
+absl::StatusOr<std::unique_ptr<Tracker>> MakeTracker(const Problem& problem,
+                                                     const TrackerOptions& options) {
+  LOOPWISE_RETURN_IF_ERROR(Check(options, problem));
+  return std::make_unique<Tracker>(problem, options);
+}
+
+}  // namespace loopwise

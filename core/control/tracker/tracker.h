@@ -1,0 +1,48 @@
+// The tracking paper's Algorithm 1: identify the plant under a stabilising gain (identification.h),
+// unless its model is given, then learn to track any reference under any disturbance (policy.h).
+// The reading is the whole state.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "core/control/controller.h"
+#include "core/control/identification.h"
+#include "core/control/tracker/options.h"
+#include "core/control/tracker/policy.h"
+
+namespace loopwise {
+
+class Tracker final : public Controller {
+ public:
+  // `options` have passed Check.
+  Tracker(const Problem& problem, const TrackerOptions& options);
+
+  // Starts over under another gain, without allocating. With a given model, the caller vouches that
+  // the gain stabilises it.
+  void Restart(const Matrix& gain);
+
+  Verdict Act(const Observation& observation, MutableValues u) override;
+  void Learn() override;
+  absl::Status Update(const Problem& problem, const Mode& mode) override;
+  Description Describe() const override;
+  void Archive(StateArchive& archive) override;
+  size_t Bytes() const override;
+
+  // For stepping in lanes. It has started once the tracker controls.
+  MemoryPolicy& policy() { return policy_; }
+
+ private:
+  Mode mode_;
+  MemoryPolicy policy_;
+  std::optional<Identification> identification_;
+  Matrix known_a_, known_b_;
+  Vector no_origin_;
+};
+
+absl::StatusOr<std::unique_ptr<Tracker>> MakeTracker(const Problem& problem,
+                                                     const TrackerOptions& options);
+
+}  // namespace loopwise

@@ -1,0 +1,129 @@
+// Times the tracker, in its guard, on the problem that bench_tracker.py writes to standard input.
+//
+// The problem is n, m, memory, steps and the step size; then the plant's A and B, the model's A and
+// B, Q, R, K, the disturbances and the references, each row by row. Every word after that names a
+// way to run one episode, and is answered with the seconds per step and the mean cost.
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <iostream>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/control/loop.h"
+#include "core/control/tracker/tracker.h"
+#include "core/math/gemm.h"
+
+namespace loopwise {
+namespace {
+
+struct Task {
+  Problem problem;
+  TrackerOptions options;
+  Matrix plant;                     // [A B]
+  Matrix disturbances, references;  // a column per step
+};
+
+Matrix ReadMatrix(int rows, int columns) {
+  Matrix transposed(columns, rows);
+  for (int i = 0; i < transposed.size(); ++i) std::cin >> transposed(i);
+  return transposed.transpose();
+}
+
+void Require(const absl::Status& status) {
+  if (status.ok()) return;
+  std::cerr << status << '\n';
+  std::exit(1);
+}
+
+Task ReadTask() {
+  Task task;
+  int n = 0, m = 0, steps = 0;
+  double step_size = 0;
+  std::cin >> n >> m >> task.options.policy.memory >> steps >> step_size;
+  task.options.policy.step_size = step_size;
+  task.options.policy.radius = 10;
+  task.options.policy.as_published = true;
+  task.problem.outputs = n;
+  task.problem.inputs = m;
+  task.plant.resize(n, n + m);
+  task.plant.leftCols(n) = ReadMatrix(n, n);
+  task.plant.rightCols(m) = ReadMatrix(n, m);
+  task.options.A = ReadMatrix(n, n);
+  task.options.B = ReadMatrix(n, m);
+  task.problem.cost.Q = ReadMatrix(n, n);
+  task.problem.cost.R = ReadMatrix(m, m);
+  task.options.gain = ReadMatrix(m, n);
+  task.disturbances = ReadMatrix(steps, n).transpose();
+  task.references = ReadMatrix(steps, n).transpose();
+  Require(Resolve(task.problem));
+  return task;
+}
+
+std::unique_ptr<Loop> MakeLoop(const Task& task) {
+  auto tracker = MakeTracker(task.problem, task.options);
+  Require(tracker.status());
+  return std::make_unique<Loop>(task.problem, *std::move(tracker));
+}
+
+// y = Mx. As in the peer, the sizes are known to the compiler.
+template <int kRows, int kColumns>
+void Apply(const Matrix& M, const double* x, double* y) {
+  if constexpr (kRows * kColumns > 100) {
+    Multiply(M, Values(x, kColumns), MutableValues(y, kRows));
+  } else {
+    using Fixed = Eigen::Matrix<double, kRows, kColumns>;
+    Eigen::Vector<double, kRows>::Map(y) =
+        Fixed::Map(M.data()).lazyProduct(Eigen::Vector<double, kColumns>::Map(x));
+  }
+}
+
+// Returns the mean cost.
+template <int n, int m>
+double RunEpisode(const Task& task, Loop& loop) {
+  double x[n + m] = {}, error[n], product[n];
+  double* const u = x + n;
+  double cost = 0;
+  for (int k = 0; k < task.references.cols(); ++k) {
+    const double* const r = &task.references(0, k);
+    loop.Act({.y = {x, n}, .r = {r, n}}, {u, m});
+    loop.Learn();
+    for (int i = 0; i < n; ++i) error[i] = x[i] - r[i];
+    double step_cost = 0;
+    Apply<n, n>(task.problem.cost.Q, error, product);
+    for (int i = 0; i < n; ++i) step_cost += error[i] * product[i];
+    Apply<m, m>(task.problem.cost.R, u, product);
+    for (int a = 0; a < m; ++a) step_cost += u[a] * product[a];
+    cost += step_cost;
+    Apply<n, n + m>(task.plant, x, product);
+    for (int i = 0; i < n; ++i) x[i] = product[i] + task.disturbances(i, k);
+  }
+  return cost / static_cast<double>(task.references.cols());
+}
+
+template <int n, int m>
+void ServeIfSized(const Task& task) {
+  if (task.problem.outputs != n || task.problem.inputs != m) return;
+  for (std::string way; std::cin >> way;) {
+    const std::unique_ptr<Loop> loop = MakeLoop(task);
+    const auto start = std::chrono::steady_clock::now();
+    const double cost = RunEpisode<n, m>(task, *loop);
+    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+    std::printf("%.17g %.17g\n", taken.count() / static_cast<double>(task.references.cols()), cost);
+    std::fflush(stdout);
+  }
+}
+
+}  // namespace
+}  // namespace loopwise
+
+int main() {
+  const loopwise::Task task = loopwise::ReadTask();
+  loopwise::ServeIfSized<2, 2>(task);
+  loopwise::ServeIfSized<3, 1>(task);
+  loopwise::ServeIfSized<6, 3>(task);
+  loopwise::ServeIfSized<8, 4>(task);
+  loopwise::ServeIfSized<20, 5>(task);
+  loopwise::ServeIfSized<32, 8>(task);
+}
