@@ -1,0 +1,207 @@
+#include "core/sim/kernels.h"
+
+#include <utility>
+
+#include "core/math/dispatch.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "core/sim/kernels.cc"
+#include "hwy/foreach_target.h"
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace loopwise::sim::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+struct Product {
+  const double* M;  // column by column
+  ptrdiff_t rows;
+  ptrdiff_t columns;
+};
+
+// `kCount` vectors of one step's output, from row `i` on. With kAcrossLanes a vector holds lanes of
+// one row; without it, consecutive rows of the only lane.
+template <int kCount, bool kAcrossLanes, class D>
+HWY_INLINE void Tile(D d, const Product& product, ptrdiff_t i, const double* in, const double* add,
+                     double* out) {
+  constexpr ptrdiff_t kStep = kAcrossLanes ? kLanes : hn::MaxLanes(D());
+  const ptrdiff_t at = kAcrossLanes ? i * kLanes : i;
+  hn::Vec<D> sums[kCount];
+#pragma GCC unroll 8
+  for (int c = 0; c < kCount; ++c) {
+    sums[c] = add == nullptr ? hn::Zero(d) : hn::LoadU(d, add + at + c * kStep);
+  }
+  const double* column = product.M + i;
+  for (ptrdiff_t j = 0; j < product.columns; ++j, column += product.rows) {
+    const auto value = kAcrossLanes ? hn::LoadU(d, in + j * kLanes) : hn::Set(d, in[j]);
+#pragma GCC unroll 8
+    for (int c = 0; c < kCount; ++c) {
+      const auto entry = kAcrossLanes ? hn::Set(d, column[c]) : hn::LoadU(d, column + c * kStep);
+      sums[c] = hn::MulAdd(entry, value, sums[c]);
+    }
+  }
+#pragma GCC unroll 8
+  for (int c = 0; c < kCount; ++c) hn::StoreU(sums[c], d, out + at + c * kStep);
+}
+
+void TransformLanes(Product product, int count, Rows in, Rows add, MutableRows out) {
+  const hn::CappedTag<double, kLanes> d;
+  for (int k = 0; k < count; ++k) {
+    for (size_t lane = 0; lane < kLanes; lane += hn::MaxLanes(d)) {
+      const double* x = in[k] + lane;
+      const double* a = add.data == nullptr ? nullptr : add[k] + lane;
+      double* y = out[k] + lane;
+      ptrdiff_t i = 0;
+      for (; i + 8 <= product.rows; i += 8) Tile<8, true>(d, product, i, x, a, y);
+      if ((product.rows & 4) != 0) Tile<4, true>(d, product, std::exchange(i, i + 4), x, a, y);
+      if ((product.rows & 2) != 0) Tile<2, true>(d, product, std::exchange(i, i + 2), x, a, y);
+      if ((product.rows & 1) != 0) Tile<1, true>(d, product, i, x, a, y);
+    }
+  }
+}
+
+void TransformAlone(Product product, int count, Rows in, Rows add, MutableRows out) {
+  constexpr hn::CappedTag<double, 8> kWide;
+  constexpr hn::CappedTag<double, 2> kPair;
+  constexpr ptrdiff_t kWidth = hn::MaxLanes(kWide);
+  constexpr ptrdiff_t kTwo = hn::MaxLanes(kPair);
+  for (int k = 0; k < count; ++k) {
+    const double* x = in[k];
+    const double* a = add.data == nullptr ? nullptr : add[k];
+    double* y = out[k];
+    ptrdiff_t i = 0;
+    for (; i + 4 * kWidth <= product.rows; i += 4 * kWidth)
+      Tile<4, false>(kWide, product, i, x, a, y);
+    for (; i + kWidth <= product.rows; i += kWidth) Tile<1, false>(kWide, product, i, x, a, y);
+    for (; i + kTwo <= product.rows; i += kTwo) Tile<1, false>(kPair, product, i, x, a, y);
+    if (i < product.rows) Tile<1, false>(hn::CappedTag<double, 1>(), product, i, x, a, y);
+  }
+}
+
+void TransformAny(const Matrix& M, int lanes, int count, Rows in, Rows add, MutableRows out) {
+  (lanes == 1 ? TransformAlone : TransformLanes)({M.data(), M.rows(), M.cols()}, count, in, add,
+                                                 out);
+}
+
+// Adds vᵀWv to `sum`, where vᵢ = a[i · kStride] − b[i · kStride], or just the first without `b`.
+template <int kStride, bool kDifference, class D>
+HWY_INLINE hn::Vec<D> AddForm(D d, const SparseWeight& weight, const double* a, const double* b,
+                              hn::Vec<D> sum) {
+  for (const SparseWeight::Entry& entry : weight.entries) {
+    auto left = hn::LoadU(d, a + entry.i * kStride);
+    auto right = hn::LoadU(d, a + entry.j * kStride);
+    if constexpr (kDifference) {
+      left = left - hn::LoadU(d, b + entry.i * kStride);
+      right = right - hn::LoadU(d, b + entry.j * kStride);
+    }
+    sum = hn::MulAdd(hn::Set(d, entry.value), left * right, sum);
+  }
+  return sum;
+}
+
+template <int kStride, class D>
+HWY_INLINE hn::Vec<D> Penalty(D d, const SparseCost& cost, const double* y, const double* r) {
+  auto sum = hn::Zero(d);
+  if (cost.shape == CostShape::kQuadratic) return AddForm<kStride, true>(d, cost.Q, y, r, sum);
+  for (const SparseWeight::Entry& entry : cost.Q.entries) {
+    auto value = hn::Abs(hn::LoadU(d, y + entry.i * kStride) - hn::LoadU(d, r + entry.i * kStride));
+    if (cost.shape != CostShape::kL1) {
+      const auto inside = hn::Min(hn::Set(d, cost.width[entry.i]), value);
+      const auto beyond = value - inside;
+      value = cost.shape == CostShape::kHuber ? inside * (value + beyond) : beyond * beyond;
+    }
+    sum = hn::MulAdd(hn::Set(d, entry.value), value, sum);
+  }
+  return sum;
+}
+
+template <int kStride>
+void AccumulateLanes(const SparseCost& cost, int count, Rows y, Rows r, Rows u, Sums& sums,
+                     MutableRows costs) {
+  const hn::CappedTag<double, kStride> d;
+  for (size_t lane = 0; lane < kStride; lane += hn::MaxLanes(d)) {
+    auto total = hn::LoadU(d, &sums.total_cost[lane]);
+    auto late = hn::LoadU(d, &sums.late_cost[lane]);
+    auto squares = hn::LoadU(d, &sums.squared_error[lane]);
+    auto largest = hn::LoadU(d, &sums.max_error[lane]);
+    for (int k = 0; k < count; ++k) {
+      auto step = Penalty<kStride>(d, cost, y[k] + lane, r[k] + lane);
+      step = AddForm<kStride, false>(d, cost.R, u[k] + lane, nullptr, step);
+      step = AddForm<kStride, true>(d, cost.S, u[k] + lane, u[k - 1] + lane, step);
+      if (costs.data != nullptr) hn::StoreU(step, d, costs[k] + lane);
+      total = total + step;
+      late = late + step;
+      for (size_t at = lane; at < size_t{kStride} * cost.outputs; at += kStride) {
+        const auto e = hn::LoadU(d, y[k] + at) - hn::LoadU(d, r[k] + at);
+        squares = hn::MulAdd(e, e, squares);
+        largest = hn::Max(largest, hn::Abs(e));
+      }
+    }
+    hn::StoreU(total, d, &sums.total_cost[lane]);
+    hn::StoreU(late, d, &sums.late_cost[lane]);
+    hn::StoreU(squares, d, &sums.squared_error[lane]);
+    hn::StoreU(largest, d, &sums.max_error[lane]);
+  }
+}
+
+void AccumulateAny(const SparseCost& cost, int lanes, int count, Rows y, Rows r, Rows u, Sums& sums,
+                   MutableRows costs) {
+  (lanes == 1 ? AccumulateLanes<1> : AccumulateLanes<kLanes>)(cost, count, y, r, u, sums, costs);
+}
+
+template <int kStride>
+void RaisePeakLanes(int count, const double* values, Sums::PerLane& peak) {
+  const hn::CappedTag<double, kStride> d;
+  for (size_t lane = 0; lane < kStride; lane += hn::MaxLanes(d)) {
+    auto largest = hn::LoadU(d, &peak[lane]);
+    for (int i = 0; i < count; ++i) {
+      largest = hn::Max(largest, hn::Abs(hn::LoadU(d, values + i * kStride + lane)));
+    }
+    hn::StoreU(largest, d, &peak[lane]);
+  }
+}
+
+void RaisePeakAny(int lanes, int count, const double* values, Sums::PerLane& peak) {
+  (lanes == 1 ? RaisePeakLanes<1> : RaisePeakLanes<kLanes>)(count, values, peak);
+}
+
+}  // namespace
+}  // namespace loopwise::sim::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace loopwise::sim {
+
+void Transform(const Matrix& M, int lanes, int count, Rows in, Rows add, MutableRows out) {
+  LOOPWISE_DISPATCH(TransformAny)(M, lanes, count, in, add, out);
+}
+
+void Accumulate(const SparseCost& cost, int lanes, int count, Rows y, Rows r, Rows u, Sums& sums,
+                MutableRows costs) {
+  LOOPWISE_DISPATCH(AccumulateAny)(cost, lanes, count, y, r, u, sums, costs);
+}
+
+void RaisePeak(int lanes, int count, const double* values, Sums::PerLane& peak) {
+  LOOPWISE_DISPATCH(RaisePeakAny)(lanes, count, values, peak);
+}
+
+SparseWeight::SparseWeight(const Matrix& weight) {
+  for (int j = 0; j < weight.cols(); ++j) {
+    for (int i = 0; i <= j; ++i) {
+      if (weight(i, j) != 0) entries.push_back({i, j, (i == j ? 1 : 2) * weight(i, j)});
+    }
+  }
+}
+
+SparseCost::SparseCost(const Cost& cost)
+    : Q(cost.Q),
+      R(cost.R),
+      S(cost.S),
+      shape(cost.shape),
+      width(cost.width),
+      outputs(static_cast<int>(cost.Q.rows())) {}
+
+}  // namespace loopwise::sim
+#endif

@@ -1,0 +1,61 @@
+// All that the episodes of one comparison share: the plant, what a step costs, and what happens.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/control/cost.h"
+#include "core/sim/plant.h"
+#include "core/sim/series.h"
+#include "core/sim/signal.h"
+
+namespace loopwise::sim {
+
+// Set by another thread to end a long computation early, whose result is then meaningless.
+using StopFlag = std::atomic<bool>;
+
+struct TimedCost {
+  int step = 0;  // the first step that costs this
+  Cost cost;     // resolved
+};
+
+struct Scenario {
+  Plant plant;
+  std::vector<TimedCost> costs;  // in order of step, the first at 0
+  Signal disturbance;
+  Signal reference;
+  int steps = 0;           // more than the warm-up and the plant's delay
+  int warmup = 0;          // the steps that the mean cost and the tracking errors leave out
+  std::vector<int> marks;  // rising counts of steps, at which the cost so far is noted
+  double divergence_bound = 1e9;
+
+  // Whether the disturbance or the reference depends on the seed.
+  bool Seeded() const { return disturbance.random || reference.random; }
+  // Whether every cost is.
+  bool Quadratic() const;
+  // The index of the cost in force at `step`.
+  int CostAt(int step) const;
+  // The step after the last one at which costs[index] is in force.
+  int CostEnd(int index) const;
+};
+
+// At most `points` counts of steps that suit both linear and logarithmic axes. With two or more
+// points they include `warmup`, unless that is 0, and they end with `steps`.
+std::vector<int> CurveMarks(int steps, int warmup, int points);
+
+// The signals of a scenario, with a lane for each seed. A lane depends on its seed alone.
+struct Draw {
+  int lanes() const { return w.lanes(); }
+  Draw Lane(int lane) const { return {w.Lane(lane), r.Lane(lane), noise.Lane(lane)}; }
+
+  Series w;
+  Series r;
+  Series noise;  // empty if the sensors have none
+};
+
+// Takes 1 to kLanes seeds. Lanes beyond them hold the draw of seed 0.
+Draw MakeDraw(const Scenario& scenario, std::span<const uint64_t> seeds);
+
+}  // namespace loopwise::sim
