@@ -2,6 +2,7 @@
 
 import os
 import select
+import shutil
 import subprocess
 import sys
 
@@ -44,6 +45,16 @@ def test_it_never_outlives_a_killed_parent():
         parent.kill()
     assert select.select([exited], [], [], 30)[0]
     os.close(exited)
+
+
+def test_its_death_is_reported_at_once():
+    with loopwise.connect(timeout=600) as client:
+        session = client.open(**PID)
+        client.rpc.server.process.kill()
+        client.rpc.server.process.wait()
+        with pytest.raises(loopwise.Unavailable, match=r"has stopped: .*exit status -9"):
+            session.step(0, 1)
+    shutil.rmtree(os.path.dirname(client.address.removeprefix("unix:")))
 
 
 def test_the_environment_can_name_another_server(server, monkeypatch):

@@ -56,9 +56,7 @@ class Model:
         if self.A is None or self.B is None:
             raise FailedPrecondition("the controller has no model of the plant, or none yet")
         c = np.eye(len(self.A)) if self.C is None else self.C
-        # A model that steps once for several of the loop's says so.
-        stride = self.figures.get("stride", 1.0)
-        return control.ss(self.A, self.B, c, 0, dt=dt if stride == 1 else dt * stride)
+        return control.ss(self.A, self.B, c, 0, dt=dt)
 
 
 def _matrix(message: common_pb2.Matrix) -> Array | None:

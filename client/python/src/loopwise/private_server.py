@@ -39,27 +39,34 @@ class PrivateServer:
         command = [find_binary(), "--private", *flags]
         if data_dir is not None:
             command.append(f"--data_dir={Path(data_dir).expanduser().absolute()}")
-        with tempfile.TemporaryFile() as log:
-            try:
-                self.process = subprocess.Popen(
-                    command,
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=log,
-                    # Ctrl-C in the terminal is for the program, which may well go on afterwards.
-                    start_new_session=True,
-                )
-            except OSError as error:
-                raise Unavailable(f"cannot start {command[0]}: {error.strerror}") from None
-            self.stop = weakref.finalize(self, _stop, self.process, os.getpid())
-            line = self._first_line()
-            if not line.startswith(_READY):
-                self.stop()
-                log.seek(0)
-                cause = log.read().decode(errors="replace").strip()[-2000:]
-                cause = cause or f"exit status {self.process.returncode}"
-                raise Unavailable(f"{command[0]} did not start: {cause}")
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (it is open for the server's life)
+        weakref.finalize(self, self._log.close)
+        try:
+            self.process = subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._log,
+                # Ctrl-C in the terminal is for the program, which may well go on afterwards.
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise Unavailable(f"cannot start {command[0]}: {error.strerror}") from None
+        self.stop = weakref.finalize(self, _stop, self.process, os.getpid())
+        line = self._first_line()
+        if not line.startswith(_READY):
+            self.stop()
+            raise Unavailable(f"{command[0]} did not start: {self._last_words()}")
         self.address = line.removeprefix(_READY).strip()
+
+    def check_running(self) -> None:
+        if self.process.poll() is not None:
+            raise Unavailable(f"the private server has stopped: {self._last_words()}") from None
+
+    def _last_words(self) -> str:
+        self._log.seek(0)
+        logged = self._log.read().decode(errors="replace").strip()[-2000:]
+        return f"{logged} (exit status {self.process.returncode})".lstrip()
 
     def _first_line(self) -> str:
         assert self.process.stdout is not None

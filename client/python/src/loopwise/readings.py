@@ -34,7 +34,7 @@ class _Field:
         self._header = wire.header(number, 8 * size * (members or 1))
 
     def encode(self, value: Any) -> bytes:
-        """The commonest kinds of value skip NumPy's conversion, which takes longer than the rest."""
+        """The commonest kinds of value skip NumPy's conversion, which is slow."""
         kind = type(value)
         try:
             if kind is np.ndarray:

@@ -164,6 +164,8 @@ class Rpc:
     def recover(self, failure: Exception, give_up: float, what: str, timeout: float) -> None:
         """Pauses if `what` is worth another try before the time `give_up`, and else raises."""
         self.check()
+        if self.server is not None:
+            self.server.check_running()
         code, message = failure.args
         address = self.endpoint.address
         if code == errors.DEADLINE_EXCEEDED:

@@ -5,6 +5,7 @@ from typing import Any
 import control
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.integrate import solve_ivp
 
 from loopwise import values
 from loopwise.errors import Error, InvalidArgument
@@ -50,16 +51,11 @@ class Plant:
         if self._system.isdtime(strict=True):
             self.x = np.ravel(self._system.dynamics(self.time, self.x, u))
         else:
-            try:
-                response = control.input_output_response(
-                    self._system,
-                    [self.time, self.time + self.dt],
-                    np.column_stack([u, u]),
-                    self.x,
-                    squeeze=False,
-                    solve_ivp_kwargs={"rtol": 1e-6, "atol": 1e-9},
-                )
-            except RuntimeError as error:
-                raise Error(f"the simulation failed at time {self.time:g}: {error}") from error
-            self.x = response.states[:, -1]
+            span = (self.time, self.time + self.dt)
+            solution = solve_ivp(
+                self._system.dynamics, span, self.x, args=(u,), rtol=1e-6, atol=1e-9
+            )
+            if not solution.success:
+                raise Error(f"the simulation failed at time {self.time:g}: {solution.message}")
+            self.x = solution.y[:, -1]
         self.time += self.dt
