@@ -22,11 +22,12 @@ loopwise_add_protos(loopwise_server_proto ${PROJECT_SOURCE_DIR} ${protos})
 target_link_libraries(loopwise_server_proto PUBLIC loopwise_proto)
 
 file(GLOB sources CONFIGURE_DEPENDS sessions/*.cc)
-add_library(loopwise_sessions STATIC ${sources} store/store.cc)
+add_library(loopwise_sessions STATIC ${sources} store/intake.cc store/journal.cc store/store.cc)
 target_link_libraries(
   loopwise_sessions
   PUBLIC loopwise_factory loopwise_server_proto absl::flat_hash_map absl::random_random
   PRIVATE loopwise_database ZLIB::ZLIB)
+target_compile_definitions(loopwise_sessions PRIVATE XXH_INLINE_ALL)
 
 file(GLOB sources CONFIGURE_DEPENDS rpc/*.cc)
 add_executable(loopwise-server main.cc options.cc process.cc ${sources})

@@ -44,7 +44,7 @@ absl::StatusOr<bool> HistoryReader::Next(v1::HistoryResponse& chunk) {
   bool more = false;
   bool damaged = false;
   LOOPWISE_RETURN_IF_ERROR(
-      store_->ScanSteps(id_, next_, stop_, [&](uint64_t step, std::string_view bytes) {
+      store_->journal().Scan(id_, next_, stop_, [&](uint64_t step, std::string_view bytes) {
         next_ = step;
         const size_t steps = chunk.steps_size();
         more = steps > 0 && ((steps + 1) * step_bytes > kChunkBytes || read > kReadBytes);
@@ -59,7 +59,7 @@ absl::StatusOr<bool> HistoryReader::Next(v1::HistoryResponse& chunk) {
         return true;
       }));
   if (damaged) {
-    return absl::DataLossError(absl::StrCat("the session store: step ", next_, " is damaged"));
+    return absl::DataLossError(absl::StrCat("the store: step ", next_, " is damaged"));
   }
   return more;
 }

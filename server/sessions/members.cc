@@ -155,7 +155,7 @@ void Members::Learn() {
 absl::Status Members::Replay(const v1::StepRequest& request, const v1::StepResponse& recorded) {
   LOOPWISE_RETURN_IF_ERROR(CheckSizes(request));
   if (static_cast<size_t>(recorded.u_size()) != loops_.size() * config_.inputs()) {
-    return absl::DataLossError("the session store: a recorded action has the wrong size");
+    return absl::DataLossError("the store: a recorded action has the wrong size");
   }
   v1::StepResponse again;
   Act(request, FlagMask(recorded) & kGap, again);

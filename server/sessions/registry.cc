@@ -36,11 +36,11 @@ Registry::Registry(Options options, std::unique_ptr<Store> store, Counters& coun
 absl::StatusOr<std::unique_ptr<Registry>> Registry::Start(Options options, Counters& counters) {
   LOOPWISE_ASSIGN_OR_RETURN(auto store, Store::Open(options.directory, options.durable));
   std::unique_ptr<Registry> registry(new Registry(std::move(options), std::move(store), counters));
-  LOOPWISE_RETURN_IF_ERROR(registry->store_->ScanSessions(
-      [&](SessionId id, stored::Header header, uint64_t last_step, std::string_view last_record) {
-        registry->Insert(
-            Session::Stored(registry->host_, id, std::move(header), last_step, last_record));
-      }));
+  LOOPWISE_RETURN_IF_ERROR(registry->store_->ScanHeaders([&](SessionId id, stored::Header header) {
+    const auto session = Session::Stored(registry->host_, id, std::move(header));
+    if (session.ok()) registry->Insert(*session);
+    return session.status();
+  }));
   return registry;
 }
 

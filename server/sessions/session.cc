@@ -104,7 +104,7 @@ absl::Status Session::StepLoaded(v1::StepRequest& request, Send send) {
   StepRecord::Begin(time_us, request, record);
   const size_t response_at = record.size();
   response.AppendToString(&record);
-  if (!host_.store.AppendStep(id_, step, record).ok()) {
+  if (!host_.store.journal().Append(id_, step, record).ok()) {
     ++faults_;
     AddFlags(kUnsavedFlag, response);
     if (response.message().empty()) {

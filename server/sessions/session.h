@@ -41,8 +41,7 @@ class Session {
                                                          stored::Header header,
                                                          stored::Checkpoint start, bool restored);
   // A session that an earlier run of the server stored.
-  static std::shared_ptr<Session> Stored(Host host, SessionId id, stored::Header header,
-                                         uint64_t last_step, std::string_view last_record);
+  static absl::StatusOr<std::shared_ptr<Session>> Stored(Host host, SessionId id, stored::Header header);
 
   // Takes the step, or finds it a repeat, and passes the serialised StepResponse to `send`. It
   // learns only after that. It clears the request's session and writer.

@@ -1,7 +1,6 @@
 #include "server/store/database.h"
 
 #include <rocksdb/cache.h>
-#include <rocksdb/slice_transform.h>
 #include <rocksdb/table.h>
 
 #include <chrono>
@@ -17,7 +16,7 @@ namespace {
 using std::chrono_literals::operator""ms;
 
 constexpr size_t kWriteBufferBytes = 16 << 20;
-constexpr int kWriteBuffers = 16;  // all but one or two are empty unless the disk falls behind
+constexpr int kWriteBuffers = 6;  // all but one or two are empty unless the disk falls behind
 
 rocksdb::Options Tuning() {
   rocksdb::Options options;
@@ -33,10 +32,8 @@ rocksdb::Options Tuning() {
   options.write_buffer_size = kWriteBufferBytes;
   options.max_write_buffer_number = kWriteBuffers;
   options.allow_concurrent_memtable_write = false;
-  // Keys rise within a kind and an id, so each insert starts from the one before.
-  options.memtable_insert_with_hint_prefix_extractor.reset(rocksdb::NewCappedPrefixTransform(9));
   options.avoid_unnecessary_blocking_io = true;
-  // A step never waits for a compaction.
+  // Draining steps never waits for a compaction.
   options.level0_slowdown_writes_trigger = 1 << 20;
   options.level0_stop_writes_trigger = 1 << 20;
   options.soft_pending_compaction_bytes_limit = 0;
@@ -102,20 +99,13 @@ absl::StatusOr<std::shared_ptr<rocksdb::DB>> Database::Handle() const {
   return db_;
 }
 
-absl::Status Database::Write(rocksdb::WriteBatch& batch, bool urgent) {
+absl::Status Database::Write(rocksdb::WriteBatch& batch, bool /*unused*/) {
   if (!healthy_) return absl::InternalError("the store's disk is full or failing");
   LOOPWISE_ASSIGN_OR_RETURN(const auto db, Handle());
-  uint64_t waiting = 0;
-  for (int tries = 0; !urgent && tries < 1000; ++tries) {
-    db->GetIntProperty(rocksdb::DB::Properties::kNumImmutableMemTable, &waiting);
-    if (waiting < kWriteBuffers / 2) break;
-    std::this_thread::sleep_for(2ms);
-  }
   rocksdb::WriteOptions options;
-  options.no_slowdown = true;
   options.disableWAL = !durable_;
   const rocksdb::Status status = db->Write(options, &batch);
-  if (!status.IsIncomplete()) NoteFailure(status);
+  NoteFailure(status);
   unsynced_.store(true, std::memory_order_release);
   return ToStatus(status);
 }

@@ -24,9 +24,8 @@ class Database {
   ~Database();
 
   // Hands the batch to the kernel, where it survives the process; it is synced within a second.
-  // With `urgent` it fails rather than wait for a flush. Otherwise it lets flushes catch up first,
-  // so that bulk writes do not make urgent ones fail.
-  absl::Status Write(rocksdb::WriteBatch& batch, bool urgent);
+  // It may wait for a flush.
+  absl::Status Write(rocksdb::WriteBatch& batch, bool /*unused*/ = false);
   // For reading. It is an error only while the database is being reopened.
   absl::StatusOr<std::shared_ptr<rocksdb::DB>> Handle() const;
 

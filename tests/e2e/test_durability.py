@@ -76,18 +76,19 @@ def test_a_full_disk_stops_no_loop_and_saving_resumes(start_server, client):
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
     with patient(server) as ours:
-        session, plant = open_loop(ours, "tracker"), Plant()
+        session, plant = open_loop(ours, "auto"), Plant()
         plant.run(session, 100)
-        limit_files(4096)
-        plant.run(session, 100)
+        limit_files(2048)
+        plant.run(session, 99)
+        eventually(lambda: metric(server, "loopwise_store_healthy") == 0)
+        plant.run(session, 1)
         assert "unsaved" in session.last.flags
         assert "not saved" in session.last.message
         late = open_loop(ours, name="late")
         late.step([0, 0], 1)
         assert "unsaved" in late.last.flags
-        assert metric(server, "loopwise_store_healthy") == 0
         assert metric(server, "loopwise_sessions_unsaved") == 2
-        assert metric(server, 'loopwise_flagged_steps_total{flag="unsaved"}') == 101
+        assert metric(server, 'loopwise_flagged_steps_total{flag="unsaved"}') >= 2
 
         limit_files(resource.RLIM_INFINITY)
         eventually(lambda: metric(server, "loopwise_sessions_unsaved") == 0)
@@ -95,7 +96,7 @@ def test_a_full_disk_stops_no_loop_and_saving_resumes(start_server, client):
         assert "unsaved" not in session.last.flags
         server.restart()
         plant.run(session, 300)
-        np.testing.assert_array_equal(plant.actions, unbroken(client, 600, "tracker"))
+        np.testing.assert_array_equal(plant.actions, unbroken(client, 600, "auto"))
         assert ours.attach("late").info().next_step == 1
 
 
@@ -138,7 +139,7 @@ def test_history_and_disk_are_bounded_and_recovery_is_not_harmed(start_server, c
 
 
 def test_a_damaged_or_newer_snapshot_is_refused(client):
-    session = open_loop(client, "tracker")
+    session = open_loop(client, "auto")
     Plant().run(session, 10)
     good = session.snapshot()
 

@@ -1,0 +1,191 @@
+#include "server/store/journal.h"
+
+#include <rocksdb/write_batch.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "core/status.h"
+#include "server/store/database.h"
+#include "server/store/intake.h"
+#include "server/store/keys.h"
+#include "server/ticker.h"
+
+namespace loopwise {
+namespace {
+
+constexpr char kEpochKey[] = "epoch";  // the first of the intake's epochs that is not drained
+constexpr size_t kBlockBytes = 32 << 10;
+constexpr std::chrono::milliseconds kDrainInterval{200};
+
+template <typename T>
+rocksdb::Slice BytesOf(const T& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof(value)};
+}
+
+template <typename T>
+bool Consume(std::string_view& bytes, T& value) {
+  if (bytes.size() < sizeof(value)) return false;
+  std::memcpy(&value, bytes.data(), sizeof(value));
+  bytes.remove_prefix(sizeof(value));
+  return true;
+}
+
+void PutBlocks(std::span<Intake::Entry> entries, rocksdb::WriteBatch& batch) {
+  std::ranges::stable_sort(entries, {}, &Intake::Entry::session);
+  std::vector<uint32_t> lengths(entries.size());
+  std::vector<rocksdb::Slice> parts;
+  size_t bytes = 0;
+  for (size_t i = 0; i < entries.size(); ++i) {
+    const Intake::Entry& entry = entries[i];
+    if (parts.empty()) parts.push_back(BytesOf(entry.step));
+    lengths[i] = entry.record.size();
+    parts.push_back(BytesOf(lengths[i]));
+    parts.emplace_back(entry.record);
+    bytes += entry.record.size();
+    const bool goes_on = i + 1 < entries.size() && entries[i + 1].session == entry.session &&
+                         entries[i + 1].step == entry.step + 1;
+    if (goes_on && bytes < kBlockBytes) continue;
+    const Key key = Key::Steps(entry.session, entry.step);
+    const rocksdb::Slice key_bytes = key;
+    batch.Put({&key_bytes, 1}, rocksdb::SliceParts(parts.data(), static_cast<int>(parts.size())));
+    parts.clear();
+    bytes = 0;
+  }
+}
+
+// Returns whether the visitor wants more.
+absl::StatusOr<bool> VisitBlock(std::string_view block, Journal::Visitor visit) {
+  uint64_t step = 0;
+  uint32_t length = 0;
+  for (Consume(block, step); !block.empty(); block.remove_prefix(length), ++step) {
+    if (!Consume(block, length) || length > block.size()) {
+      return absl::DataLossError("the store: a block of steps is damaged");
+    }
+    if (!visit(step, block.substr(0, length))) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+Journal::Journal(Database& database, std::unique_ptr<Intake> intake)
+    : database_(database), intake_(std::move(intake)) {}
+
+absl::StatusOr<std::unique_ptr<Journal>> Journal::Open(Database& database,
+                                                       const std::string& folder) {
+  LOOPWISE_ASSIGN_OR_RETURN(const auto db, database.Handle());
+  std::string text;
+  if (const auto found = db->Get({}, kEpochKey, &text); !found.IsNotFound()) {
+    LOOPWISE_RETURN_IF_ERROR(ToStatus(found));
+  }
+  uint64_t epoch = 0;
+  if (!text.empty() && !absl::SimpleAtoi(text, &epoch)) {
+    return absl::DataLossError("the store: its epoch is damaged");
+  }
+  LOOPWISE_ASSIGN_OR_RETURN(auto intake, Intake::Open(folder, epoch));
+  std::unique_ptr<Journal> journal(new Journal(database, std::move(intake)));
+  LOOPWISE_RETURN_IF_ERROR(journal->Drain());
+  LOOPWISE_RETURN_IF_ERROR(journal->intake_->Clear());
+  // The database reports its own failures, and what was not drained is tried again.
+  journal->drainer_ =
+      StartTicker(kDrainInterval, [self = journal.get()] { self->Drain().IgnoreError(); });
+  return journal;
+}
+
+Journal::~Journal() {
+  drainer_ = {};
+  Drain().IgnoreError();
+}
+
+absl::Status Journal::Append(SessionId id, uint64_t step, std::string_view record) {
+  if (!database_.healthy()) return absl::UnavailableError("the store's disk is full or failing");
+  return intake_->Append({id, step, record});
+}
+
+// An epoch that was sealed earlier, and then the current one.
+absl::Status Journal::Drain() {
+  const std::lock_guard lock(drain_mutex_);
+  for (int epochs = 0; epochs < 2; ++epochs) {
+    const bool backlog = intake_->has_sealed();
+    if (intake_->Seal()) LOOPWISE_RETURN_IF_ERROR(DrainEpoch());
+    if (!backlog) break;
+  }
+  return absl::OkStatus();
+}
+
+// Doing it again after a crash writes the same blocks.
+absl::Status Journal::DrainEpoch() {
+  rocksdb::WriteBatch batch;
+  LOOPWISE_RETURN_IF_ERROR(intake_->Read([&](std::span<Intake::Entry> entries) {
+    if (batch.Count() > 0) LOOPWISE_RETURN_IF_ERROR(database_.Write(batch));
+    batch.Clear();
+    PutBlocks(entries, batch);
+    return absl::OkStatus();
+  }));
+  batch.Put(kEpochKey, absl::StrCat(intake_->sealed_epoch() + 1));
+  LOOPWISE_RETURN_IF_ERROR(database_.Write(batch));
+  intake_->Drained();
+  return absl::OkStatus();
+}
+
+absl::Status Journal::Scan(SessionId id, uint64_t start, uint64_t stop, Visitor visit) {
+  if (start >= stop) return absl::OkStatus();
+  // While the disk fails, history lacks its last steps. Recovery needs none of those: a session
+  // leaves memory only behind a checkpoint.
+  Drain().IgnoreError();
+  LOOPWISE_ASSIGN_OR_RETURN(const auto db, database_.Handle());
+  const KeyRange blocks(*db, Key::Steps(id, start), Key::Steps(id, kEndOfSteps));
+  for (bool more = true; more && blocks->Valid(); blocks->Next()) {
+    LOOPWISE_ASSIGN_OR_RETURN(
+        more, VisitBlock(blocks->value().ToStringView(), [&](uint64_t step, std::string_view record) {
+          return step < start || (step < stop && visit(step, record));
+        }));
+  }
+  return ToStatus(blocks->status());
+}
+
+absl::Status Journal::VisitLast(SessionId id, Visitor visit) {
+  LOOPWISE_ASSIGN_OR_RETURN(const auto db, database_.Handle());
+  const Key end = Key::Steps(id, kEndOfSteps);
+  const std::unique_ptr<rocksdb::Iterator> blocks(db->NewIterator({}));
+  blocks->SeekForPrev(end);
+  if (!blocks->Valid() || !blocks->key().starts_with(end.session())) return ToStatus(blocks->status());
+  const uint64_t last = Key::NumberOf(blocks->key());
+  return VisitBlock(blocks->value().ToStringView(),
+                    [&](uint64_t step, std::string_view record) {
+                      return step < last || visit(step, record);
+                    })
+      .status();
+}
+
+absl::Status Journal::Trim(SessionId id, uint64_t start, uint64_t stop) {
+  LOOPWISE_RETURN_IF_ERROR(Drain());
+  rocksdb::WriteBatch batch;
+  batch.DeleteRange(Key::Steps(id, start), Key::Steps(id, stop));
+  return database_.Write(batch);
+}
+
+absl::Status Journal::Truncate(SessionId id, uint64_t start) {
+  LOOPWISE_RETURN_IF_ERROR(Drain());
+  LOOPWISE_ASSIGN_OR_RETURN(const auto db, database_.Handle());
+  const KeyRange blocks(*db, Key::Steps(id, start), Key::Steps(id, kEndOfSteps));
+  if (!blocks->Valid()) return ToStatus(blocks->status());
+  std::vector<Intake::Entry> kept;
+  LOOPWISE_RETURN_IF_ERROR(
+      VisitBlock(blocks->value().ToStringView(), [&](uint64_t step, std::string_view record) {
+        if (step < start) kept.push_back({id, step, record});
+        return true;
+      }).status());
+  rocksdb::WriteBatch batch;
+  batch.DeleteRange(Key::Steps(id, start), Key::Steps(id, kEndOfSteps));
+  PutBlocks(kept, batch);
+  return database_.Write(batch);
+}
+
+}  // namespace loopwise

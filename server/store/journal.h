@@ -1,0 +1,61 @@
+// Every session's steps. They enter through the intake, and rest in RocksDB as blocks.
+//
+// A block holds consecutive steps of one session under the number of its last: the number of its
+// first (8 bytes), and then each record after its length (4 bytes), little-endian.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <thread>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+
+namespace loopwise {
+
+class Database;
+class Intake;
+
+using SessionId = uint64_t;
+inline constexpr uint64_t kEndOfSteps = UINT64_MAX;
+
+// All methods are thread-safe; the caller orders the writes of any one session.
+class Journal {
+ public:
+  // Takes in what the last run of the server left in `folder`.
+  static absl::StatusOr<std::unique_ptr<Journal>> Open(Database& database, const std::string& folder);
+  ~Journal();
+
+  // From its return the step survives the process, and within a second a power loss too. It never
+  // waits for a sync, a flush or a compaction.
+  absl::Status Append(SessionId id, uint64_t step, std::string_view record);
+
+  // Visits the steps in [start, stop) in order, while `visit` returns true.
+  using Visitor = absl::FunctionRef<bool(uint64_t step, std::string_view record)>;
+  absl::Status Scan(SessionId id, uint64_t start, uint64_t stop, Visitor visit);
+  // Visits the newest step, if there is one.
+  absl::Status VisitLast(SessionId id, Visitor visit);
+
+  // Drops the steps in [start, stop), but for those that share a block with step `stop`.
+  absl::Status Trim(SessionId id, uint64_t start, uint64_t stop);
+  // Drops exactly the steps from `start` on.
+  absl::Status Truncate(SessionId id, uint64_t start);
+
+  // Moves what has been appended into the database.
+  absl::Status Drain();
+
+ private:
+  Journal(Database& database, std::unique_ptr<Intake> intake);
+
+  absl::Status DrainEpoch();
+
+  Database& database_;
+  const std::unique_ptr<Intake> intake_;
+  std::mutex drain_mutex_;
+  std::jthread drainer_;
+};
+
+}  // namespace loopwise
