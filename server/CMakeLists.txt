@@ -11,7 +11,7 @@ target_link_libraries(loopwise_factory PUBLIC loopwise_core loopwise_log loopwis
 add_library(loopwise_database STATIC store/database.cc)
 target_link_libraries(loopwise_database PUBLIC loopwise_log absl::statusor RocksDB::rocksdb-shared Threads::Threads)
 
-include(jobs/CMakeLists.txt OPTIONAL)
+include(jobs/CMakeLists.txt)
 
 find_package(OpenSSL 3 REQUIRED)
 find_package(ZLIB REQUIRED)
@@ -33,8 +33,5 @@ file(GLOB sources CONFIGURE_DEPENDS rpc/*.cc)
 add_executable(loopwise-server main.cc options.cc process.cc ${sources})
 target_compile_definitions(loopwise-server PRIVATE LOOPWISE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(
-  loopwise-server PRIVATE loopwise_sessions $<TARGET_NAME_IF_EXISTS:loopwise_jobs> gRPC::grpc++ absl::flags absl::flags_parse
+  loopwise-server PRIVATE loopwise_sessions loopwise_jobs gRPC::grpc++ absl::flags absl::flags_parse
                           OpenSSL::Crypto prometheus-cpp::pull RocksDB::rocksdb-shared)
-if(NOT TARGET loopwise_jobs)
-  target_include_directories(loopwise-server BEFORE PRIVATE pending)
-endif()

@@ -32,7 +32,7 @@ function(loopwise_add_tests folder)
 endfunction()
 
 loopwise_add_tests(core loopwise_core)
-loopwise_add_tests(server loopwise_factory $<TARGET_NAME_IF_EXISTS:loopwise_jobs>)
+loopwise_add_tests(server loopwise_factory loopwise_jobs)
 
 # Each bench/*.cc is a program that `make bench` builds.
 add_custom_target(benchmarks)
@@ -41,11 +41,12 @@ foreach(program IN LISTS programs)
   get_filename_component(name ${program} NAME_WE)
   add_executable(${name} EXCLUDE_FROM_ALL ${program})
   target_link_libraries(${name} PRIVATE loopwise_factory gRPC::grpc++ absl::flags absl::flags_parse
-                                        $<TARGET_NAME_IF_EXISTS:loopwise_jobs>
-                                        $<TARGET_NAME_IF_EXISTS:loopwise_client>)
+                                        loopwise_jobs
+                                        loopwise_client)
   add_dependencies(benchmarks ${name})
 endforeach()
 
+add_subdirectory(fuzz)
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/clients/CMakeLists.txt)
   add_subdirectory(clients)
 endif()

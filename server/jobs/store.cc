@@ -134,7 +134,7 @@ absl::Status Store::Create(const stored::JobRecord& record, const v1::GetJobResp
   batch.Put(kFormatKey, kFormat);
   batch.Put(DataKey(record.job().id(), 's'), spec.SerializeAsString());
   batch.Put(RecordKey(record.job().id()), record.SerializeAsString());
-  return database_->Write(batch, false);
+  return database_->Write(batch);
 }
 
 absl::Status Store::Update(const stored::JobRecord& record, std::span<const RunRecord> results) {
@@ -145,7 +145,7 @@ absl::Status Store::Update(const stored::JobRecord& record, std::span<const RunR
     if (!result.curve.empty()) batch.Put(RunKey(id, 'c', result.run), result.curve);
   }
   batch.Put(RecordKey(id), record.SerializeAsString());
-  return database_->Write(batch, false);
+  return database_->Write(batch);
 }
 
 absl::Status Store::Delete(const std::string& id) {
@@ -154,7 +154,7 @@ absl::Status Store::Delete(const std::string& id) {
   rocksdb::WriteBatch batch;
   batch.Delete(RecordKey(id));
   batch.DeleteRange(begin, end);
-  LOOPWISE_RETURN_IF_ERROR(database_->Write(batch, false));
+  LOOPWISE_RETURN_IF_ERROR(database_->Write(batch));
   // Files that hold nothing else go at once, and the rest with later compactions.
   LOOPWISE_ASSIGN_OR_RETURN(const auto db, database_->Handle());
   const rocksdb::Slice first(begin);

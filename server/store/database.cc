@@ -1,10 +1,16 @@
 #include "server/store/database.h"
 
+#include <fcntl.h>
 #include <rocksdb/cache.h>
 #include <rocksdb/table.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <chrono>
+#include <cstdio>
 #include <utility>
+#include <vector>
 
 #include "core/status.h"
 #include "server/log.h"
@@ -18,12 +24,41 @@ using std::chrono_literals::operator""ms;
 constexpr size_t kWriteBufferBytes = 16 << 20;
 constexpr int kWriteBuffers = 6;  // all but one or two are empty unless the disk falls behind
 
+// Debian builds RocksDB with its assertions, and one of them aborts when a file is used again after
+// a failed write. Its own log file and its SyncWAL both do that, so neither is used.
+class ErrorLog : public rocksdb::Logger {
+ public:
+  ErrorLog() : Logger(rocksdb::ERROR_LEVEL) {}
+
+  using Logger::Logv;
+  void LogHeader(const char* /*format*/, va_list /*arguments*/) override {}
+  void Logv(const char* format, va_list arguments) override {
+    std::array<char, 512> line{};
+    std::vsnprintf(line.data(), line.size(), format, arguments);
+    Log(LogLevel::kWarning, "RocksDB: ", line.data());
+  }
+};
+
+// Syncs the write-ahead logs, and the folder that lists them.
+rocksdb::Status SyncLogs(const std::string& folder) {
+  std::vector<std::string> names;
+  rocksdb::Status status = rocksdb::Env::Default()->GetChildren(folder, &names);
+  std::erase_if(names, [](const std::string& name) { return !name.ends_with(".log"); });
+  std::ranges::sort(names);
+  names.emplace_back(".");
+  for (const std::string& name : names) {
+    const int file = open(absl::StrCat(folder, "/", name).c_str(), O_RDONLY | O_CLOEXEC);
+    if (file < 0) continue;  // it has been flushed and deleted since
+    if (fdatasync(file) != 0) status = rocksdb::Status::IOError("cannot sync " + name);
+    close(file);
+  }
+  return status;
+}
+
 rocksdb::Options Tuning() {
   rocksdb::Options options;
   options.create_if_missing = true;
-  options.info_log_level = rocksdb::WARN_LEVEL;
-  options.keep_log_file_num = 2;
-  options.max_log_file_size = 1 << 20;
+  options.info_log = std::make_shared<ErrorLog>();
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;
   options.max_open_files = 256;
@@ -78,7 +113,7 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(std::string path, bool 
 Database::~Database() {
   tender_ = {};
   if (db_ == nullptr) return;
-  if (durable_ && healthy_) NoteFailure(db_->SyncWAL());
+  if (durable_ && healthy_) NoteFailure(SyncLogs(path_));
   db_->SetDBOptions({{"avoid_flush_during_shutdown", "true"}}).PermitUncheckedError();
 }
 
@@ -99,7 +134,7 @@ absl::StatusOr<std::shared_ptr<rocksdb::DB>> Database::Handle() const {
   return db_;
 }
 
-absl::Status Database::Write(rocksdb::WriteBatch& batch, bool /*unused*/) {
+absl::Status Database::Write(rocksdb::WriteBatch& batch) {
   if (!healthy_) return absl::InternalError("the store's disk is full or failing");
   LOOPWISE_ASSIGN_OR_RETURN(const auto db, Handle());
   rocksdb::WriteOptions options;
@@ -119,7 +154,7 @@ void Database::NoteFailure(const rocksdb::Status& status) {
 // RocksDB resumes by itself only after some kinds of failure. Reopening works after all of them.
 void Database::Tend() {
   if (healthy_) {
-    if (durable_ && unsynced_.exchange(false)) NoteFailure((*Handle())->SyncWAL());
+    if (durable_ && unsynced_.exchange(false)) NoteFailure(SyncLogs(path_));
     return;
   }
   if (!TakesWrites(path_)) return;

@@ -25,7 +25,7 @@ class Database {
 
   // Hands the batch to the kernel, where it survives the process; it is synced within a second.
   // It may wait for a flush.
-  absl::Status Write(rocksdb::WriteBatch& batch, bool /*unused*/ = false);
+  absl::Status Write(rocksdb::WriteBatch& batch);
   // For reading. It is an error only while the database is being reopened.
   absl::StatusOr<std::shared_ptr<rocksdb::DB>> Handle() const;
 

@@ -1,8 +1,15 @@
 """Times contenders in turn within one run, and prints the result as a Markdown table."""
 
+import contextlib
+import os
 import statistics
+import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+SERVER = os.environ.setdefault("LOOPWISE_SERVER", "build/bin/loopwise-server")
 
 
 def timed(work: Callable[[], object], count: int = 1) -> Callable[[], float]:
@@ -35,3 +42,36 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -
     print(f"\n### {title}\n\n| {' | '.join(header)} |\n|---|{'--:|' * (len(header) - 1)}")
     for row in rows:
         print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
+class Programs(contextlib.ExitStack):
+    """Child processes with piped text, and a temporary folder, that end with the `with` block."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
+
+    def start(self, *command: object) -> subprocess.Popen[str]:
+        pipe = subprocess.PIPE
+        process = subprocess.Popen(list(map(str, command)), stdin=pipe, stdout=pipe, text=True)
+        self.enter_context(process)
+        self.callback(process.terminate)
+        return process
+
+    def serve(self, *command: object) -> str:
+        """Starts a server, and returns the address that ends its first line."""
+        return next_line(self.start(*command))[-1]
+
+    def loopwise(self, name: str, *flags: str) -> str:
+        """Starts a server with its defaults, durability included, and its data under `name`."""
+        return self.serve(*self.loopwise_command(name), *flags)
+
+    def loopwise_command(self, name: str) -> list[str]:
+        data = f"--data_dir={self.folder / name}"
+        return [SERVER, "--listen=127.0.0.1:0", "--log_level=error", data]
+
+
+def next_line(process: subprocess.Popen[str]) -> list[str]:
+    """The words of the next line that it prints."""
+    assert process.stdout
+    return process.stdout.readline().split()

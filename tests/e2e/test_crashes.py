@@ -69,4 +69,4 @@ def test_histories_and_results_equal_an_unbroken_runs(start_server, proxy, clien
             np.testing.assert_array_equal(plant.actions, expected, str(case))
             np.testing.assert_array_equal(session.history().u, expected, str(case))
         print(f"{KILLS} kills over {sum(len(plant.actions) for _, plant in loops)} steps")
-        assert job.wait().frame().equals(client.submit(JOB).wait().frame())
+        assert job.results().equals(client.submit(JOB).results())
