@@ -38,11 +38,10 @@ bench: build test-tools
 	for bench in tests/bench/bench_*.py; do python $$bench || exit 1; done
 
 image: build
-	tools/install-debian.sh buildah debootstrap
+	tools/install-debian.sh buildah debootstrap iproute2
 	docker/build-image.sh
 
 wheels: build
-	tools/install-debian.sh patchelf
 	client/python-native/build-wheels.sh
 
 ## The long forms of the crash and soak tests.
