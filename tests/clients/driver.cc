@@ -1,5 +1,6 @@
 // Plays the shared scenarios through the C++ client. tests/e2e/clients/drivers.py describes
 // the commands.
+#include <algorithm>
 #include <cstdlib>
 #include <iostream>
 #include <optional>
@@ -52,7 +53,7 @@ class Driver {
     if (verb == "find") return Keep(client_.FindJob(As<v1::GetJobRequest>(bytes).job()));
     if (verb == "wait") return Encode(job_->Wait(timeout));
     if (verb == "cancel") return Encode(job_->Cancel());
-    if (verb == "results") return Encode(job_->Results());
+    if (verb == "results") return MeanCosts();
     if (verb == "trajectory") return Encode(job_->Trajectory(As<v1::TrajectoryRequest>(bytes)));
     return absl::UnimplementedError(verb);
   }
@@ -92,6 +93,19 @@ class Driver {
     return all.SerializeAsString();
   }
 
+  Reply MeanCosts() {
+    const auto results = job_->Results();
+    if (!results.ok()) return results.status();
+    const auto& columns = job_->layout().columns();
+    const auto column = std::find(columns.begin(), columns.end(), "mean_cost") - columns.begin();
+    v1::ResultsResponse costs;
+    *costs.mutable_seeds() = results->seeds();
+    for (int run = 0; run < results->runs_size(); ++run) {
+      costs.add_values(results->values(run * columns.size() + column));
+    }
+    return costs.SerializeAsString();
+  }
+
   Client client_;
   std::optional<Session> session_;
   std::optional<Job> job_;
@@ -105,6 +119,7 @@ int main(int /*count*/, char** arguments) {
   Connection connection = FindConnection(arguments[1]).value();
   connection.timeout = Seconds(std::strtod(arguments[2], nullptr));
   Driver driver(Client::Connect(connection).value());
+  std::ios::sync_with_stdio(false);
   std::string verb, text, bytes;
   for (double seconds = 0; std::cin >> verb >> seconds && std::getline(std::cin, text);) {
     absl::Base64Unescape(text, &bytes);

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -41,8 +42,10 @@ func main() {
 			return
 		}
 		times := make([]int64, count)
+		due := time.Now()
 		for i := range times {
-			time.Sleep(time.Duration(periodMicros) * time.Microsecond)
+			due = due.Add(time.Duration(periodMicros) * time.Microsecond)
+			time.Sleep(time.Until(due))
 			start := time.Now()
 			action, err := session.Step(ctx, y, r)
 			times[i] = time.Since(start).Nanoseconds()
@@ -51,6 +54,6 @@ func main() {
 			w := float64(step*step%101-50) * 1e-3
 			y[0], y[1] = 0.8*y[0]+0.1*y[1]+0.1*action.U[0]+w, 0.7*y[1]+0.1*action.U[1]-w
 		}
-		fmt.Println(fmt.Sprint(times))
+		fmt.Println(strings.Trim(fmt.Sprint(times), "[]"))
 	}
 }

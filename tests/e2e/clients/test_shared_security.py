@@ -1,0 +1,95 @@
+"""Every client gets in with the right credentials, and only with them."""
+
+import json
+import subprocess
+
+import pytest
+from drivers import Code
+from rig import Server
+from shared_loop import Loop, learner, refusal
+
+
+def certify(folder, name, issuer=None):
+    """Writes NAME.pem and NAME.key."""
+    command = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256"
+    command += f" -subj /CN={name} -keyout {name}.key -out {name}.pem"
+    if issuer:
+        command += f" -CA {issuer}.pem -CAkey {issuer}.key -addext subjectAltName=DNS:{name}"
+        command += " -addext basicConstraints=CA:FALSE"
+    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+
+
+@pytest.fixture(scope="module")
+def pki(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pki")
+    certify(folder, "authority")
+    certify(folder, "stranger")
+    certify(folder, "controller", issuer="authority")
+    certify(folder, "plant", issuer="authority")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def secure(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("server"), "--secure") as server:
+        yield server.data_dir / "connection.json"
+
+
+@pytest.fixture(scope="module")
+def mutual(tmp_path_factory, pki):
+    """The settings that let a client in to a server that demands a certificate."""
+    files = {"cert": "controller.pem", "key": "controller.key", "client_ca": "authority.pem"}
+    flags = [f"--tls_{flag}={pki / name}" for flag, name in files.items()]
+    with Server(tmp_path_factory.mktemp("server"), *flags) as server:
+        yield {
+            "address": server.address,
+            "server_name": "controller",
+            "ca_certificate": (pki / "authority.pem").read_text(),
+            "client_certificate": (pki / "plant.pem").read_text(),
+            "client_key": (pki / "plant.key").read_text(),
+        }
+
+
+@pytest.fixture
+def connect_with(connect, tmp_path):
+    def connect_with(settings, **options):
+        path = tmp_path / "connection.json"
+        path.write_text(json.dumps(settings))
+        return connect(path, **options)
+
+    return connect_with
+
+
+def test_the_servers_connection_file_is_enough(connect, secure, unary):
+    assert Loop(connect(secure)).run(20).outcomes == Loop(unary).run(20).outcomes
+
+
+@pytest.mark.parametrize("token", ["", "not-the-servers-token"])
+def test_a_missing_or_wrong_token_is_refused(connect_with, secure, token):
+    driver = connect_with(json.loads(secure.read_text()) | {"token": token})
+    assert refusal(driver, "open", learner()).code == Code.UNAUTHENTICATED
+
+
+def test_a_token_from_the_environment_serves_on_loopback(
+    connect, start_server, tmp_path, monkeypatch
+):
+    token = "a-token-of-the-users-own"
+    (tmp_path / "token").write_text(token + "\n")
+    server = start_server(f"--token_file={tmp_path / 'token'}")
+    monkeypatch.setenv("LOOPWISE_TOKEN", token)
+    assert len(Loop(connect(server.address)).run(3).outcomes) == 3
+
+
+def test_mutual_tls(connect_with, mutual, unary):
+    assert Loop(connect_with(mutual)).run(20).outcomes == Loop(unary).run(20).outcomes
+
+
+@pytest.mark.parametrize("fault", ["no certificate", "another authority", "another name"])
+def test_a_handshake_that_proves_nothing_fails(connect_with, mutual, pki, fault):
+    change = {
+        "no certificate": {"client_certificate": "", "client_key": ""},
+        "another authority": {"ca_certificate": (pki / "stranger.pem").read_text()},
+        "another name": {"server_name": "plant"},
+    }[fault]
+    error = refusal(connect_with(mutual | change, timeout=0.2), "open", learner())
+    assert error.code in (Code.UNAVAILABLE, Code.DEADLINE_EXCEEDED)
