@@ -7,20 +7,17 @@ durability included.
 """
 
 import base64
-import contextlib
 import os
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
-from harness import duration, table
+from harness import Programs, duration, next_line, table
 from loopwise.v1.loop_pb2 import LoopConfig
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
-SERVER = os.environ.setdefault("LOOPWISE_SERVER", str(ROOT / "build/bin/loopwise-server"))
 PRIVATE = ""
 
 
@@ -32,11 +29,10 @@ MODEL = {"a": square(0.8, 0.1, 0, 0.7), "b": square(0.1, 0, 0, 0.1), "gain": squ
 CONTROLLERS = {"tracker": {"tracker": MODEL}, "auto": {"auto": {}}}
 
 
-class Bench(contextlib.ExitStack):
-    def __init__(self, folder):
+class Bench(Programs):
+    def __init__(self):
         super().__init__()
-        self.folder = folder
-        go_timer = folder / "steptimer"
+        go_timer = self.folder / "steptimer"
         build = ["go", "build", "-o", go_timer, "./internal/steptimer"]
         subprocess.run(build, cwd=ROOT / "client/go", check=True)
         python = [sys.executable, HERE / "step_timer.py"]
@@ -49,23 +45,12 @@ class Bench(contextlib.ExitStack):
             "bare": (python, ["bare"]),
         }
 
-    def start(self, *command):
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        process = self.enter_context(subprocess.Popen(command, text=True, **pipes))
-        self.callback(process.terminate)
-        return process
-
-    def serve(self, *command):
-        return self.start(*command).stdout.readline().split()[-1]
-
-    def loopwise(self, name, *flags):
-        data = f"--data_dir={self.folder / name}"
-        return self.serve(SERVER, "--listen=127.0.0.1:0", "--log_level=error", data, *flags)
-
     def timer(self, client, address, controller="tracker"):
         config = LoopConfig(outputs=2, inputs=2, controller=CONTROLLERS[controller], probe=[1, 1])
         program, last = self.clients[client]
-        return self.start(*program, address, base64.b64encode(config.SerializeToString()), *last)
+        return self.start(
+            *program, address, base64.b64encode(config.SerializeToString()).decode(), *last
+        )
 
 
 def measure(timers, rounds=10, count=500, period_us=0):
@@ -73,7 +58,7 @@ def measure(timers, rounds=10, count=500, period_us=0):
 
     def run(timer, period_us):
         print(count, period_us, file=timer.stdin, flush=True)
-        return np.array(timer.stdout.readline().split(), float) * 1e-9
+        return np.array(next_line(timer), float) * 1e-9
 
     for timer in timers:
         run(timer, 0)
@@ -126,7 +111,7 @@ def over_tls(bench, tcp):
 
 def main():
     os.environ.pop("LOOPWISE_ADDRESS", None)
-    with tempfile.TemporaryDirectory() as folder, Bench(Path(folder)) as bench:
+    with Bench() as bench:
         tcp, echo = bench.loopwise("plain"), bench.serve(ROOT / "build/bin/echo_server")
         table(
             "A step from Python with loopwise-native, beside a bare grpcio echo",
