@@ -11,7 +11,7 @@
 namespace loopwise {
 namespace {
 
-// How far rounding may have taken a weight from symmetric or semidefinite, relative to its
+// How far rounding may have taken a weight from semidefinite, relative to its
 // diagonal. It covers weights that were computed in single precision.
 constexpr double kRounding = 1e-6;
 
@@ -26,13 +26,14 @@ double QuadraticForm(const Matrix& W, Values v) {
   return sum;
 }
 
-// The checks are made on W scaled to a unit diagonal, so they do not depend on units.
+// Definiteness is checked on W scaled to a unit diagonal, so it does not depend on units.
 absl::Status ResolveWeight(absl::string_view field, Matrix& W, int size, double by_default) {
   if (W.size() == 0) {
     W = by_default * Matrix::Identity(size, size);
     return absl::OkStatus();
   }
   LOOPWISE_RETURN_IF_ERROR(CheckMatrix(field, W, size, size));
+  LOOPWISE_RETURN_IF_ERROR(CheckSymmetric(field, W));
   Matrix scaled = Matrix::Identity(size, size);
   for (int i = 0; i < size; ++i) {
     if (W(i, i) < 0) {
@@ -41,10 +42,6 @@ absl::Status ResolveWeight(absl::string_view field, Matrix& W, int size, double 
     }
     for (int j = 0; j < i; ++j) {
       const double scale = std::sqrt(W(i, i)) * std::sqrt(W(j, j));
-      if (std::abs(W(i, j) - W(j, i)) > kRounding * std::max(scale, std::abs(W(i, j)))) {
-        return Invalid(field, ": it must be symmetric, but the value at (", j, ", ", i, ") is ",
-                       W(j, i), " and that at (", i, ", ", j, ") is ", W(i, j));
-      }
       scaled(i, j) = W(i, j) == 0 ? 0 : W(i, j) / scale;
     }
   }

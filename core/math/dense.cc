@@ -1,11 +1,62 @@
 #include "core/math/dense.h"
 
+#include <algorithm>
 #include <cmath>
-#include <utility>
 
+#include "core/math/gemm.h"
 #include "core/status.h"
 
 namespace loopwise {
+namespace {
+
+// Solve works on [A B] a few columns at a time, so that most of its arithmetic is in Multiply.
+constexpr Eigen::Index kBlock = 8;
+
+// Clears columns first … end − 1 below the diagonal. False if a pivot is zero.
+bool EliminateBlock(RowMajorMatrix& work, Eigen::Index first, Eigen::Index end) {
+  const Eigen::Index n = work.rows();
+  const Eigen::Index rest = work.cols() - end;
+  for (Eigen::Index k = first; k < end; ++k) {
+    Eigen::Index pivot = k;
+    for (Eigen::Index i = k + 1; i < n; ++i) {
+      if (std::abs(work(i, k)) > std::abs(work(pivot, k))) pivot = i;
+    }
+    if (!(std::abs(work(pivot, k)) > 0)) return false;
+    if (pivot != k) work.row(k).swap(work.row(pivot));
+    const double* const top = &work(k, 0);
+    for (Eigen::Index i = k + 1; i < n; ++i) {
+      double* const row = &work(i, 0);
+      const double factor = row[k] /= top[k];
+      for (Eigen::Index j = k + 1; j < end; ++j) row[j] -= factor * top[j];
+    }
+    if (k > first) {
+      Multiply(work.block(k, first, 1, k - first), work.block(first, end, k - first, rest),
+               work.block(k, end, 1, rest), -1, 1);
+    }
+  }
+  Multiply(work.block(end, first, n - end, end - first), work.block(first, end, end - first, rest),
+           work.block(end, end, n - end, rest), -1, 1);
+  return true;
+}
+
+// Finds rows first … end − 1 of the solution, given those below.
+void SubstituteBlock(RowMajorMatrix& work, Eigen::Index first, Eigen::Index end) {
+  const Eigen::Index n = work.rows();
+  const Eigen::Index count = work.cols() - n;
+  const auto subtract = [&](Eigen::Index row, Eigen::Index rows, Eigen::Index until) {
+    const Eigen::Index known = row + rows;
+    if (known == until) return;
+    Multiply(work.block(row, known, rows, until - known),
+             work.block(known, n, until - known, count), work.block(row, n, rows, count), -1, 1);
+  };
+  subtract(first, end - first, n);
+  for (Eigen::Index k = end - 1; k >= first; --k) {
+    subtract(k, 1, end);
+    work.row(k).tail(count) /= work(k, k);
+  }
+}
+
+}  // namespace
 
 absl::Status CheckShape(absl::string_view field, const Matrix& M, Eigen::Index rows,
                         Eigen::Index columns) {
@@ -45,6 +96,21 @@ absl::Status CheckVector(absl::string_view field, const Vector& v, Eigen::Index 
   return absl::OkStatus();
 }
 
+absl::Status CheckSymmetric(absl::string_view field, const Matrix& M) {
+  constexpr double kRounding = 1e-6;
+  for (Eigen::Index j = 0; j < M.cols(); ++j) {
+    for (Eigen::Index i = 0; i < j; ++i) {
+      if (M(i, j) == M(j, i)) continue;
+      const double diagonal = std::sqrt(std::abs(M(i, i))) * std::sqrt(std::abs(M(j, j)));
+      if (std::abs(M(i, j) - M(j, i)) <= kRounding * std::max(diagonal, std::abs(M(i, j))))
+        continue;
+      return Invalid(field, ": it must be symmetric, but the value at (", i, ", ", j, ") is ",
+                     M(i, j), " and that at (", j, ", ", i, ") is ", M(j, i));
+    }
+  }
+  return absl::OkStatus();
+}
+
 Matrix Symmetrized(const Matrix& M) { return 0.5 * M + 0.5 * M.transpose(); }
 
 std::optional<Matrix> Solve(const Matrix& A, const Matrix& B) {
@@ -52,26 +118,14 @@ std::optional<Matrix> Solve(const Matrix& A, const Matrix& B) {
   RowMajorMatrix work(n, n + B.cols());
   work.leftCols(n) = A;
   work.rightCols(B.cols()) = B;
-  for (Eigen::Index k = 0; k < n; ++k) {
-    Eigen::Index pivot = k;
-    for (Eigen::Index i = k + 1; i < n; ++i) {
-      if (std::abs(work(i, k)) > std::abs(work(pivot, k))) pivot = i;
-    }
-    if (!(std::abs(work(pivot, k)) > 0)) return std::nullopt;
-    work.row(k).swap(work.row(pivot));
-    const Eigen::Index rest = work.cols() - k - 1;
-    for (Eigen::Index i = k + 1; i < n; ++i) {
-      work.row(i).tail(rest) -= (work(i, k) / work(k, k)) * work.row(k).tail(rest);
-    }
+  for (Eigen::Index first = 0; first < n; first += kBlock) {
+    if (!EliminateBlock(work, first, std::min(first + kBlock, n))) return std::nullopt;
   }
-  for (Eigen::Index k = n - 1; k >= 0; --k) {
-    work.row(k).tail(B.cols()) /= work(k, k);
-    for (Eigen::Index i = 0; i < k; ++i) {
-      work.row(i).tail(B.cols()) -= work(i, k) * work.row(k).tail(B.cols());
-    }
+  for (Eigen::Index end = n; end > 0; end -= kBlock) {
+    SubstituteBlock(work, std::max<Eigen::Index>(end - kBlock, 0), end);
   }
   Matrix X = work.rightCols(B.cols());
-  if (!X.allFinite()) return std::nullopt;
+  if (!std::isfinite((0 * X).sum())) return std::nullopt;
   return X;
 }
 
@@ -119,11 +173,11 @@ Matrix Exponential(const Matrix& A) {
   Matrix E = scaled / kTerms;
   Matrix product(n, n);
   for (int term = kTerms - 1; term >= 1; --term) {
-    product.noalias() = scaled * E;
+    Multiply(scaled, E, product);
     E = (scaled + product) / term;
   }
   for (int i = 0; i < squarings && E.allFinite(); ++i) {
-    product.noalias() = E * E;
+    Multiply(E, E, product);
     E = 2 * E + product;
   }
   E.diagonal().array() += 1;

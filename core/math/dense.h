@@ -21,6 +21,8 @@ absl::Status CheckSize(absl::string_view field, const Vector& v, Eigen::Index si
 absl::Status CheckMatrix(absl::string_view field, const Matrix& M, Eigen::Index rows,
                          Eigen::Index columns);
 absl::Status CheckVector(absl::string_view field, const Vector& v, Eigen::Index size);
+// For a square M. It allows for rounding, in single precision too, and does not depend on units.
+absl::Status CheckSymmetric(absl::string_view field, const Matrix& M);
 
 // (M + Mᵀ) / 2.
 Matrix Symmetrized(const Matrix& M);

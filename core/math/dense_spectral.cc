@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/math/dense.h"
+#include "core/math/product.h"
 
 namespace loopwise {
 namespace {
@@ -165,10 +166,8 @@ double SpectralNorm(const Matrix& A) {
   if (!A.allFinite()) return kInfinity;
   const double scale = A.size() > 0 ? A.cwiseAbs().maxCoeff() : 0;
   if (scale == 0) return 0;
-  Matrix wide = A / scale;
-  if (wide.rows() > wide.cols()) wide.transposeInPlace();
-  const Matrix tall = wide.transpose();
-  const Matrix gram = wide * tall;
+  const Matrix M = A / scale;
+  const Matrix gram = M.rows() > M.cols() ? Product(M.transpose(), M) : Product(M, M.transpose());
   const Eigen::SelfAdjointEigenSolver<Matrix> solver(gram, Eigen::EigenvaluesOnly);
   return scale * std::sqrt(solver.eigenvalues().maxCoeff());
 }

@@ -5,7 +5,12 @@
 //   K = (R + BᵀXB)⁻¹ (BᵀXA + Nᵀ),    X = AᵀXA − (AᵀXB + N) K + Q,
 //
 // and X is the one solution for which A − BK has every eigenvalue inside the unit circle.
+//
+// X is found by structure-preserving doubling, and polished by Newton's method. Every iteration has
+// a cap, and no test depends on the units of the states.
 #pragma once
+
+#include <optional>
 
 #include "absl/status/statusor.h"
 #include "core/math/matrix.h"
@@ -23,6 +28,9 @@ struct RiccatiSolution {
 // names its cause, such as the mode that no input reaches.
 absl::StatusOr<RiccatiSolution> SolveRiccati(const Matrix& A, const Matrix& B, const Matrix& Q,
                                              const Matrix& R, const Matrix& N = Matrix());
+// The same for matrices that are known to be well formed, without the search for a cause.
+std::optional<RiccatiSolution> TrySolveRiccati(const Matrix& A, const Matrix& B, const Matrix& Q,
+                                               const Matrix& R, const Matrix& N = Matrix());
 
 // X = AᵀXA + Q, for a symmetric Q. It is an error if A is not stable.
 absl::StatusOr<Matrix> SolveLyapunov(const Matrix& A, const Matrix& Q);

@@ -1,16 +1,53 @@
 #include "server/factory/classic.h"
 
+#include <utility>
+
+#include "core/control/lqr.h"
+#include "core/status.h"
 #include "server/factory/convert.h"
 #include "server/factory/factory.h"
+#include "server/factory/identification.h"
 
 namespace loopwise {
+namespace {
 
-BuiltController Build(const Problem& /*problem*/, v1::Lqr& /*options*/) {
-  return absl::UnimplementedError("controller: Lqr is not built yet");
+// Lqr and HInfinity give their model, or the means to identify one, in the same fields.
+template <typename Message>
+BuiltController BuildLinear(const Problem& problem, Message& message, LinearOptions options) {
+  LOOPWISE_ASSIGN_OR_RETURN(options.exosystem.S, ToMatrix(message.exosystem().s(), "exosystem.S"));
+  LOOPWISE_ASSIGN_OR_RETURN(options.exosystem.F, ToMatrix(message.exosystem().f(), "exosystem.F"));
+  LOOPWISE_ASSIGN_OR_RETURN(const Matrix A, ToMatrix(message.a(), "A"));
+  LOOPWISE_ASSIGN_OR_RETURN(const Matrix B, ToMatrix(message.b(), "B"));
+  LOOPWISE_ASSIGN_OR_RETURN(const Matrix gain, ToMatrix(message.gain(), "gain"));
+  if (A.size() + B.size() > 0) {
+    if (gain.size() > 0 || message.identification().ByteSizeLong() > 0) {
+      return Invalid(gain.size() > 0 ? "gain" : "identification",
+                     ": it has no use when A and B are given; leave out one or the other");
+    }
+    return MakeLinear(problem, A, B, std::move(options));
+  }
+  if (gain.size() == 0) {
+    return Invalid("A: give the model as A and B, or a stabilising gain to identify it under");
+  }
+  LOOPWISE_ASSIGN_OR_RETURN(const IdentificationOptions identification,
+                            ToIdentification(problem, *message.mutable_identification()));
+  return MakeCertaintyEquivalent(problem, gain, identification, std::move(options));
 }
 
-BuiltController Build(const Problem& /*problem*/, v1::HInfinity& /*options*/) {
-  return absl::UnimplementedError("controller: HInfinity is not built yet");
+}  // namespace
+
+BuiltController Build(const Problem& problem, v1::Lqr& options) {
+  LinearOptions linear;
+  if (options.has_disturbance_decay()) linear.disturbance_decay = options.disturbance_decay();
+  return BuildLinear(problem, options, std::move(linear));
+}
+
+BuiltController Build(const Problem& problem, v1::HInfinity& options) {
+  Robustness robustness;
+  if (options.has_level()) robustness.level = options.level();
+  if (options.has_margin()) robustness.margin = options.margin();
+  options.set_margin(robustness.margin);
+  return BuildLinear(problem, options, {.robustness = robustness});
 }
 
 PidOptions ToPidOptions(const v1::Pid& message) {
