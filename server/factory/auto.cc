@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/status.h"
+#include "server/factory/classic.h"
 #include "server/factory/convert.h"
 #include "server/factory/factory.h"
 
@@ -16,11 +17,7 @@ BuiltController Build(const Problem& problem, v1::Auto& options) {
   LOOPWISE_ASSIGN_OR_RETURN(start.B, ToMatrix(options.b(), "B"));
   LOOPWISE_ASSIGN_OR_RETURN(start.C, ToMatrix(options.c(), "C"));
   LOOPWISE_ASSIGN_OR_RETURN(start.gain, ToMatrix(options.gain(), "gain"));
-  if (options.has_pid()) {
-    const v1::Pid& pid = options.pid();
-    start.pid = {ToVector(pid.kp()), ToVector(pid.ki()), ToVector(pid.kd()),
-                 ToVector(pid.setpoint_weight()), ToVector(pid.derivative_filter())};
-  }
+  if (options.has_pid()) start.pid = ToPidOptions(options.pid());
   return MakeAuto(problem, std::move(start));
 }
 

@@ -1,22 +1,26 @@
 // Scores `auto` on the paper's example, on named plants and on families of random ones.
 //
-//   auto_score [--suites=paper,plants,random] [--seeds=10] [--plants=30] [--cache=FILE]
+//   auto_score [--suites=paper,plants,balancing,random] [--seeds=10] [--plants=30] [--cache=FILE]
 #include <cstdio>
 #include <fstream>
-#include <map>
+#include <numeric>
 #include <string>
 
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "tests/core/auto_episodes.h"
 #include "tests/core/auto_families.h"
 #include "tests/core/auto_yardstick.h"
 
-ABSL_FLAG(std::string, suites, "paper,plants,random", "Which tables to print");
+ABSL_FLAG(std::string, suites, "paper,plants,balancing,random", "Which tables to print");
 ABSL_FLAG(std::string, only, "", "Keeps the rows whose name contains this");
 ABSL_FLAG(int, seeds, 10, "Runs of each named plant and of each of the paper's disturbances");
 ABSL_FLAG(int, plants, 30, "Random plants in each family, each run once");
+ABSL_FLAG(int, first, 0, "The first seed, and the first plant of each family");
+ABSL_FLAG(bool, noise, true, "Whether the sensors of the plants have noise");
+ABSL_FLAG(bool, weights, true, "Whether auto is told the weights that it is scored by");
 ABSL_FLAG(std::string, cache, "", "A file that keeps the tuned PIDs between runs");
 
 namespace loopwise::trial {
@@ -35,6 +39,12 @@ double GeometricMean(const Sample& sample) {
 }
 
 bool Wanted(std::string_view name) { return name.find(absl::GetFlag(FLAGS_only)) != name.npos; }
+
+std::vector<int> Numbers(int count) {
+  std::vector<int> numbers(count);
+  std::iota(numbers.begin(), numbers.end(), absl::GetFlag(FLAGS_first));
+  return numbers;
+}
 
 // A line of the cache is a name, then the values of its tuning.
 Tuning Tuned(const std::string& name, const Scenario& scenario) {
@@ -55,13 +65,17 @@ Tuning Tuned(const std::string& name, const Scenario& scenario) {
 }
 
 struct Ratios {
-  void Add(const Scenario& scenario, const Tuning& tuning, int seed) {
-    const Means ours(RunAuto(scenario, seed));
+  void Add(Scenario scenario, const Tuning& tuning, int seed) {
+    if (!absl::GetFlag(FLAGS_noise)) scenario.noise = 0;
+    const Means ours(RunAuto(scenario, seed, absl::GetFlag(FLAGS_weights)));
     const Means theirs = Yardstick(scenario, tuning, seed);
     settled.push_back(ours.settled / theirs.settled);
     whole.push_back(ours.whole / theirs.whole);
   }
-  int Worst() const { return static_cast<int>(std::ranges::max_element(whole) - whole.begin()); }
+  int Worst() const {
+    return absl::GetFlag(FLAGS_first) +
+           static_cast<int>(std::ranges::max_element(whole) - whole.begin());
+  }
 
   Sample settled, whole;
 };
@@ -73,7 +87,7 @@ void ScorePaper() {
     if (!Wanted(name)) continue;
     const Scenario scenario = Paper(name);
     Sample excess, regret;
-    for (int seed = 0; seed < absl::GetFlag(FLAGS_seeds); ++seed) {
+    for (const int seed : Numbers(absl::GetFlag(FLAGS_seeds))) {
       const Vector ours = RunAuto(scenario, seed);
       const Vector best = RunCausalOptimum(name, scenario, Weather(scenario, seed));
       const auto late = ours.size() - kPaperWarmUp;
@@ -95,8 +109,7 @@ void ScorePlants() {
     if (!Wanted(name)) continue;
     const Tuning tuning = Tuned(std::string(name), scenario);
     Ratios ratios;
-    for (int seed = 0; seed < absl::GetFlag(FLAGS_seeds); ++seed)
-      ratios.Add(scenario, tuning, seed);
+    for (const int seed : Numbers(absl::GetFlag(FLAGS_seeds))) ratios.Add(scenario, tuning, seed);
     absl::PrintF("%-22s %8.3f %8.3f %10.2f (%d)\n", std::string(name),
                  Quantile(ratios.settled, 0.5), Quantile(ratios.whole, 0.5),
                  Quantile(ratios.whole, 1), ratios.Worst());
@@ -126,7 +139,7 @@ void ScoreFamilies() {
   for (const std::string_view family : kFamilies) {
     if (!Wanted(family)) continue;
     Ratios ratios;
-    for (int number = 0; number < absl::GetFlag(FLAGS_plants); ++number) {
+    for (const int number : Numbers(absl::GetFlag(FLAGS_plants))) {
       const Scenario scenario = RandomPlant(family, number);
       ratios.Add(scenario, Tuned(absl::StrFormat("%s_%d", std::string(family), number), scenario),
                  number);
@@ -138,6 +151,28 @@ void ScoreFamilies() {
   PrintFamily("all", all);
 }
 
+void ScoreBalancing() {
+  constexpr int kEpisodes = 12;
+  absl::PrintF("%-22s %8s %8s %10s\n", "balancing", "at once", "falls", "worst seed");
+  const std::vector<std::pair<std::string, Balancing>> plants = {
+      {"pendulum", UprightPendulum(true)},
+      {"swinging", UprightPendulum(false)},
+      {"cart_pole", CartPole()}};
+  for (const auto& [name, plant] : plants) {
+    for (const bool weighted : {false, true}) {
+      Sample first, counts;
+      for (int seed = 0; seed < 3 * absl::GetFlag(FLAGS_seeds); ++seed) {
+        const std::vector<bool> falls = Falls(plant, kEpisodes, seed, weighted);
+        first.push_back(falls[0] ? 0 : 1);
+        counts.push_back(static_cast<double>(std::ranges::count(falls, true)));
+      }
+      absl::PrintF("%-22s %7.0f%% %8.2f %10.0f (%d)\n", name + (weighted ? "_weighted" : ""),
+                   100 * AsVector(first).mean(), AsVector(counts).mean(), Quantile(counts, 1),
+                   std::ranges::max_element(counts) - counts.begin());
+    }
+  }
+}
+
 }  // namespace
 }  // namespace loopwise::trial
 
@@ -146,5 +181,6 @@ int main(int argc, char** argv) {
   const std::string suites = absl::GetFlag(FLAGS_suites);
   if (absl::StrContains(suites, "paper")) loopwise::trial::ScorePaper();
   if (absl::StrContains(suites, "plants")) loopwise::trial::ScorePlants();
+  if (absl::StrContains(suites, "balancing")) loopwise::trial::ScoreBalancing();
   if (absl::StrContains(suites, "random")) loopwise::trial::ScoreFamilies();
 }

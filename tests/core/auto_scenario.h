@@ -156,8 +156,9 @@ inline Policy Through(Loop& loop) {
   };
 }
 
-inline Vector RunAuto(const Scenario& scenario, uint64_t seed) {
+inline Vector RunAuto(const Scenario& scenario, uint64_t seed, bool weighted = true) {
   Problem problem = scenario.problem;
+  if (!weighted) problem.cost = {};
   problem.seed = seed;
   return Run(scenario, Weather(scenario, seed), Through(*Open(problem)));
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/control/auto/describe.h"
+#include "core/control/auto/fall_watch.h"
 #include "core/control/auto/head_start.h"
 #include "core/control/auto/pilot.h"
 #include "core/control/auto/supervisor.h"
@@ -14,7 +15,7 @@ namespace loopwise {
 namespace adaptive {
 namespace {
 
-constexpr int kMaxBridged = 8;  // the longest gap that is filled in, rather than cut out
+constexpr double kFlaggedSpike = 30;  // standard deviations
 
 class Auto final : public Controller {
  public:
@@ -25,12 +26,11 @@ class Auto final : public Controller {
         units_(problem),
         learner_(sizes_),
         explorer_(problem.inputs, problem.seed),
-        supervisor_(sizes_),
+        fall_watch_(problem.outputs),
         forecast_(problem.outputs),
         pilot_(sizes_),
         bounds_(problem.inputs),
         sample_(sizes_.block),
-        last_(sizes_.block),
         reference_(problem.outputs),
         move_(problem.inputs),
         logged_u_(problem.u0),
@@ -45,24 +45,17 @@ class Auto final : public Controller {
       logged_ = last_u.size() > 0;
       if (logged_) logged_u_ = last_u;
     }
-    if (options.A.size() == 0 || Proven()) return absl::OkStatus();
+    if (options.A.size() == 0 || learner_.proven()) return absl::OkStatus();
     learner_.Forget();
     return LearnRoughModel(options, units_, learner_);
   }
 
   Verdict Act(const Observation& observation, MutableValues u) override {
-    Take(observation);
-    if (guided_ && Proven() && learner_.age() > 10 * sizes_.block + learner_.model().features()) {
-      guided_ = false;
-    }
-    if (mode_.shadow) return Shadow(observation, u);
-    if (supervisor_.withdrawn() && !guided_) {
-      return {Phase::kFallback, kCannotControl, supervisor_.complaint()};
-    }
-    if (mode_.frozen && !guided_ && !Proven()) {
-      return {Phase::kFallback, kCannotControl, "learning was frozen before there was a model"};
-    }
-    return Drive(observation, u);
+    const uint32_t flags = Take(observation);
+    Verdict verdict = Decide(observation, u);
+    verdict.flags |= flags;
+    if (flags != 0) verdict.reason = "the reading is far from its prediction, and was not used";
+    return verdict;
   }
 
   void Learn() override {
@@ -90,9 +83,11 @@ class Auto final : public Controller {
     learner_.Archive(archive);
     explorer_.Archive(archive);
     supervisor_.Archive(archive);
+    fall_watch_.Archive(archive);
     forecast_.Archive(archive);
     if (pid_) pid_->Archive(archive);
-    archive.Reals("last", last_);
+    archive.Bool("at_bound", at_bound_);
+    archive.Bool("at_limit", at_limit_);
     archive.Reals("logged_u", logged_u_);
     archive.Bool("logged", logged_);
     archive.Bool("started", started_);
@@ -102,50 +97,77 @@ class Auto final : public Controller {
   size_t Bytes() const override { return sizeof(*this) + learner_.Bytes(); }
 
  private:
-  bool Proven() const { return learner_.ready() && learner_.model().Responds(); }
-  const double* input() const { return &last_[sizes_.outputs]; }
+  const double* input() const { return &learner_.last()[sizes_.outputs]; }
 
   void Work() {
-    if (supervisor_.moved() || learner_.ready()) learner_.Work();
+    if ((supervisor_.moved() || learner_.ready()) && !fall_watch_.down()) learner_.Work();
   }
 
-  // Passes the observation on to the parts that learn from it.
-  void Take(const Observation& observation) {
+  // Passes the observation on to the parts that learn from it, and returns any flags on it.
+  uint32_t Take(const Observation& observation) {
     const bool resumes_log = logged_ && !started_ && !observation.applied_known;
     units_.Sample(observation.y, resumes_log ? AsValues(logged_u_) : observation.previous_u,
                   sample_.data());
     for (int i = 0; i < sizes_.outputs; ++i) reference_[i] = observation.r[i] - units_.origin[i];
-    Link link = Link::kFollows;
-    if (!started_) {
-      link = logged_ || mode_.shadow ? Link::kCut : Link::kRest;
-      if (!logged_) explorer_.Start(&sample_[sizes_.outputs]);
+    double* u = &sample_[sizes_.outputs];
+    Account account{.at_bound = at_bound_, .in_charge = !mode_.shadow && !mode_.frozen};
+    double spike = 0;
+    if (!std::exchange(started_, true)) {
+      if (!logged_) explorer_.Start(u);
+      learner_.Take(sample_.data(), logged_ || mode_.shadow ? Link::kCut : Link::kRest);
+    } else if (observation.new_episode) {
+      // A plant that was reset has forgotten the last action.
+      if (!observation.applied_known) std::fill_n(u, sizes_.inputs, 0.0);
+      if (fall_watch_.down()) supervisor_.Resume();
+      if (fall_watch_.Restart()) {
+        supervisor_.Resume();
+        learner_.Forget();
+        explorer_.Start(u);
+      }
+      learner_.Take(sample_.data(), Link::kRest);
+    } else if (fall_watch_.down()) {
+      learner_.Skip(sample_.data());
     } else if (!observation.continues) {
-      link = observation.new_episode ? Link::kRest : Bridge(observation.missed);
+      learner_.TakeAfterGap(sample_.data(), observation.missed);
+    } else {
+      for (int j = 0; j < sizes_.inputs; ++j)
+        account.move = std::max(account.move, std::abs(u[j] - input()[j]));
+      spike = learner_.TakeScreened(sample_.data());
     }
-    started_ = true;
-    last_ = sample_;
-    learner_.Take(sample_.data(), link);
-    forecast_.Observe(observation.r, observation.continues);
-    supervisor_.Observe(learner_, sample_.data(), reference_.data(), link,
-                        !mode_.shadow && !mode_.frozen);
-    if (supervisor_.retry()) {
-      learner_.Forget();
-      explorer_.Start(input());
-    }
+    forecast_.Observe(observation.r, !observation.new_episode);
+    Supervise(account);
     // In the first steps, a model that is one reading fresher is worth the wait.
     worked_ = learner_.age() < 30 && !mode_.frozen;
     if (worked_) Work();
+    return spike > kFlaggedSpike ? kBadReading | kOutlier : 0;
   }
 
-  // Fills a short gap with rows on a straight line, so that the filters keep their place in time.
-  Link Bridge(int missed) {
-    if (missed < 1 || missed > kMaxBridged) return Link::kCut;
-    std::copy(sample_.begin() + sizes_.outputs, sample_.end(), last_.begin() + sizes_.outputs);
-    for (int left = missed + 1; left > 1; --left) {
-      for (int i = 0; i < sizes_.outputs; ++i) last_[i] += (sample_[i] - last_[i]) / left;
-      learner_.Take(last_.data(), Link::kUnlearned);
+  void Supervise(Account& account) {
+    for (int i = 0; i < sizes_.outputs; ++i) {
+      const double y = learner_.last()[i];
+      account.cost += learner_.ErrorWeight(i) * Square(y - reference_[i]);
+      account.cost_at_origin += learner_.ErrorWeight(i) * Square(reference_[i]);
+      account.moved |= y != 0;
     }
-    return Link::kUnlearned;
+    fall_watch_.Observe(learner_, reference_, account.cost, at_limit_);
+    supervisor_.Observe(learner_, account);
+    if (!supervisor_.retry() || fall_watch_.down()) return;
+    learner_.Forget();
+    explorer_.Start(input());
+  }
+
+  Verdict Decide(const Observation& observation, MutableValues u) {
+    const bool proven = learner_.proven();
+    if (proven && learner_.age() > 10 * sizes_.block + learner_.model().features()) guided_ = false;
+    if (mode_.shadow) return Shadow(observation, u);
+    if (supervisor_.withdrawn() && !guided_) {
+      explorer_.Quiet();
+      return {Phase::kFallback, kCannotControl, supervisor_.complaint()};
+    }
+    if (mode_.frozen && !guided_ && !proven) {
+      return {Phase::kFallback, kCannotControl, "learning was frozen before there was a model"};
+    }
+    return Drive(observation, u);
   }
 
   // The action is what the law would do, were it to take over now.
@@ -154,7 +176,7 @@ class Auto final : public Controller {
     explorer_.Witness(input());
     if (pid_) pid_->Follow(observation);
     std::ranges::fill(move_, 0.0);
-    if (Proven()) Wish(observation);
+    if (learner_.proven()) Wish(observation);
     for (int j = 0; j < sizes_.inputs; ++j) {
       u[j] = observation.previous_u[j] + move_[j] * units_.probe[j];
     }
@@ -190,8 +212,8 @@ class Auto final : public Controller {
       return;
     }
     Wish(observation);
-    AddScaled(move_.data(), -1, explorer_.probe().data(), m);
-    explorer_.Restrain(learner_, input(), move_.data(), bounds_);
+    AddScaled(move_.data(), -1, explorer_.last_probe().data(), m);
+    explorer_.Restrain(learner_, input(), move_.data(), fall_watch_.falling(), bounds_);
     pilot_.Constrain(learner_, units_, bounds_, move_.data());
   }
 
@@ -200,21 +222,26 @@ class Auto final : public Controller {
       bounds_.now_low[j] = units_.Input(j, observation.low[j]);
       bounds_.now_high[j] = units_.Input(j, observation.high[j]);
     }
-    Plan(observation, u);
-    Verdict verdict{Proven() && !guided_ ? Phase::kControlling : Phase::kIdentifying, 0,
+    Verdict verdict{learner_.proven() && !guided_ ? Phase::kControlling : Phase::kIdentifying, 0,
                     supervisor_.complaint()};
     if (verdict.reason != nullptr) verdict.flags |= kCannotControl;
     if (mode_.frozen || supervisor_.withdrawn()) {
       explorer_.Quiet();
-    } else if (explorer_.Probe(learner_, supervisor_.boost(), guided_)) {
+    } else if (explorer_.Probe(learner_, supervisor_.boost(), guided_, fall_watch_.falling())) {
       verdict.flags |= kProbing;
     }
+    Plan(observation, u);
+    at_bound_ = at_limit_ = false;
     for (int j = 0; j < sizes_.inputs; ++j) {
       const auto within = [&](double value) {
         return std::min(std::max(value, bounds_.now_low[j]), bounds_.now_high[j]);
       };
       const double planned = within(input()[j] + move_[j]);
-      u[j] = units_.u0[j] + units_.probe[j] * within(planned + explorer_.probe()[j]);
+      at_bound_ |= bounds_.low[j] < bounds_.high[j] &&
+                   std::min(planned - bounds_.now_low[j], bounds_.now_high[j] - planned) < 1e-6;
+      at_limit_ |= bounds_.low[j] < bounds_.high[j] &&
+                   std::min(planned - bounds_.low[j], bounds_.high[j] - planned) < 1.5;
+      u[j] = units_.u0[j] + units_.probe[j] * (planned + explorer_.probe()[j]);
       // An action within rounding of an edge of the box is put on it.
       const double rounding =
           1e-7 * std::min(units_.probe[j], observation.high[j] - observation.low[j]);
@@ -233,15 +260,17 @@ class Auto final : public Controller {
   Learner learner_;
   Explorer explorer_;
   Supervisor supervisor_;
+  FallWatch fall_watch_;
   Forecast forecast_;
   Pilot pilot_;
   Bounds bounds_;
   Buffer sample_;
-  Buffer last_;  // the last row
   Buffer reference_;
   Buffer move_;
   Vector logged_u_;  // the log's last input
   bool logged_ = false;
+  bool at_bound_ = false;
+  bool at_limit_ = false;
   bool started_ = false;
   bool guided_;          // the safe gain or PID is in charge
   bool worked_ = false;  // Act has done this step's share of redesigning

@@ -113,13 +113,16 @@ void DescribeLaw(const Learner& learner, const Units& units, int delay, Descript
 
 Description Describe(const Learner& learner, const Units& units) {
   Description out;
-  if (!learner.ready() || !learner.model().Responds()) return out;
+  if (!learner.proven()) return out;
   const Model& model = learner.model();
   const int delay = model.structure.delay;
   const int shown = delay * model.sizes.inputs <= kMaxDelayStates ? delay : 0;
   DescribeModel(learner, units, shown, out);
   DescribeLaw(learner, units, shown, out);
-  out.fit = AsVector(model.fit);
+  out.fit = Vector::Zero(model.sizes.outputs);
+  for (int i = 0; i < model.sizes.outputs; ++i) {
+    if (model.change[i] > model.Miss(i)) out.fit[i] = 1 - model.Miss(i) / model.change[i];
+  }
   out.matrices["noise"] = AsVector(model.variance).cwiseSqrt();
   out.figures = {{"order", model.structure.order},
                  {"delay", delay},

@@ -29,12 +29,13 @@ Design::Design(const Sizes& sizes)
       caution_(static_cast<size_t>(sizes.max_features()) * (sizes.max_features() + 1) / 2),
       factor_(static_cast<size_t>(sizes.inputs) * sizes.inputs),
       gain_(static_cast<size_t>(sizes.inputs) * sizes.max_states()),
+      checked_(static_cast<size_t>(sizes.inputs) * sizes.outputs),
       pull_(std::max(sizes.outputs * sizes.max_states(), kPlanSteps * sizes.inputs * sizes.inputs)),
       work_(static_cast<size_t>(sizes.block) *
             std::max<int>(sizes.max_states(), kSpans.size() * sizes.inputs)),
       more_work_(work_.size()) {}
 
-void Design::Begin(const Model& model, const Weights& weights, double amplification,
+void Design::Begin(const Model& model, const Weights& weights, double amplification, double lag,
                    Buffer& scratch, Law& law) {
   model_ = &model;
   law_ = &law;
@@ -42,17 +43,20 @@ void Design::Begin(const Model& model, const Weights& weights, double amplificat
   weights_ = weights;
   if (!weights.given) ChooseWeights();
   stage_ = Stage::kIterating;
-  count_ = settled_ = 0;
-  horizon_ = static_cast<int>(std::min<double>(6 + 1 * model.samples, kMaxHorizon));
+  count_ = 0;
+  check_at_ = 10;
+  horizon_ = static_cast<int>(std::min<double>(30 + 6 * model.samples, kMaxHorizon));
+  enough_ = (5 + 2 * model.steady_evidence) * std::max(lag, 3.0);
   const int n = Motion(model).correction;
   std::fill_n(value_, n * n, 0.0);
-  std::ranges::fill(gain_, 0.0);
+  std::ranges::fill(checked_, 0.0);
 
   law.noise_cost = 0;
   for (int i = 0; i < sizes_.outputs; ++i) {
-    law.noise_cost += weights_.Q[i * (sizes_.outputs + 1)] * model.variance[i];
+    law.error_weights[i] = weights_.Q[i * (sizes_.outputs + 1)];
+    law.noise_cost += law.error_weights[i] * model.variance[i];
   }
-  const double charge = 1 * amplification * law.noise_cost;
+  const double charge = 1 * std::min(amplification, 30.0) * law.noise_cost;
   std::ranges::fill(caution_, 0.0);
   for (int k = 0; k < model.features(); ++k) {
     const double* spread = model.spread(k);
@@ -154,22 +158,58 @@ void Design::Iterate() {
   Scale(cross, -1, m * n);
   AddTransposedProduct(cross, gain, m, n, n, p);
 
-  // Each column of K is measured against itself, so that units do not matter.
+  std::copy_n(gain, m * n, gain_.begin());
+  if (++count_ < check_at_) return;
+  check_at_ = std::min(count_ + 1 + count_ / 3, horizon_);
+  const bool last = count_ >= horizon_;
+  if (!Settled() && count_ < enough_ && !last) return;
+  if (Stable(last)) {
+    stage_ = Stage::kTaps;
+    count_ = -1;
+  } else if (last) {
+    stage_ = Stage::kFailed;
+  }
+}
+
+// Whether the law's moves die out on its own model, after a push. While the steady gain is in
+// doubt, growth that takes long to show is put down to a nearly cancelled mode of the fit.
+bool Design::Stable(bool lenient) {
+  constexpr int kWindow = 40;
+  const Motion motion(*model_);
+  const int m = sizes_.inputs;
+  double* x = work_.data();
+  double* move = more_work_.data();
+  std::fill_n(x, motion.states, 0.0);
+  for (int j = 0; j < m; ++j) move[j] = 1 / (j + 1.5);
+  std::array<double, 4> energy{};
+  const bool strict = !lenient && model_->steady_evidence > 3;
+  for (int k = 0; k < kWindow * (strict ? 4 : 2); ++k) {
+    motion.Move(move, x);
+    motion.Advance(x, move + m);
+    for (int j = 0; j < m; ++j) move[j] = -Dot(&gain_[j * motion.correction], x, motion.correction);
+    energy[k / kWindow] += Dot(move, move, m);
+  }
+  if (strict) return energy[3] < 1.2 * energy[2] + 1e-20;
+  return energy[1] < (lenient ? 1000 : 3) * energy[0] + 1e-20;
+}
+
+// Each time the horizon has grown by a third, the gain on each error is compared with its last
+// value.
+bool Design::Settled() {
+  const Motion motion(*model_);
+  const int m = sizes_.inputs;
   bool settled = true;
-  for (int k = 0; k < n && settled; ++k) {
+  for (int i = 0; i < sizes_.outputs; ++i) {
     double change = 0;
     double size = 0;
     for (int j = 0; j < m; ++j) {
-      change += Square(gain[j * n + k] - gain_[j * n + k]);
-      size += Square(gain[j * n + k]);
+      const double gain = gain_[j * motion.correction + motion.error + i];
+      change += Square(gain - std::exchange(checked_[i * m + j], gain));
+      size += Square(gain);
     }
-    settled = change <= 1e-8 * size || (k >= motion.input && change < 1e-16);
+    settled &= change <= Square(0.03) * size;
   }
-  std::copy_n(gain, m * n, gain_.begin());
-  settled_ = settled ? settled_ + 1 : 0;
-  if (++count_ < horizon_ && (settled_ < 3 || count_ < 8 + model_->structure.order)) return;
-  stage_ = Stage::kTaps;
-  count_ = -1;
+  return settled;
 }
 
 // A known disturbance Ed, j + 1 steps ahead, calls for the move −H⁻¹BᵀAᵀ((I − BK)ᵀAᵀ)ʲPEd. The
@@ -196,7 +236,7 @@ void Design::MakeTap() {
       jump += work_[i * (ny + 1)] * model_->variance[i];
       at_once += weights_.Q[i * (ny + 1)] * model_->variance[i];
     }
-    law_->amplification = jump > at_once ? std::min(jump / at_once, 30.0) : 1;
+    law_->amplification = jump > at_once ? jump / at_once : 1;
     tap_sum_ = tap_moment_ = 0;
   }
   motion.MoveBack(pull_.data(), ny, tap);

@@ -28,8 +28,8 @@ class Design {
   explicit Design(const Sizes& sizes);
 
   // `scratch` has room for max_states² values. It, the model and `law` are in use until done.
-  void Begin(const Model& model, const Weights& weights, double amplification, Buffer& scratch,
-             Law& law);
+  void Begin(const Model& model, const Weights& weights, double amplification, double lag,
+             Buffer& scratch, Law& law);
   bool done() const { return stage_ == Stage::kSound || stage_ == Stage::kFailed; }
   bool sound() const { return stage_ == Stage::kSound; }
   // Does one more iteration, and returns the work done.
@@ -40,6 +40,8 @@ class Design {
 
   void ChooseWeights();
   void Iterate();
+  bool Settled();
+  bool Stable(bool lenient);
   void MakeTap();
   void MakePlan();
   // rows ← H⁻¹rows, for a row per input.
@@ -52,13 +54,15 @@ class Design {
   Stage stage_ = Stage::kFailed;
   int count_ = 0;
   int horizon_ = 0;
-  int settled_ = 0;
+  double enough_ = 0;  // a horizon at which K need not have settled
+  int check_at_ = 0;
   double tap_sum_ = 0;
   double tap_moment_ = 0;
   Weights weights_;
   Buffer caution_;
-  Buffer factor_;  // of H
-  Buffer gain_;    // K without ε's columns
+  Buffer factor_;   // of H
+  Buffer gain_;     // K without ε's columns
+  Buffer checked_;  // its columns for e, when they were last compared
   Buffer pull_;
   Buffer work_;
   Buffer more_work_;

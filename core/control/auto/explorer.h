@@ -27,14 +27,16 @@ class Explorer {
   void Witness(const double* u);
 
   // Narrows this step's bounds to what is trusted, given the input `u` and the move that is wished.
-  void Restrain(const Learner& learner, const double* u, const double* move, Bounds& bounds);
+  void Restrain(const Learner& learner, const double* u, const double* move, bool falling,
+                Bounds& bounds);
   // Chooses this step's probe. `boost` scales a full one. Returns whether there is any.
-  bool Probe(const Learner& learner, double boost, bool guided);
+  bool Probe(const Learner& learner, double boost, bool guided, bool falling);
   void Quiet();
 
   // Where the input rests while there is no law.
   const Buffer& anchor() const { return last_; }
   const Buffer& probe() const { return probe_; }
+  const Buffer& last_probe() const { return last_probe_; }
 
   void Archive(StateArchive& archive);
 
@@ -42,10 +44,13 @@ class Explorer {
   Random random_;
   Buffer centre_;
   Buffer radius_;
-  Buffer pace_;  // the largest move that is trusted
-  Buffer last_;  // the last input witnessed
+  Buffer pace_;    // the largest move that is trusted
+  Buffer stride_;  // the largest move of late
+  Buffer last_;    // the last input witnessed
   Buffer sign_;
+  Buffer left_;  // what is left of each pulse
   Buffer probe_;
+  Buffer last_probe_;
 };
 
 }  // namespace loopwise::adaptive

@@ -4,11 +4,25 @@
 #include <cmath>
 #include <limits>
 
+#include "core/control/problem.h"
+
 namespace loopwise::adaptive {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kLeastRidge = 1e-13;  // on columns of unit length, against rounding
+
+// out ← weight · (values − mean), and the mean moves towards the values by `gain`.
+void Deviate(const double* __restrict values, int n, double gain, double weight,
+             double* __restrict mean, double* __restrict out) {
+  const auto deviate = [&](int k) {
+    const double deviation = values[k] - mean[k];
+    mean[k] += gain * deviation;
+    out[k] = weight * deviation;
+  };
+  for (int k = 0; k < n / 2 * 2; ++k) deviate(k);
+  if (n % 2 == 1) deviate(n - 1);
+}
 
 }  // namespace
 
@@ -34,7 +48,7 @@ void Fit::Begin(const Structure& structure, const Stretch& stretch) {
   settling_ = -1;
   samples_ = 0;
   doubt_ = -1;
-  log_spread_ = 0;
+  spread_ = log_spreads_ = 0;
   std::fill_n(products_.begin(), width_ * width_, 0.0);
   std::ranges::fill(change_, 0.0);
 }
@@ -63,23 +77,24 @@ bool Fit::Centre(const Record& record, int t, double* out) {
   if (link == Link::kUnlearned || t < stretch_.first) return false;
 
   const double* features = regressors_.features();
-  for (int k = 0; k < n; ++k) out[k] = features[k];
-  for (int i = 0; i < ny; ++i) out[n + i] = row[i] - features[i];
+  std::array<double, kMaxOutputs> targets;
+  for (int i = 0; i < ny; ++i) targets[i] = row[i] - features[i];
   if (doubt_ < 0) {
-    std::copy_n(out, width_, mean_.begin());
+    std::copy_n(targets.begin(), ny, std::copy_n(features, n, mean_.begin()));
     doubt_ = 1;
     return false;
   }
   const double drift = kDrifts[structure_.drift];
   const double spread = 1 + doubt_ + drift * drift / (1 - drift);
-  const double weight = 1 / std::sqrt(spread);
-  doubt_ = 1 - weight * weight;
-  log_spread_ += std::log(spread);
-  for (int k = 0; k < width_; ++k) {
-    const double deviation = out[k] - mean_[k];
-    mean_[k] += doubt_ * deviation;
-    out[k] = weight * deviation;
+  if (std::abs(spread - spread_) > 1e-5) {
+    spread_ = spread;
+    weight_ = 1 / std::sqrt(spread);
+    log_spread_ = std::log(spread);
   }
+  doubt_ = 1 - 1 / spread;
+  log_spreads_ += log_spread_;
+  Deviate(features, n, doubt_, weight_, mean_.data(), out);
+  Deviate(targets.data(), ny, doubt_, weight_, &mean_[n], out + n);
   for (int i = 0; i < ny; ++i) change_[i] += Square(row[i] - record.row(t - 1)[i]);
   ++samples_;
   return true;
@@ -120,7 +135,7 @@ double Fit::Solve(const Buffer& floor, double ridge) {
   double score = kInfinity;
   ridge_ = ridge;
   for (int pass = 0; pass < 4; ++pass) {
-    const double used = std::clamp(ridge_, kLeastRidge, 1.0);
+    const double used = std::clamp(ridge_, samples_ > sizes_.block ? kLeastRidge : 0.003, 1.0);
     score = Score(floor, used);
     double sum = 0;
     int live = 0;
@@ -131,6 +146,13 @@ double Fit::Solve(const Buffer& floor, double ridge) {
     }
     ridge_ = std::clamp(std::exp(sum / std::max(live, 1)) * 1, kLeastRidge, 1.0);
     if (!(ridge_ < used / 3 || ridge_ > used * 3)) break;
+  }
+  // Coefficients are often much smaller than that prior expects.
+  for (double used = ridge_; used < 0.3 && 1 > 0; used *= 10) {
+    const double stronger = Score(floor, 10 * used) + 1;
+    if (!(stronger < score))
+      return Score(floor, std::max(used, samples_ > sizes_.block ? 0 : 0.003));
+    score = stronger;
   }
   return score;
 }
@@ -153,13 +175,14 @@ double Fit::Score(const Buffer& floor, double ridge) {
   for (int i = 0; i < ny; ++i) residual_[i] = products_[(n + i) * (width_ + 1)];
   const double rows = samples_;
   double best = kInfinity;
-  double complexity = log_spread_;
+  double complexity = log_spreads_;
   for (int order = 1; order <= structure_.order; ++order) {
+    if (order > 1 && rows < order * block + 2 + 1 * (order - 2) * block) break;
     for (int k = (order - 1) * block; k < order * block; ++k) {
       complexity += std::log(Square(products_[k * (width_ + 1)]) / batch_[k]);
       for (int i = 0; i < ny; ++i) residual_[i] -= Square(products_[k * width_ + n + i]);
     }
-    double score = ny * complexity + 1 * order;
+    double score = ny * complexity + order * (1 + ny * 0.5 * structure_.pole);
     for (int i = 0; i < ny; ++i) {
       score += rows * std::log(std::max(residual_[i], 0.0) / rows + floor[i]);
     }
@@ -197,29 +220,7 @@ void Fit::Extract(Model& model) {
     model.offset[i] = mean_[targets + i] - Dot(theta, mean_.data(), n);
     theta[i] += 1;
     model.variance[i] = variance_[i];
-    const double missed = variance_[i] * samples_ / (1 - kDrifts[structure_.drift]);
-    model.fit[i] = change_[i] > missed ? 1 - missed / change_[i] : 0;
-  }
-
-  // An input's effect is the sum of its first coefficients, over as many as make it clearest.
-  for (int j = 0; j < sizes_.inputs; ++j) {
-    double* sums = batch_.data();
-    double* effects = sums + n;
-    std::fill_n(sums, n + ny, 0.0);
-    model.evidence[j] = 0;
-    for (int at = ny + j; at < n; at += block) {
-      for (int k = at; k < n; ++k) sums[k] += model.spread(k)[at];
-      double ratio = 0;
-      for (int i = 0; i < ny; ++i) {
-        effects[i] += model.coefficients(i)[at];
-        ratio += Square(effects[i]) / variance_[i];
-      }
-      const double doubt = Dot(sums, sums, n);
-      if (doubt > 0) {
-        const double clear = std::sqrt(std::max(ratio / doubt - (ny - 1), 0.0));
-        model.evidence[j] = std::max(model.evidence[j], clear);
-      }
-    }
+    model.change[i] = change_[i] / samples_;
   }
 }
 

@@ -58,8 +58,11 @@ class Fit {
   int next_ = 0;
   int settling_ = 0;
   int samples_ = 0;
-  double doubt_ = 0;  // the variance of the mean over that of the noise; negative if unknown
+  double doubt_ = 0;   // the variance of the mean over that of the noise; negative if unknown
+  double spread_ = 0;  // the variance of a row less the mean, over that of the noise
+  double weight_ = 0;
   double log_spread_ = 0;
+  double log_spreads_ = 0;
   int order_ = 1;
   double ridge_ = 0;
   Buffer batch_;

@@ -28,16 +28,17 @@ class Forecast {
   static constexpr int kOrder = 6;
   static constexpr int kWidth = kOrder + 1;
 
+  static constexpr int kWindow = 40;
+
   struct Channel {
-    void Learn();
     void Refit();
 
     double last = 0;
-    std::array<double, kWidth> steps{};  // newest first
-    std::array<double, kWidth * kWidth> products{};
+    std::array<double, kWindow> steps{};  // newest first
     std::array<double, kOrder> coefficients{};
+    double largest = 0;  // the largest step that was fitted
     int order = 0;
-    int run = 0;  // the steps in a row on which the reference has moved, or moved just before
+    int run = 0;  // the steps since the reference began to move; it cycles once the window is full
   };
 
   std::vector<Channel> channels_;

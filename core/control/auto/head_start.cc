@@ -17,6 +17,26 @@ bool Usable(const Vector& values) {
                              [](double v) { return std::abs(v) <= kMaxMagnitude; });
 }
 
+// The rows at which a reading leaps out and straight back, by far more than nearly all its steps.
+std::vector<bool> Spikes(const Matrix& y) {
+  std::vector<bool> spikes(y.rows());
+  for (int i = 0; i < y.cols(); ++i) {
+    Buffer steps;
+    for (int t = 1; t < y.rows(); ++t) {
+      const double step = std::abs(y(t, i) - y(t - 1, i));
+      if (step > 0 && std::isfinite(step)) steps.push_back(step);
+    }
+    if (steps.empty()) continue;
+    const auto large = steps.begin() + std::ssize(steps) * 9 / 10;
+    std::ranges::nth_element(steps, large);
+    for (int t = 1; t + 1 < y.rows(); ++t) {
+      const double out = std::min(std::abs(y(t, i) - y(t - 1, i)), std::abs(y(t, i) - y(t + 1, i)));
+      if (out > 5 * std::max(*large, std::abs(y(t + 1, i) - y(t - 1, i)))) spikes[t] = true;
+    }
+  }
+  return spikes;
+}
+
 absl::Status CheckLog(const AutoOptions& options, const Problem& problem) {
   const auto rows = options.log_y.rows();
   if (rows == 0 && options.log_u.rows() == 0) return absl::OkStatus();
@@ -67,22 +87,28 @@ Vector LearnLog(const AutoOptions& options, Units& units, Learner& learner, Expl
   const Sizes& sizes = learner.model().sizes;
   const int rows = static_cast<int>(options.log_y.rows());
   Buffer sample(sizes.block);
+  const int first = std::max(0, rows - kLogWork / (4 * sizes.block * sizes.block + 64));
+  const std::vector<bool> spikes = Spikes(options.log_y.bottomRows(rows - first));
   Vector last_u;
-  bool follows = false;
-  for (int t = std::max(0, rows - kLogWork / (4 * sizes.block * sizes.block + 64)); t < rows; ++t) {
+  int missed = 0;
+  for (int t = first; t < rows; ++t) {
     const Vector y = options.log_y.row(t);
     const Vector u = options.log_u.row(t);
-    if (!Usable(y) || !Usable(u)) {
-      follows = false;
+    if (!Usable(y) || !Usable(u) || spikes[t - first]) {
+      ++missed;
       continue;
     }
-    const bool first = last_u.size() == 0;
-    units.Sample(AsValues(y), AsValues(follows ? last_u : u), sample.data());
-    learner.Take(sample.data(), follows ? Link::kFollows : Link::kCut);
-    if (first) explorer.Start(&sample[sizes.outputs]);
+    const bool starts = last_u.size() == 0;
+    units.Sample(AsValues(y), AsValues(starts ? u : last_u), sample.data());
+    if (starts) explorer.Start(&sample[sizes.outputs]);
+    if (starts || missed > 0) {
+      learner.TakeAfterGap(sample.data(), starts ? 0 : missed);
+    } else {
+      learner.Take(sample.data(), Link::kFollows);
+    }
     explorer.Witness(&sample[sizes.outputs]);
     last_u = u;
-    follows = true;
+    missed = 0;
   }
   learner.Digest();
   return last_u;
@@ -114,7 +140,7 @@ absl::Status LearnRoughModel(const AutoOptions& options, const Units& units, Lea
     }
   }
   learner.Digest();
-  if (!learner.ready() || !learner.model().Responds()) {
+  if (!learner.proven()) {
     return Invalid("B: no control law can be designed for this model; check that its inputs reach ",
                    "its outputs, and that its values are of a sane size");
   }

@@ -18,9 +18,10 @@ struct Law {
 
   void Archive(StateArchive& archive, const Model& model);
 
-  Buffer gain;       // K: inputs × states
-  Buffer taps;       // T: inputs × (kLookahead · outputs)
-  Buffer curvature;  // for each input: a move that is off by δ costs this times δ²
+  Buffer gain;           // K: inputs × states
+  Buffer taps;           // T: inputs × (kLookahead · outputs)
+  Buffer curvature;      // for each input: a move that is off by δ costs this times δ²
+  Buffer error_weights;  // the diagonal of the Q that it was designed for
   // A change z of the moves, constant over each span, costs |w|², where z = Nw. This is N, which
   // has spans · inputs rows and columns.
   Buffer normals;

@@ -7,6 +7,8 @@
 namespace loopwise::adaptive {
 namespace {
 
+constexpr int kMaxBridged = 8;
+constexpr double kSpike = 12;
 constexpr int kOld = 1 << 20;
 constexpr int64_t kUnbounded = int64_t{1} << 50;
 
@@ -20,9 +22,13 @@ Learner::Learner(const Sizes& sizes)
       law_(sizes),
       predictor_(sizes),
       redesign_(sizes, record_, model_, weights_),
-      missed_(sizes.outputs) {}
+      last_(sizes.block),
+      guess_(sizes.block),
+      missed_(sizes.outputs),
+      lately_(sizes.outputs) {}
 
 void Learner::Take(const double* sample, Link link) {
+  std::copy_n(sample, sizes_.block, last_.begin());
   if (!frozen_) {
     while (record_.rows() == record_.capacity()) {
       if (!redesign_.busy()) Begin(Purpose::kRefit);
@@ -37,16 +43,53 @@ void Learner::Take(const double* sample, Link link) {
   if (!frozen_ && link == Link::kFollows) Watch();
 }
 
+void Learner::Skip(const double* sample) {
+  std::copy_n(sample, sizes_.block, last_.begin());
+  record_.Interrupt();
+  if (ready_) predictor_.Feed(model_, sample, Link::kUnlearned);
+}
+
+void Learner::TakeAfterGap(const double* sample, int missed) {
+  if (missed < 1 || missed > kMaxBridged) return Take(sample, Link::kCut);
+  std::copy_n(sample, sizes_.block, guess_.begin());
+  for (int left = missed + 1; left > 1; --left) {
+    for (int i = 0; i < sizes_.outputs; ++i) guess_[i] = last_[i] + (sample[i] - last_[i]) / left;
+    Take(guess_.data(), Link::kUnlearned);
+  }
+  Take(sample, Link::kUnlearned);
+}
+
+double Learner::TakeScreened(const double* sample) {
+  const bool after_one = std::exchange(screened_, false);
+  double distance = 0;
+  if (proven() && !after_one && !borrowed_ && surprise_ < 0.1 &&
+      age_ > 50 + 3 * model_.features()) {
+    std::copy_n(sample, sizes_.block, guess_.begin());
+    predictor_.Predict(model_, sample + sizes_.outputs, guess_.data());
+    for (int i = 0; i < sizes_.outputs; ++i) {
+      const double square = Square(sample[i] - guess_[i]);
+      const double usual =
+          model_.Miss(i) + 0.1 * model_.change[i] + 0.05 * Square(guess_[i] - last_[i]);
+      distance = std::max(distance, square / usual);
+    }
+    screened_ = distance > Square(kSpike);
+  }
+  Take(screened_ ? guess_.data() : sample, screened_ ? Link::kUnlearned : Link::kFollows);
+  return screened_ ? std::sqrt(distance) : 0;
+}
+
 void Learner::Watch() {
   const Buffer& miss = predictor_.miss();
-  const double usual = (9 + std::log2(sizes_.outputs)) / (1 - kDrifts[model_.structure.drift]);
+  const double usual = 9 + std::log2(sizes_.outputs);
   bool surprised = false;
   for (int i = 0; i < sizes_.outputs; ++i) {
-    surprised |= Square(miss[i]) > usual * model_.variance[i];
+    surprised |= Square(miss[i]) > usual * model_.Miss(i) + 0.01 * model_.change[i];
     missed_[i] += Square(miss[i]);
+    lately_[i] += 0.25 * (Square(miss[i]) - lately_[i]);
   }
   surprise_ += 0.2 * ((surprised ? 1 : 0) - surprise_);
   if (borrowed_) return;
+  if (surprised && age_ < 200) wait_ = std::min(wait_, 2);
   if (suspect_ == 0 && surprise_ > 0.45 && age_ > 30 + 3 * sizes_.block) {
     suspect_ = 1;
     wait_ = std::min(wait_, sizes_.block + 4);
@@ -62,16 +105,18 @@ void Learner::Begin(Purpose purpose) {
                    .first = purpose == Purpose::kChallenge ? std::max(end - suspect_ + 1, 0) : 0,
                    .end = end,
                    .round = round_,
-                   .amplification = ready_ ? law_.amplification : 1});
+                   .amplification = ready_ ? law_.amplification : 1,
+                   .lag = ready_ ? law_.lag : 1});
   if (purpose == Purpose::kRefit) round_ = (round_ + 1) % kOld;
 }
 
 void Learner::Work() {
   if (wait_ > 0) --wait_;
   if (!redesign_.busy() && !frozen_ && (wait_ == 0 || record_.full())) {
-    const bool challenge = suspect_ > 0 && !record_.full();
+    const bool challenge = borrowed_ || (suspect_ > 0 && !record_.full() && !challenged_);
+    challenged_ = challenge && age_ - suspect_ < 200;
     Begin(challenge ? Purpose::kChallenge : Purpose::kRefit);
-    const int age = challenge ? suspect_ : age_;
+    const int age = suspect_ > 0 ? suspect_ : age_;
     wait_ = std::min<int>(1 + age * (age < 200 || !model_.Responds() ? 0.1 : 0.25), record_.page());
   }
   if (redesign_.Advance(budget_)) Finish();
@@ -83,8 +128,11 @@ bool Learner::ChallengerWins() {
   if (suspect_ < 2 || rows < sizes_.block + 3) return false;
   // Twice the log of the odds on the challenger.
   double odds = -redesign_.score();
-  for (int i = 0; i < sizes_.outputs; ++i) odds += rows * std::log(missed_[i] / (suspect_ - 1));
-  if (!borrowed_) return odds > 10 + 1 * rows * sizes_.outputs;
+  for (int i = 0; i < sizes_.outputs; ++i)
+    odds += rows * std::log(std::min(missed_[i] / (suspect_ - 1), lately_[i]));
+  if (!borrowed_)
+    return rows > 0.3 * (model_.structure.Memory() - model_.structure.delay) &&
+           odds > 10 + 2 * rows * std::sqrt(sizes_.outputs);
   return suspect_ > record_.page() || (challenger.Responds() && rows > 10 && odds > 0);
 }
 
@@ -141,6 +189,7 @@ void Learner::Forget() {
   record_.Erase(0, record_.rows());
   model_.structure = {.delay = sizes_.min_delay};
   std::ranges::fill(model_.evidence, 0.0);
+  model_.samples = 0;
   ready_ = borrowed_ = false;
   age_ = wait_ = suspect_ = 0;
   surprise_ = 0;
@@ -175,7 +224,11 @@ void Learner::Archive(StateArchive& archive) {
   archive.Integer("wait", wait_, 0, record_.page());
   archive.Real("surprise", surprise_);
   archive.Integer("suspect", suspect_, 0, kOld);
+  archive.Bool("screened", screened_);
+  archive.Reals("last", last_);
   archive.Reals("missed", missed_);
+  archive.Reals("lately", lately_);
+  archive.Bool("challenged", challenged_);
   redesign_.Archive(archive);
 }
 

@@ -19,6 +19,14 @@ class Learner {
 
   // Takes the next row, and records it unless learning is frozen.
   void Take(const double* sample, Link link);
+  // Likewise, after `missed` steps that went unseen, or an unknown number if that is 0. A short gap
+  // is filled with rows on a straight line, so that the filters keep their place in time.
+  void TakeAfterGap(const double* sample, int missed);
+  // Likewise, for a row that follows the last. A lone reading that is far from its prediction is
+  // replaced by that; the result is how far it was, in standard deviations, or else 0.
+  double TakeScreened(const double* sample);
+  // Takes a row that is not to be recorded.
+  void Skip(const double* sample);
   // Does one step's share of redesigning.
   void Work();
   // For rows taken in bulk: searches until the structure has settled.
@@ -32,12 +40,22 @@ class Learner {
   void Reweigh(const Weights& weights);
 
   bool ready() const { return ready_; }
+  bool proven() const { return ready_ && model_.Responds(); }
+  // The last row taken.
+  const Buffer& last() const { return last_; }
   bool borrowed() const { return borrowed_; }
+  // Whether the model has been missing badly for a while.
+  bool lost() const { return !borrowed_ && surprise_ > 0.5 && suspect_ > 8 + sizes_.block; }
   // The rows learned from since the plant last changed.
   int age() const { return age_; }
   const Model& model() const { return model_; }
   const Law& law() const { return law_; }
-  const Weights& weights() const { return weights_; }
+  // Qᵢᵢ: the user's, or else the one that the law chose.
+  double ErrorWeight(int i) const {
+    return weights_.given ? weights_.Q[i * (sizes_.outputs + 1)]
+           : ready_       ? law_.error_weights[i]
+                          : 0;
+  }
   Predictor& predictor() { return predictor_; }
   const Predictor& predictor() const { return predictor_; }
 
@@ -62,12 +80,17 @@ class Learner {
   bool ready_ = false;
   bool frozen_ = false;
   bool borrowed_ = false;
+  bool challenged_ = false;  // the last redesign was a challenge
+  bool screened_ = false;    // the last reading was replaced
   int age_ = 0;
   int round_ = 0;
   int wait_ = 0;  // the steps until the next redesign
   double surprise_ = 0;
   int suspect_ = 0;  // how many of the last rows may come from a changed plant
-  Buffer missed_;    // the sum of each output's squared misses over those
+  Buffer last_;
+  Buffer guess_;
+  Buffer missed_;  // the sum of each output's squared misses over those
+  Buffer lately_;  // and their mean over the last few
 };
 
 }  // namespace loopwise::adaptive

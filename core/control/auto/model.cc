@@ -18,16 +18,21 @@ void Structure::Archive(StateArchive& archive, const Sizes& sizes) {
 void Filter(const Structure& structure, int block, const double* sample, double* features) {
   const double c = kPoles[structure.pole];
   const int count = structure.order * block;
-  for (int j = 0; j < block; ++j) {
-    double before = features[j];
-    double after = c * before + (1 - c) * sample[j];
-    features[j] = after;
-    for (int k = j + block; k < count; k += block) {
-      const double own = features[k];
-      features[k] = after = (before + c * own) - c * after;
-      before = own;
+  // Two channels go at once, which the compiler turns into one vector operation.
+  const auto filter = [&]<int kChannels>(int j) {
+    std::array<double, kChannels> before;
+    std::array<double, kChannels> after;
+    for (int l = 0; l < kChannels; ++l) before[l] = features[j + l];
+    for (int l = 0; l < kChannels; ++l) after[l] = c * before[l] + (1 - c) * sample[j + l];
+    for (int l = 0; l < kChannels; ++l) features[j + l] = after[l];
+    for (double* own = features + j + block; own < features + count; own += block) {
+      for (int l = 0; l < kChannels; ++l) after[l] = (before[l] + c * own[l]) - c * after[l];
+      for (int l = 0; l < kChannels; ++l) before[l] = own[l];
+      for (int l = 0; l < kChannels; ++l) own[l] = after[l];
     }
-  }
+  };
+  for (int j = 0; j + 1 < block; j += 2) filter.operator()<2>(j);
+  if (block % 2 == 1) filter.operator()<1>(block - 1);
 }
 
 Regressors::Regressors(const Sizes& sizes)
@@ -72,7 +77,7 @@ Model::Model(const Sizes& model_sizes)
       root(static_cast<size_t>(sizes.max_features()) * (sizes.max_features() + 1) / 2),
       offset(sizes.outputs),
       variance(sizes.outputs),
-      fit(sizes.outputs),
+      change(sizes.outputs),
       evidence(sizes.inputs) {}
 
 bool Model::Responds() const {
@@ -85,8 +90,9 @@ void Model::Archive(StateArchive& archive) {
   archive.Reals("root", MutableValues(root).first(features() * (features() + 1) / 2));
   archive.Reals("offset", offset);
   archive.Reals("variance", variance);
-  archive.Reals("fit", fit);
+  archive.Reals("change", change);
   archive.Reals("evidence", evidence);
+  archive.Real("steady_evidence", steady_evidence);
   archive.Real("ridge", ridge);
   archive.Integer("samples", samples);
 }

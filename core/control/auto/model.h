@@ -68,23 +68,26 @@ struct Model {
   const double* coefficients(int output) const { return theta.data() + output * features(); }
   // Row k of the lower triangle V, which has k + 1 values. θᵢ has covariance varianceᵢ · VᵀV.
   const double* spread(int k) const { return root.data() + k * (k + 1) / 2; }
+  // The mean square by which a prediction of this output is expected to miss.
+  double Miss(int output) const { return variance[output] / (1 - kDrifts[structure.drift]); }
   // Whether any input has a clear effect.
   bool Responds() const;
   void Archive(StateArchive& archive);
 
   Sizes sizes;
   Structure structure;
-  Buffer theta;         // outputs × features
-  Buffer root;          // V
-  Buffer offset;        // b, at the last row fitted
-  Buffer variance;      // of each output's noise
-  Buffer fit;           // the share of each output's step-to-step change that is predicted
-  Buffer evidence;      // for each input, its effect over the standard error of that
-  double ridge = 0.01;  // the weight of the prior
-  int samples = 0;      // the rows fitted
+  Buffer theta;                // outputs × features
+  Buffer root;                 // V
+  Buffer offset;               // b, at the last row fitted
+  Buffer variance;             // of each output's noise
+  Buffer change;               // the mean square of each output's step-to-step change
+  Buffer evidence;             // for each input, its effect over the standard error of that
+  double steady_evidence = 0;  // likewise, for the weakest direction of the steady gain
+  double ridge = 0.01;         // the weight of the prior
+  int samples = 0;             // the rows fitted
 };
 
 // The evidence at which an input's effect counts as known.
-inline constexpr double kProven = 5;
+#define kProven 3.5
 
 }  // namespace loopwise::adaptive

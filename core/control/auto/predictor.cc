@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 
 #include "core/control/auto/motion.h"
 
@@ -23,13 +24,16 @@ Predictor::Predictor(const Sizes& sizes)
       offsets_(static_cast<size_t>(sizes.outputs) * kObservers),
       errors_(offsets_.size()),
       miss_(sizes.outputs),
-      sample_(sizes.block) {}
+      sample_(sizes.block),
+      ahead_(sizes.max_features()),
+      chosen_(sizes.outputs) {}
 
 void Predictor::Start(const Model& model, const Record& record) {
   regressors_.Use(model.structure);
   for (int i = 0; i < sizes_.outputs; ++i) {
     std::fill_n(&offsets_[i * kObservers], kObservers, model.offset[i]);
-    std::fill_n(&errors_[i * kObservers], kObservers, model.variance[i]);
+    std::fill_n(&errors_[i * kObservers], kObservers, model.Miss(i));
+    Choose(i);
   }
   const int observed = record.rows() - kReplay;
   const int first = std::max(0, observed - 2 * model.structure.Memory());
@@ -40,13 +44,15 @@ void Predictor::Start(const Model& model, const Record& record) {
   }
 }
 
-int Predictor::Chosen(int output) const {
-  const double* errors = &errors_[output * kObservers];
-  int best = 0;
-  for (int k = 1; k < kObservers; ++k) {
-    if (errors[k] * kHandicaps[k] < errors[best] * kHandicaps[best]) best = k;
+void Predictor::Choose(int output) {
+  double least = std::numeric_limits<double>::infinity();
+  chosen_[output] = output * kObservers;
+  for (int k = 0; k < kObservers; ++k) {
+    const double error = errors_[output * kObservers + k] * (1 + 1 * (kHandicaps[k] - 1));
+    if (!(error < least)) continue;
+    least = error;
+    chosen_[output] = output * kObservers + k;
   }
-  return output * kObservers + best;
 }
 
 void Predictor::Observe(const Model& model, const double* row) {
@@ -61,6 +67,7 @@ void Predictor::Observe(const Model& model, const double* row) {
       errors_[at] += 0.05 * (Square(error) + 1e-6 * model.variance[i] - errors_[at]);
       offsets_[at] += (drift + (1 - drift) * kGains[k]) * error;
     }
+    Choose(i);
   }
 }
 
@@ -68,6 +75,17 @@ void Predictor::Feed(const Model& model, const double* row, Link link) {
   regressors_.Feed(row, link);
   std::ranges::fill(miss_, 0.0);
   if (link == Link::kFollows) Observe(model, row);
+}
+
+void Predictor::Predict(const Model& model, const double* u, double* y) {
+  const int delay = model.structure.delay;
+  std::copy_n(delay > 0 ? regressors_.input(delay - 1) : u, sizes_.inputs,
+              std::copy_n(regressors_.reading(), sizes_.outputs, sample_.begin()));
+  std::copy_n(regressors_.features(), model.features(), ahead_.begin());
+  Filter(model.structure, sizes_.block, sample_.data(), ahead_.data());
+  for (int i = 0; i < sizes_.outputs; ++i) {
+    y[i] = Dot(model.coefficients(i), ahead_.data(), model.features()) + offset(i);
+  }
 }
 
 void Predictor::State(const Model& model, double* x) {
@@ -92,6 +110,7 @@ void Predictor::Archive(StateArchive& archive, const Model& model) {
   regressors_.Archive(archive);
   archive.Reals("offsets", offsets_);
   archive.Reals("errors", errors_);
+  for (int i = 0; i < sizes_.outputs; ++i) Choose(i);
 }
 
 }  // namespace loopwise::adaptive

@@ -16,18 +16,20 @@ class Predictor {
   void Start(const Model& model, const Record& record);
   // Takes the next row.
   void Feed(const Model& model, const double* row, Link link);
+  // Writes the reading that is expected next, after the input `u`.
+  void Predict(const Model& model, const double* u, double* y);
   // The state of motion.h, with y for e, before any delay has passed.
   void State(const Model& model, double* x);
 
   const Regressors& regressors() const { return regressors_; }
   // The last reading less its prediction.
   const Buffer& miss() const { return miss_; }
-  double offset(int output) const { return offsets_[Chosen(output)]; }
+  double offset(int output) const { return offsets_[chosen_[output]]; }
 
   void Archive(StateArchive& archive, const Model& model);
 
  private:
-  int Chosen(int output) const;
+  void Choose(int output);
   void Observe(const Model& model, const double* row);
 
   Sizes sizes_;
@@ -36,6 +38,8 @@ class Predictor {
   Buffer errors_;   // likewise: the recent mean square
   Buffer miss_;
   Buffer sample_;
+  Buffer ahead_;
+  std::vector<int> chosen_;  // for each output, the observer that is believed
 };
 
 }  // namespace loopwise::adaptive

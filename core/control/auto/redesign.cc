@@ -19,6 +19,7 @@ Redesign::Redesign(const Sizes& sizes, const Record& record, const Model& curren
       weights_(weights),
       scan_(sizes),
       fit_(sizes),
+      evidence_(sizes),
       design_(sizes),
       model_(sizes),
       law_(sizes),
@@ -41,11 +42,9 @@ void Redesign::Begin(const Task& task) {
     stretch_.unrest = std::min<int>(current_.structure.Memory() - current_.structure.delay + 2,
                                     (task.end - task.first) / (12 * episodes));
   }
-  proposed_ = tried_ = 0;
-  best_ = kInfinity;
   MeasureFloor();
-  Propose(current_.structure);
-  ProposeNeighbours();
+  second_try_ = false;
+  BeginSearch(current_.samples > 0 ? current_.structure.order + 3 : 1);
   const bool scan = task.purpose == Purpose::kRefit && task.end > sizes_.min_delay + 8 &&
                     (task.end < 200 || !current_.Responds() || task.round % 3 == 0);
   if (!scan) return BeginFit();
@@ -53,23 +52,33 @@ void Redesign::Begin(const Task& task) {
   scan_.Begin(current_.structure.pole, stretch_);
 }
 
-// Noise below a tiny share of an output's spread is rounding, which no model should chase.
-void Redesign::MeasureFloor() {
+void Redesign::BeginSearch(int most_order) {
   const int rows = task_.end - task_.first;
-  for (int i = 0; i < sizes_.outputs; ++i) {
-    double sum = 0;
-    for (int t = task_.first; t < task_.end; ++t) {
-      sum += Square(record_.row(t)[i] - record_.row(task_.first)[i]);
+  most_order_ = std::clamp(std::min(most_order, rows / sizes_.block), 1, sizes_.max_order);
+  proposed_ = tried_ = 0;
+  best_ = kInfinity;
+  Propose(current_.structure);
+  ProposeNeighbours();
+}
+
+// Noise below a hundredth of how an output's steps vary is taken to be the plant's nonlinearity, or
+// rounding, which no linear model should chase.
+void Redesign::MeasureFloor() {
+  std::ranges::fill(floor_, 0.0);
+  for (int t = task_.first + 1; t < task_.end; ++t) {
+    if (record_.link(t) != Link::kFollows) continue;
+    const bool bends = t > 1 && record_.link(t - 1) == Link::kFollows;
+    for (int i = 0; i < sizes_.outputs; ++i) {
+      const double step = record_.row(t)[i] - record_.row(t - 1)[i];
+      const double before = bends ? record_.row(t - 1)[i] - record_.row(t - 2)[i] : step;
+      floor_[i] += 1e-4 * Square(step - before) + 1e-8 * Square(step);
     }
-    floor_[i] = 1e-11 * sum / std::max(rows, 1) + 1e-200;
   }
+  for (double& floor : floor_) floor = floor / std::max(task_.end - task_.first, 1) + 1e-200;
 }
 
 void Redesign::Propose(Structure structure) {
-  const int rows = task_.end - task_.first;
-  structure.order =
-      std::clamp(std::min<int>(current_.structure.order + 3, (int)(1 * rows / sizes_.block)), 1,
-                 sizes_.max_order);
+  structure.order = most_order_;
   structure.pole = std::clamp<int>(structure.pole, 0, kPoles.size() - 1);
   structure.drift = std::clamp<int>(structure.drift, 0, kDrifts.size() - 1);
   structure.delay = std::clamp(structure.delay, sizes_.min_delay, sizes_.max_delay);
@@ -88,6 +97,12 @@ void Redesign::ProposeNeighbours() {
     Propose({.pole = now.pole, .drift = now.drift + way, .delay = now.delay});
     Propose({.pole = now.pole, .drift = now.drift, .delay = now.delay + way});
   }
+  // Jumps, out of the corners in which small steps get caught.
+  Propose(
+      {.pole = task_.round % 2 == 0 ? 0 : now.pole / 2, .drift = now.drift, .delay = now.delay});
+  Propose({.pole = now.pole - 1 - task_.round % 3,
+           .drift = now.drift + 1 + task_.round % 2,
+           .delay = now.delay});
   Propose({.pole = now.pole,
            .drift = now.drift,
            .delay = task_.round % 2 == 0 ? 0 : now.delay * 3 / 4});
@@ -102,14 +117,16 @@ void Redesign::EndFit() {
   const Structure& structure = candidates_[tried_];
   // Each choice beyond the plainest must earn its place.
   const double score = fit_.Solve(floor_, current_.ridge) +
-                       6 * (structure.delay > sizes_.min_delay) + 1 * structure.pole +
-                       1 * structure.drift + 0.01 * structure.delay;
+                       6 * (structure.delay > sizes_.min_delay) +
+                       sizes_.outputs * 1 * structure.pole + 1 * std::abs(structure.drift - 1) +
+                       2 * std::min(structure.delay - sizes_.min_delay, 4) + 0.01 * structure.delay;
   if (score < best_) {
     best_ = score;
     fit_.Extract(model_);
   }
   if (++tried_ < proposed_) return BeginFit();
   if (best_ == kInfinity) return Cancel();
+  evidence_.Weigh(model_);
   if (task_.purpose != Purpose::kRefit || task_.end < Record::kPages * record_.page()) {
     return BeginDesign();
   }
@@ -119,7 +136,23 @@ void Redesign::EndFit() {
 
 void Redesign::BeginDesign() {
   stage_ = Stage::kDesign;
-  design_.Begin(model_, weights_, task_.amplification, fit_.scratch(), law_);
+  design_.Begin(model_, weights_, task_.amplification, task_.lag, fit_.scratch(), law_);
+}
+
+// Once a model explains nearly all, a richer one mostly fits the plant's nonlinearity or a passing
+// load, with modes that the inputs can barely reach. Its law then expects far higher costs.
+void Redesign::EndDesign() {
+  Cancel();
+  sound_ = design_.sound();
+  if (task_.purpose == Purpose::kReweigh) return;
+  bool ample = current_.Responds() && task_.purpose == Purpose::kRefit;
+  for (int i = 0; i < sizes_.outputs; ++i) ample &= current_.Miss(i) < 500 * floor_[i];
+  const bool richer = model_.structure.order > current_.structure.order;
+  if (richer && law_.amplification > (ample ? 100 : 1e5) * task_.amplification) sound_ = false;
+  if (sound_ || second_try_ || model_.structure.order == 1) return;
+  second_try_ = true;
+  BeginSearch(std::min(current_.structure.order, model_.structure.order - 1));
+  BeginFit();
 }
 
 int64_t Redesign::Step() {
@@ -145,8 +178,7 @@ int64_t Redesign::Step() {
       return fit_.SolveWork();
     case Stage::kDesign:
       if (!design_.done()) return design_.Advance();
-      sound_ = design_.sound();
-      Cancel();
+      EndDesign();
       break;
     case Stage::kIdle:
       break;
@@ -166,10 +198,11 @@ int Redesign::SparePage() const {
   // A page is needed if it holds most of what is known about several directions of θ.
   const auto& leverage = fit_.leverage();
   const double fair = static_cast<double>(model_.features()) / Record::kPages;
-  for (int page = 0; page < Record::kPages - 2; ++page) {
-    if (leverage[page] < fair * 1.5) return page;
-  }
-  return Record::kPages - 2;
+  const auto last = leverage.begin() + Record::kPages - 1;
+  const auto spare =
+      std::find_if(leverage.begin(), last, [&](double share) { return share < fair + 0.6; });
+  return static_cast<int>((spare != last ? spare : std::min_element(leverage.begin(), last)) -
+                          leverage.begin());
 }
 
 void Redesign::Archive(StateArchive& archive) {
@@ -184,6 +217,7 @@ void Redesign::Archive(StateArchive& archive) {
   archive.Integer("first", task.first, 0, task.end);
   archive.Integer("round", task.round);
   archive.Real("amplification", task.amplification);
+  archive.Real("lag", task.lag);
   archive.Integer("allowed", allowed);
   if (!archive.reading() || !archive.ok()) return;
   Begin(task);

@@ -10,6 +10,7 @@
 
 #include "core/control/auto/delay_scan.h"
 #include "core/control/auto/design.h"
+#include "core/control/auto/evidence.h"
 #include "core/control/auto/fit.h"
 
 namespace loopwise::adaptive {
@@ -24,8 +25,9 @@ struct Task {
   Purpose purpose = Purpose::kRefit;
   int first = 0;  // the rows to fit
   int end = 0;
-  int round = 0;  // picks the neighbours to try
-  double amplification = 1;
+  int round = 0;             // picks the neighbours to try
+  double amplification = 1;  // of the law in use
+  double lag = 1;
 };
 
 class Redesign {
@@ -58,6 +60,8 @@ class Redesign {
   void MeasureFloor();
   void Propose(Structure structure);
   void ProposeNeighbours();
+  void BeginSearch(int most_order);
+  void EndDesign();
   void BeginFit();
   void EndFit();
   void BeginDesign();
@@ -68,6 +72,7 @@ class Redesign {
   const Weights& weights_;
   DelayScan scan_;
   Fit fit_;
+  Evidence evidence_;
   Design design_;
   Model model_;
   Law law_;
@@ -78,6 +83,8 @@ class Redesign {
   int64_t allowed_ = 0;
   int64_t spent_ = 0;
   std::array<Structure, kMaxCandidates> candidates_{};
+  int most_order_ = 1;
+  bool second_try_ = false;
   int proposed_ = 0;
   int tried_ = 0;
   double best_ = 0;

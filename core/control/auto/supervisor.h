@@ -1,23 +1,40 @@
 // Judges whether the controller is doing any good, and withdraws it for a while if not.
+//
+// It withdraws when the readings do not answer even the largest probe. It also withdraws when the
+// input strains for long while the error stays well above what the first reading would have made
+// it, which is the best guess at what holding u0 gives. The fallback then tests that guess: if the
+// error grows under it, control resumes at once, and errors of that size are excused from then on.
+// Otherwise learning starts afresh after a pause, which is longer each time.
 #pragma once
 
+#include <cstdint>
+
 #include "core/control/auto/learner.h"
-#include "core/control/controller.h"
 
 namespace loopwise::adaptive {
 
+// What the supervisor hears of a step. Costs are of the error alone.
+struct Account {
+  double cost = 0;
+  double cost_at_origin = 0;  // were the reading still the first one
+  bool moved = false;         // the reading differs from the first
+  bool at_bound = false;      // the last action was held back by a limit, or for lack of trust
+  double move = 0;            // the largest move of an input, in probes
+  bool in_charge = false;     // the law was acting, and learning
+};
+
 class Supervisor {
  public:
-  explicit Supervisor(const Sizes& sizes);
+  void Observe(const Learner& learner, const Account& account);
 
-  // Takes a step's row, and its reference in the same terms.
-  void Observe(const Learner& learner, const double* sample, const double* reference, Link link,
-               bool judged);
+  // Ends a withdrawal, for a plant that has been set up again.
+  void Resume();
+
   // Why the controller is not to be relied on, or null.
   const char* complaint() const;
   // Whether the fallback is to be sent.
   bool withdrawn() const { return pause_ > 0; }
-  // Whether this step ends a withdrawal, so that learning should start again.
+  // Whether this step ends a pause, so that learning should start again.
   bool retry() const { return retry_; }
   // The factor on the probe.
   double boost() const;
@@ -27,17 +44,25 @@ class Supervisor {
   void Archive(StateArchive& archive);
 
  private:
-  enum class Fault : uint8_t { kNone, kNoAnswer, kWorse };
+  enum class Fault : uint8_t { kNoAnswer, kWorse };
 
+  void Judge(const Learner& learner, const Account& account);
   void Withdraw(Fault fault);
 
-  Sizes sizes_;
   bool moved_ = false;
   bool retry_ = false;
-  int unanswered_ = 0;  // the steps for which no input has had a clear effect
+  int silence_ = 0;    // the steps for which no input has had a clear effect
+  int overdue_ = 0;    // how many of those are beyond what a delay explains
+  double recent_ = 0;  // the cost, averaged over a few steps and over many
+  double usual_ = 0;
+  double baseline_ = 0;
+  double excused_ = 0;
+  double unrest_ = 0;  // the recent size of the moves
+  double blame_ = 0;
   int pause_ = 0;
   int failures_ = 0;
-  Fault fault_ = Fault::kNone;
+  int calm_ = 0;  // the steps since the last withdrawal
+  Fault fault_ = Fault::kNoAnswer;
 };
 
 }  // namespace loopwise::adaptive
