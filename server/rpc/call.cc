@@ -20,6 +20,7 @@ namespace {
 using Message = Router::Message;
 
 constexpr std::chrono::milliseconds kAskAgain{50};
+constexpr size_t kMuchBytes = 1 << 20;  // too much to parse on the queue's thread
 // Health needs no token, so it must not be able to use up the calls of those who have one.
 constexpr int64_t kMaxHealthCalls = 256;
 
@@ -70,6 +71,8 @@ class Call {
     stream_.Read(&received_, &event);
     return event;
   }
+
+  bool ReceivedMuch() const { return received_.Length() > kMuchBytes; }
 
   absl::Status Parse(Message& message) {
     if (grpc::SerializationTraits<Message>::Deserialize(&received_, &message).ok()) return {};
@@ -177,6 +180,7 @@ Task ServeSteps(std::unique_ptr<Call> call, bool streaming) {
   absl::Status outcome = streaming ? absl::OkStatus() : Invalid("the call has no request");
   while (!call->finished) {
     if (const bool read = co_await call->Read(); !read) break;
+    if (call->ReceivedMuch()) co_await frontend.step_workers;
     Pacer* pacer = Pacer::OfThisThread();
     if (pacer != nullptr) pacer->StepCame();
     absl::Status status = call->Parse(request);

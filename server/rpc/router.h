@@ -68,7 +68,7 @@ class Router {
       return Exchange{
           [&handler, source](Message& request) {
             auto opened = handler(static_cast<Request&>(request));
-            if (opened.ok()) *source = *std::move(opened);
+            if (opened.ok()) source->swap(*opened);
             return opened.status();
           },
           [source](Message& response) { return (*source)(static_cast<Response&>(response)); }};

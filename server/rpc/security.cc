@@ -181,7 +181,7 @@ absl::StatusOr<std::string> WriteConnectionFile(const Security& security, const 
   if (!google::protobuf::util::MessageToJsonString(file, &json, style).ok()) {
     return Invalid("--advertise: it is not valid text");
   }
-  const std::string path = data_dir + "/connection.json";
+  std::string path = data_dir + "/connection.json";
   LOOPWISE_RETURN_IF_ERROR(WriteFile(path, json));
   return path;
 }

@@ -177,7 +177,7 @@ absl::Status Members::Update(const v1::UpdateRequest& request) {
   std::string before;
   if (loops_.size() > 1) Save(before);
   for (size_t member = 0; member < loops_.size(); ++member) {
-    const absl::Status status = loops_[member]->Update(change);
+    absl::Status status = loops_[member]->Update(change);
     if (status.ok()) continue;
     if (member == 0) return status;
     LOOPWISE_RETURN_IF_ERROR(Restore(before, kStateVersion));

@@ -69,7 +69,7 @@ void Assign(Message& message, const FieldDescriptor* field, Random& random) {
   const auto& fields = *message.GetReflection();
   const bool many = field->is_repeated();
   const uint64_t integer = AwkwardInteger(random);
-  const auto put = [&](auto set, auto add, auto value) {
+  const auto put = [&](auto set, auto add, const auto& value) {
     (fields.*(many ? add : set))(&message, field, value);
   };
   using R = google::protobuf::Reflection;
