@@ -40,6 +40,17 @@ def test_concurrent_loops_give_the_blocking_clients_actions(server, client, each
     assert np.array_equal(asyncio.run(main()), expected)
 
 
+def test_a_job_is_awaited_on_a_private_server():
+    async def main():
+        async with aio.connect() as client:
+            job = await client.submit("paper", seeds=1, runs=range(2))
+            assert (await job.wait(quiet=True)).state == "done"
+            assert [each.id for each in await client.jobs()] == [job.id]
+            return await (await client.job(job.id)).results()
+
+    assert len(asyncio.run(main())) == 2
+
+
 def test_a_cancelled_step_is_settled_like_one_that_timed_out(server, proxy, each_transport):
     link = proxy(server.address)
 

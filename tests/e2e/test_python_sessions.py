@@ -17,7 +17,7 @@ def test_auto_tracks_and_gives_its_model(client):
     assert plant.x[0] == pytest.approx(1, abs=0.03)
     assert (session.last.step, session.last.phase) == (599, loopwise.Phase.CONTROLLING)
     model = session.model()
-    assert model.K.shape[0] == 1 and model.fit.shape == (1,)
+    assert model.matrices["law_D"].shape == (1, 2) and model.fit.shape == (1,)
     system = model.to_statespace(dt=0.5)
     assert system.dt == 0.5
     assert abs(system(np.exp(0.3j))) == pytest.approx(0.5 / abs(np.exp(0.3j) - 0.9), rel=0.15)

@@ -13,12 +13,12 @@ import loopwise
 import numpy as np
 from matplotlib.figure import Figure
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 
 A = np.array([[1.0, 1.0], [0.0, 1.0]])
 B, Q, R = np.eye(2), 20 * np.eye(2), np.eye(2)
 WARM_UP, STEPS = 464, 10_464
-SEEDS = 9
+SEEDS = 5
 # Table 2's average costs: Algorithm 1, and LQR with the true model.
 PAPER = {
     "constant": (8.04, 57.76),
@@ -82,12 +82,12 @@ def close_loops(
 
 def print_table(costs: dict[str, np.ndarray]) -> None:
     table = Table(
-        "disturbance",
+        Column("disturbance", no_wrap=True),
         title="Average cost of a step",
         caption=f"Medians of {SEEDS} seeds. Like the paper's Table 2, the first four columns leave "
-        f"out the first {WARM_UP} steps.",
+        f"out the first {WARM_UP} steps. The last two leave out nothing.",
     )
-    headings = [*costs, "paper:\nAlg. 1", "paper:\nLQR", *(f"{name},\nall steps" for name in costs)]
+    headings = [*costs, "paper:\nAlg. 1", "paper:\nLQR", *(f"{name}\nin all" for name in costs)]
     for heading in headings:
         table.add_column(heading, justify="right")
     for row, (name, published) in enumerate(PAPER.items()):

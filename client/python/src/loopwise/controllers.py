@@ -15,7 +15,7 @@ from loopwise.errors import InvalidArgument
 from loopwise.v1 import auto_pb2, classic_pb2, ellipsoid_pb2, loop_pb2, tracker_pb2
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Controller(abc.ABC):
     kind: ClassVar[str]
 
@@ -27,12 +27,16 @@ class Controller(abc.ABC):
         options = vars(self).items()
         return {name: value for name, value in options if value is not None and value is not False}
 
+    def __repr__(self) -> str:
+        options = ", ".join(f"{name}={value!r}" for name, value in self.given().items())
+        return f"{type(self).__name__}({options})"
+
     @abc.abstractmethod
     def _options(self, outputs: int, inputs: int) -> Any:
         """The message of this kind."""
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Pid(Controller):
     """u = u0 + kp·e + ki·Σe − kd·Δy with e = r − y, and anti-windup. Gains are per step."""
 
@@ -49,7 +53,7 @@ class Pid(Controller):
         )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Auto(Controller):
     """Learns a model of the plant and controls it. It needs no option: each is a head start.
 
@@ -89,7 +93,7 @@ class Auto(Controller):
         )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class _StateFeedback(Controller):
     """Reads the whole state of x′ = Ax + Bu + w. The model is given, or identified under `gain`."""
 
@@ -118,7 +122,7 @@ class _StateFeedback(Controller):
         }
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Tracker(_StateFeedback):
     """Learns to track any reference under any disturbance, given a stabilising `gain`.
 
@@ -151,7 +155,7 @@ class Tracker(_StateFeedback):
         )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class _Regulator(_StateFeedback):
     exosystem: tuple[ArrayLike, ArrayLike] | None = None
 
@@ -167,7 +171,7 @@ class _Regulator(_StateFeedback):
         )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Lqr(_Regulator):
     """The linear-quadratic regulator for `A` and `B`, or for a model identified under `gain`.
 
@@ -187,7 +191,7 @@ class Lqr(_Regulator):
         )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class HInfinity(_Regulator):
     """The state feedback that bounds the gain from disturbance to cost, with `Lqr`'s feedforward.
 
@@ -207,7 +211,7 @@ class HInfinity(_Regulator):
         )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Ellipsoid(Controller):
     """Learns a gain that contracts x′ = Ax + Bu + w, knowing `B` but not A.
 

@@ -170,7 +170,9 @@ class Rpc:
         address = self.endpoint.address
         if code == errors.DEADLINE_EXCEEDED:
             self._suspect_connection()
-            raise errors.Timeout(f"{what}: no answer from {address} within {timeout:g} s") from None
+            raise errors.Timeout(
+                f"{what}: no answer from {address} within {timeout:.3g} s"
+            ) from None
         if code not in _TRANSIENT:
             raise errors.from_status(code, message) from None
         if time.monotonic() + _RETRY_SECONDS >= give_up:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import secrets
+import time
 import weakref
 from typing import TYPE_CHECKING, Any
 
@@ -80,7 +81,9 @@ class Session:
         stepper = self._stepper
         with stepper.lock:
             if not self._claimed:
+                deadline = time.monotonic() + timeout
                 self._claim(timeout)
+                timeout = deadline - time.monotonic()
             return stepper.step(body, timeout)
 
     @property

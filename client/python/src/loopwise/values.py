@@ -95,7 +95,7 @@ def optional_integer(name: str, value: int | None, high: int = 2**32 - 1) -> int
 
 
 def boolean(name: str, value: object) -> bool:
-    if value not in (False, True):
+    if getattr(value, "ndim", 0) or value not in (False, True):
         raise InvalidArgument(f"{name} must be True or False, not {value!r:.80}")
     return bool(value)
 

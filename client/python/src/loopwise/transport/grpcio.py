@@ -1,6 +1,7 @@
 """The portable backend, on grpcio."""
 
 import queue
+import time
 import weakref
 from typing import Any
 
@@ -45,7 +46,6 @@ class Call:
         self._responses = begin(iter(self._requests.get, None), metadata=channel.metadata)
         # grpcio reads the requests on a thread, which ends only when they do.
         self._end_requests = weakref.finalize(self, self._requests.put, None)
-        self._expired = False
 
     def send(self, data: bytes, last: bool, timeout: float) -> None:
         self._requests.put(data)
@@ -53,15 +53,15 @@ class Call:
             self._end_requests()
 
     def receive(self, timeout: float) -> bytes | None:
-        _watchdog.watch(self._expire, timeout)
+        deadline = _watchdog.watch(self.cancel, timeout)
         try:
             return next(self._responses, None)
         except grpc.RpcError as error:
-            if self._expired:
+            if time.monotonic() >= deadline:
                 raise Failure(DEADLINE_EXCEEDED, "no answer in time") from None
             raise Failure(error.code().value[0], error.details() or "") from None
         finally:
-            _watchdog.release(self._expire)
+            _watchdog.release(self.cancel)
 
     def exchange(self, data: bytes, timeout: float) -> bytes | None:
         self._requests.put(data)
@@ -70,7 +70,3 @@ class Call:
     def cancel(self) -> None:
         self._responses.cancel()
         self._end_requests()
-
-    def _expire(self) -> None:
-        self._expired = True
-        self.cancel()

@@ -19,10 +19,12 @@ class Watchdog:
         self._changed = threading.Event()
         threading.Thread(target=self._run, name="loopwise-watchdog", daemon=True).start()
 
-    def watch(self, expire: Callable[[], None], timeout: float) -> None:
+    def watch(self, expire: Callable[[], None], timeout: float) -> float:
+        """Returns the deadline."""
         deadline = self._deadlines[expire] = time.monotonic() + timeout
         if deadline < self._wake_at:
             self._changed.set()
+        return deadline
 
     def release(self, expire: Callable[[], None]) -> None:
         self._deadlines.pop(expire, None)
