@@ -6,17 +6,24 @@
 #include <string>
 
 #include "core/status.h"
-#include "hwy/targets.h"
 
 namespace loopwise {
 namespace {
 
 constexpr std::array<std::string_view, 3> kNames = {"baseline", "avx2", "avx512"};
 
+// Highway's own test is in its shared library, which takes milliseconds to load. These are the
+// features that arithmetic on doubles needs at its AVX2 and AVX3 targets.
 SimdLevel BestLevel() {
-  const int64_t targets = hwy::SupportedTargets();
-  if ((targets & HWY_AVX3) != 0) return SimdLevel::kAvx512;
-  return (targets & HWY_AVX2) != 0 ? SimdLevel::kAvx2 : SimdLevel::kBaseline;
+#ifdef __x86_64__
+  __builtin_cpu_init();
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                    __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
+  const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
+  if (avx2) return avx512 ? SimdLevel::kAvx512 : SimdLevel::kAvx2;
+#endif
+  return SimdLevel::kBaseline;
 }
 
 std::atomic<SimdLevel>& Level() {

@@ -1,8 +1,9 @@
 // Times the tracker, in its guard, on the problem that bench_tracker.py writes to standard input.
 //
 // The problem is n, m, memory, steps and the step size; then the plant's A and B, the model's A and
-// B, Q, R, K, the disturbances and the references, each row by row. Every word after that names a
-// way to run one episode, and is answered with the seconds per step and the mean cost.
+// B, Q, R, K, the disturbances and the references, each row by row. Every word after that, "one" or
+// "lanes", runs one episode or eight, and is answered with the seconds per step and the mean cost.
+#include <array>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -11,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include "core/control/lanes.h"
 #include "core/control/loop.h"
 #include "core/control/tracker/tracker.h"
 #include "core/math/gemm.h"
@@ -102,15 +104,52 @@ double RunEpisode(const Task& task, Loop& loop) {
   return cost / static_cast<double>(task.references.cols());
 }
 
+// Runs the episode in every lane, and returns the mean cost.
+template <int n, int m>
+double RunInLanes(const Task& task, LoopLanes& lanes) {
+  using Lanes = Eigen::Array<double, LoopLanes::kCount, 1>;
+  alignas(64) std::array<Lanes, n + m> x;
+  alignas(64) std::array<Lanes, n> r, next;
+  x.fill(Lanes::Zero());
+  Lanes cost = Lanes::Zero();
+  const Cost& weights = task.problem.cost;
+  for (int k = 0; k < task.references.cols(); ++k) {
+    for (int i = 0; i < n; ++i) r[i].setConstant(task.references(i, k));
+    lanes.Act(x[0].data(), r[0].data(), x[n].data());
+    lanes.Learn();
+    for (int i = 0; i < n; ++i) {
+      next[i].setConstant(task.disturbances(i, k));
+      for (int j = 0; j < n + m; ++j) next[i] += task.plant(i, j) * x[j];
+      r[i] -= x[i];
+      for (int j = 0; j <= i; ++j) cost += (j < i ? 2 : 1) * weights.Q(i, j) * r[i] * r[j];
+    }
+    for (int a = 0; a < m; ++a) {
+      for (int b = 0; b <= a; ++b) cost += (b < a ? 2 : 1) * weights.R(a, b) * x[n + a] * x[n + b];
+    }
+    std::ranges::copy(next, x.begin());
+  }
+  return cost.mean() / static_cast<double>(task.references.cols());
+}
+
 template <int n, int m>
 void ServeIfSized(const Task& task) {
   if (task.problem.outputs != n || task.problem.inputs != m) return;
   for (std::string way; std::cin >> way;) {
-    const std::unique_ptr<Loop> loop = MakeLoop(task);
+    std::vector<std::unique_ptr<Loop>> owned;
+    std::vector<Loop*> loops(way == "lanes" ? LoopLanes::kCount : 1);
+    for (Loop*& loop : loops) loop = owned.emplace_back(MakeLoop(task)).get();
+    const std::unique_ptr<LoopLanes> lanes = LoopLanes::Join(loops);
     const auto start = std::chrono::steady_clock::now();
-    const double cost = RunEpisode<n, m>(task, *loop);
+    double cost = 0;
+    if constexpr (n <= kMaxLaneChannels) {
+      if (lanes != nullptr) cost = RunInLanes<n, m>(task, *lanes);
+    }
+    for (size_t i = 0; lanes == nullptr && i < loops.size(); ++i) {
+      cost = RunEpisode<n, m>(task, *loops[i]);
+    }
     const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-    std::printf("%.17g %.17g\n", taken.count() / static_cast<double>(task.references.cols()), cost);
+    const auto steps = static_cast<double>(task.references.cols() * loops.size());
+    std::printf("%.17g %.17g\n", taken.count() / steps, cost);
     std::fflush(stdout);
   }
 }

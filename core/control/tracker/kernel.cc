@@ -1,6 +1,7 @@
 #include "core/control/tracker/kernel.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 
 #include "core/math/dispatch.h"
@@ -21,12 +22,20 @@ constexpr int kWidth = LOOPWISE_VECTOR_WIDTH;
 template <int kInputWidth, int kOtherWidth>
 using StepOne = Step<1, Vectors<1, 1>, Vectors<std::min(kInputWidth, kWidth), 1>,
                      Vectors<std::min(kOtherWidth, kWidth), 1>>;
-using Across = Vectors<kWidth, kLanes>;
-using StepLanes = Step<kLanes, Across, Across, Across>;
+using Across = Vectors<kWidth, kTrackerLanes>;
+using StepLanes = Step<kTrackerLanes, Across, Across, Across>;
 
-// The sizes come from the frame.
+// The sizes come from the frame. The compiler may be told the number of inputs, if it is not 0.
+template <int kInputs>
 struct AnySizes {
-  static HWY_INLINE const TrackerLayout& Of(const TrackerFrame& frame) { return frame.layout; }
+  static HWY_INLINE TrackerLayout Of(const TrackerFrame& frame) {
+    TrackerLayout layout = frame.layout;
+    if constexpr (kInputs > 0) {
+      layout.m = kInputs;
+      layout.m_stride = TrackerLayout{.m = kInputs}.m_stride;
+    }
+    return layout;
+  }
 };
 
 template <int kStates, int kInputs>
@@ -62,17 +71,13 @@ struct Entry {
 template <int kStates, int kInputs>
 TrackerKernel Specialised(bool lanes) {
   using Sizes = FixedSizes<kStates, kInputs>;
-  return lanes ? Entry<StepLanes, Sizes, kLanes>::kKernel
+  return lanes ? Entry<StepLanes, Sizes, kTrackerLanes>::kKernel
                : Entry<StepOne<Sizes::kLayout.m_stride, 4>, Sizes, 1>::kKernel;
 }
 
-template <int kOtherWidth>
-TrackerKernel General(int m_stride) {
-  if (m_stride == 1) return Entry<StepOne<1, kOtherWidth>, AnySizes, 1>::kKernel;
-  if (m_stride == 2) return Entry<StepOne<2, kOtherWidth>, AnySizes, 1>::kKernel;
-  if (m_stride == 4) return Entry<StepOne<4, kOtherWidth>, AnySizes, 1>::kKernel;
-  return Entry<StepOne<kOtherWidth, kOtherWidth>, AnySizes, 1>::kKernel;
-}
+template <int kInputs, int kInputWidth, int kOtherWidth>
+constexpr TrackerKernel kGeneral =
+    Entry<StepOne<kInputWidth, kOtherWidth>, AnySizes<kInputs>, 1>::kKernel;
 
 TrackerKernel Choose(const TrackerLayout& l, bool lanes, bool specialised) {
   // Loop counting would dominate the step of the smallest plants.
@@ -82,13 +87,18 @@ TrackerKernel Choose(const TrackerLayout& l, bool lanes, bool specialised) {
       if (l.n == 2 && l.m == 1) return Specialised<2, 1>(lanes);
       if (l.n == 2 && l.m == 2) return Specialised<2, 2>(lanes);
       if (l.n == 3 && l.m == 1) return Specialised<3, 1>(lanes);
-      if (l.n == 3 && l.m == 2) return Specialised<3, 2>(lanes);
-      if (l.n == 4 && l.m == 1) return Specialised<4, 1>(lanes);
       if (l.n == 4 && l.m == 2) return Specialised<4, 2>(lanes);
     }
   }
-  if (lanes) return Entry<StepLanes, AnySizes, kLanes>::kKernel;
-  return l.small ? General<4>(l.m_stride) : General<8>(l.m_stride);
+  if (lanes) return Entry<StepLanes, AnySizes<0>, kTrackerLanes>::kKernel;
+  if constexpr (kWidth > 1) {
+    if (l.m == 1) return l.small ? kGeneral<1, 1, 4> : kGeneral<1, 1, 8>;
+    if (l.m == 2) return l.small ? kGeneral<2, 2, 4> : kGeneral<2, 2, 8>;
+    if (l.small) return kGeneral<0, 4, 4>;
+    if (l.m == 3) return kGeneral<3, 4, 8>;
+    if (l.m == 4) return kGeneral<4, 4, 8>;
+  }
+  return kGeneral<0, 8, 8>;
 }
 
 // Off the usual path, vectors that fit every layout will do.
@@ -98,10 +108,7 @@ void Replay(const TrackerFrame& frame) { StepPlain(frame.layout, frame, 0).Repla
 
 bool Descend(const TrackerFrame& frame) { return StepPlain(frame.layout, frame, 0).Descend() != 0; }
 
-void Settle(const TrackerFrame& frame) {
-  if (frame.layout.m_stride >= 4) return StepOne<4, 4>(frame.layout, frame, 0).Settle();
-  StepPlain(frame.layout, frame, 0).Settle();
-}
+void Settle(const TrackerFrame& frame) { StepPlain(frame.layout, frame, 0).Settle(); }
 
 }  // namespace
 }  // namespace loopwise::HWY_NAMESPACE

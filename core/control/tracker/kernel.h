@@ -13,19 +13,28 @@
 
 namespace loopwise {
 
-inline constexpr int kLanes = 8;
+inline constexpr int kTrackerLanes = 8;
 inline constexpr int kDefaultMemory = 5;
 
 // What the kernel works on. Trackers in lanes share all but the numbers in `data`.
 struct TrackerFrame {
   TrackerLayout layout;
   double* data = nullptr;
-  const int* ring = nullptr;  // the records' offsets, twice over; age j is ring[newest + j]
+  double* const* ring = nullptr;  // the records, twice over; that of age j is ring[newest + j]
   int newest = 0;
   int depth = 0;  // how many past steps the replay may use: h, or fewer after a break
   bool adaptive = false;
   bool truncated = false;
 };
+
+// Points `ring`, which has room, at the records of `frame`.
+inline void LinkRing(TrackerFrame& frame, double** ring, int stride) {
+  const TrackerLayout& l = frame.layout;
+  for (int i = 0; i < 2 * l.records; ++i) {
+    ring[i] = frame.data + i % l.records * l.record_size * stride;
+  }
+  frame.ring = ring;
+}
 
 // The ages move on by one. Call it before each `act`.
 inline void Advance(TrackerFrame& frame, bool continues) {

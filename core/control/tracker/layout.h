@@ -1,8 +1,8 @@
 // Where each of the tracking policy's numbers lives, in one flat array. policy.h explains them.
 //
-// One tracker stores element i at data[i]. Eight in lanes store it at data[8i + lane]. Matrices go
-// column by column, and columns are padded with zeros to whole vectors. Saved state follows this
-// layout, so changing the state's part of it needs a new kStateVersion.
+// One tracker stores element i at data[i]. Eight in lanes store it at data[8i + lane]. Matrices
+// other than Y go column by column, and are padded with zeros to whole vectors. Saved state follows
+// this layout, so changing the state's part of it needs a new kStateVersion.
 #pragma once
 
 namespace loopwise {
@@ -21,13 +21,14 @@ struct TrackerLayout {
   int windows = rollout + 1;
   int outputs = n + (moves ? 2 * m : m);  // of the replay: e, u and Δu
   int m_stride = m <= 2 ? m : RoundUp(m, m <= 4 ? 4 : 8);
+  int z_stride = RoundUp(2 * n, width);
   int n_stride = RoundUp(n, width);
   int output_stride = RoundUp(outputs, width);
   int descent_stride = RoundUp(windows * m_stride, width);
 
   // A record holds one step. The offsets from here to `record_size` are from a record's start.
   int z = 0;                                    // [ŵ; r], weighted
-  int lag = z + RoundUp(2 * n, width);          // z·z₋ₗ for l = 0 … h
+  int lag = z + z_stride;                       // z·z₋ₗ for l = 0 … h
   int pending = lag + RoundUp(windows, width);  // Y still lacks pending·Zᵀ
   int deviation = pending + m_stride;           // E
   int x = deviation + m_stride;                 // [x − origin; u − u0], as they really were
@@ -36,8 +37,8 @@ struct TrackerLayout {
   int records = memory + rollout + 1;
 
   // The state: a ring of records, then
-  int policy = RoundUp(records * record_size, 8);  // Y, m × 2nH, oldest first
-  int drift = policy + m_stride * 2 * n * memory;  // per row, Σ‖ΔY‖² since the last projection
+  int policy = RoundUp(records * record_size, 8);  // Y: for each age, m rows like z
+  int drift = policy + memory * m * z_stride;      // per row, Σ‖ΔY‖² since the last projection
   int allowance = drift + m_stride;                // per row, the ‖Y − Y then‖² that is safe
   int drift_steps = allowance + m_stride;
   int energy = drift_steps + 1;  // the recent peak of ‖Z‖²
@@ -58,14 +59,16 @@ struct TrackerLayout {
   int truncation = descent + descent_stride * outputs;   // what x₋ₕ adds to the outputs, negated
 
   // Scratch, from Act to the end of Learn.
-  int predicted = truncation + output_stride * n;
+  int baseline = truncation + output_stride * n;  // the outputs if every E were zero
+  int output = baseline + output_stride;
+  int predicted = output + output_stride;
   int older_lags = predicted + n_stride;
-  int output = older_lags + RoundUp(windows, width);
-  int update = output + output_stride;
-  int baseline = update + descent_stride;  // the outputs if every E were zero
-  int output_size = baseline + outputs;    // Σ Wᵢᵢ·outputᵢ²
-  int step = output_size + 1;              // η
+  int update = older_lags + RoundUp(windows, width);
+  int output_size = update + descent_stride;  // Σ Wᵢᵢ·outputᵢ²
+  int step = output_size + 1;                 // η
   int size = step + 1;
+
+  bool operator==(const TrackerLayout&) const = default;
 
   static constexpr int RoundUp(int count, int multiple) {
     return (count + multiple - 1) / multiple * multiple;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/math/gemm.h"
 #include "core/math/in_place.h"
 
 namespace loopwise {
@@ -27,17 +26,21 @@ MemoryPolicy::MemoryPolicy(const Problem& problem, const PolicyOptions& options)
   model_ = {Matrix::Zero(n, n), Matrix::Zero(n, m), Matrix::Zero(m, n), Vector::Zero(n),
             problem.u0};
   design_.SetCost(problem.cost);
-  frame_.layout = {n, m, options.memory, longest_rollout_, true};
+  frame_.layout = LargestLayout();
   capacity_ = frame_.layout.size;
   data_ = AllocateAligned(capacity_);
   ring_.resize(2 * frame_.layout.records);
   frame_.data = data_.get();
-  frame_.ring = ring_.data();
   frame_.adaptive = !options.step_size;
   frame_.truncated = options.as_published;
   block_.resize(m, n);
   clipped_.resize(m, n);
   work_.resize(2 * n * m);
+}
+
+TrackerLayout MemoryPolicy::LargestLayout() const {
+  return {static_cast<int>(model_.B.rows()), static_cast<int>(model_.B.cols()), options_.memory,
+          longest_rollout_, true};
 }
 
 void MemoryPolicy::Start(const Matrix& A, const Matrix& B, const Matrix& K, const Vector& origin) {
@@ -65,20 +68,19 @@ void MemoryPolicy::Arrange(int rollout) {
   TrackerLayout& l = frame_.layout;
   if (rollout != l.rollout) frame_.newest = 0;
   l = TrackerLayout{l.n, l.m, l.memory, rollout, design_.weighs_moves()};
-  for (int i = 0; i < 2 * l.records; ++i) ring_[i] = i % l.records * l.record_size;
+  LinkRing(frame_, ring_.data(), 1);
   kernel_ = KernelForOne(l);
   design_.Write(model_, options_, frame_);
 }
 
 void MemoryPolicy::Forget() {
   std::fill_n(frame_.data, frame_.layout.state_size, 0.0);
-  frame_.depth = 0;
   mean_slope_ = mean_square_ = 0;
 }
 
-double* MemoryPolicy::Columns(int age) const {
+MutableMatrixView MemoryPolicy::Blocks(int age) const {
   const TrackerLayout& l = frame_.layout;
-  return frame_.data + l.policy + (l.memory - 1 - age) * 2 * l.n * l.m_stride;
+  return {frame_.data + l.policy + age * l.m * l.z_stride, l.m, 2 * l.n, l.z_stride, 1};
 }
 
 void MemoryPolicy::SetCost(const Cost& cost) {
@@ -97,7 +99,7 @@ void MemoryPolicy::SetCost(const Cost& cost) {
     const bool kept = before > 0 && after > 0;
     for (int age = 0; age < l.records; ++age) Record(age)[l.z + d] *= kept ? after / before : 0;
     for (int age = 0; age < l.memory; ++age) {
-      for (int a = 0; a < l.m; ++a) Columns(age)[d * l.m_stride + a] *= kept ? before / after : 0;
+      for (int a = 0; a < l.m; ++a) Blocks(age)(a, d) *= kept ? before / after : 0;
     }
   }
   Recorrelate();
@@ -178,7 +180,7 @@ void MemoryPolicy::Project() {
 // Returns a bound on the block's spectral norm, at most `radius` if the block is finite.
 double MemoryPolicy::ProjectBlock(int age, int first, double radius) {
   const TrackerLayout& l = frame_.layout;
-  const MutableMatrixView Y(Columns(age) + first * l.m_stride, l.m, l.n, 1, l.m_stride);
+  const MutableMatrixView Y(&Blocks(age)(0, first), l.m, l.n, l.z_stride, 1);
   for (int a = 0; a < l.m; ++a) {
     const double inverse = 1 / design_.input_scale(a);
     for (int i = 0; i < l.n; ++i) block_(a, i) = Y(a, i) * inverse;
@@ -213,7 +215,7 @@ void MemoryPolicy::Describe(Description& description) const {
   for (int age = 0; age < l.memory; ++age) {
     for (int d = 0; d < 2 * l.n; ++d) {
       for (int a = 0; a < l.m; ++a) {
-        double value = Columns(age)[d * l.m_stride + a];
+        double value = Blocks(age)(a, d);
         for (int j = 0; j < l.windows; ++j) {
           value += Record(j)[l.pending + a] * Record(j + age)[l.z + d];
         }

@@ -37,6 +37,7 @@
 #include "core/control/tracker/design.h"
 #include "core/control/tracker/kernel.h"
 #include "core/control/tracker/options.h"
+#include "core/math/gemm.h"
 
 namespace loopwise {
 
@@ -72,7 +73,8 @@ class MemoryPolicy {
   bool fresh() const { return fresh_; }
   bool quadratic() const { return design_.cost().shape == CostShape::kQuadratic; }
   // For stepping in lanes.
-  TrackerFrame& frame() { return frame_; }
+  const TrackerFrame& frame() const { return frame_; }
+  TrackerLayout LargestLayout() const;
 
   // Adds the model and the law.
   void Describe(Description& description) const;
@@ -81,9 +83,9 @@ class MemoryPolicy {
   size_t Bytes() const;
 
  private:
-  double* Record(int age) const { return frame_.data + frame_.ring[frame_.newest + age]; }
-  // The columns of Y that multiply the record of this age.
-  double* Columns(int age) const;
+  double* Record(int age) const { return frame_.ring[frame_.newest + age]; }
+  // [M P] for the record of this age, less what is pending.
+  MutableMatrixView Blocks(int age) const;
   void Arrange(int rollout);
   void Forget();
   bool LearnShaped();
@@ -96,7 +98,7 @@ class MemoryPolicy {
   TrackerDesign design_;
   size_t capacity_;
   AlignedDoubles data_;
-  std::vector<int> ring_;
+  std::vector<double*> ring_;
   TrackerFrame frame_;
   TrackerKernel kernel_;
   bool started_ = false;

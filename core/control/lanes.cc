@@ -1,0 +1,199 @@
+#include "core/control/lanes.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "core/control/guard.h"
+#include "core/control/tracker/tracker.h"
+#include "core/math/simd.h"
+
+namespace loopwise {
+namespace {
+
+constexpr int kFewestLoops = 3;
+
+template <typename Work>
+void ForEach(uint32_t lanes, Work&& work) {
+  for (; lanes != 0; lanes &= lanes - 1) work(std::countr_zero(lanes));
+}
+
+}  // namespace
+
+std::unique_ptr<LoopLanes> LoopLanes::Join(std::span<Loop* const> loops) {
+  if (loops.size() > kCount || CurrentSimdLevel() == SimdLevel::kBaseline) return nullptr;
+  TrackerLayout largest;
+  int count = 0;
+  for (Loop* const loop : loops) {
+    if (loop == nullptr) continue;
+    auto* const tracker = dynamic_cast<Tracker*>(&loop->controller());
+    if (tracker == nullptr) return nullptr;
+    const TrackerLayout layout = tracker->policy().LargestLayout();
+    if (!layout.small || (count > 0 && layout != largest)) return nullptr;
+    largest = layout;
+    ++count;
+  }
+  if (count < kFewestLoops) return nullptr;
+  return std::unique_ptr<LoopLanes>(new LoopLanes(loops, largest));
+}
+
+LoopLanes::LoopLanes(std::span<Loop* const> loops, const TrackerLayout& largest)
+    : guards_(largest.n, largest.m), policies_(largest), outputs_(largest.n), inputs_(largest.m) {
+  for (size_t lane = 0; lane < loops.size(); ++lane) {
+    if (loops[lane] == nullptr) continue;
+    present_ |= 1U << lane;
+    loops_[lane] = loops[lane];
+    trackers_[lane] = static_cast<Tracker*>(&loops[lane]->controller());
+  }
+}
+
+StepInput LoopLanes::Gather(int lane, const double* y, const double* r) {
+  Alone& alone = alone_[lane];
+  for (int i = 0; i < outputs_; ++i) {
+    alone.y[i] = y[i * kCount + lane];
+    alone.r[i] = r[i * kCount + lane];
+  }
+  return {.y = Values(alone.y).first(outputs_), .r = Values(alone.r).first(outputs_)};
+}
+
+void LoopLanes::Act(const double* y, const double* r, double* u) {
+  ForEach(std::exchange(remarked_, 0), [&](int lane) { verdicts_[lane] = {}; });
+  ForEach(present_ & ~aboard_, [&](int lane) {
+    verdicts_[lane] = loops_[lane]->Act(Gather(lane, y, r), ActionOf(lane));
+  });
+  if (aboard_ != 0) {
+    Mask admitted = 0;
+    ForEach(guards_.Unusual(y, r) & aboard_, [&](int lane) {
+      if (Admit(lane, y, r)) admitted |= 1U << lane;
+    });
+    policies_.Act(y, r, guards_.sent(), u);
+    const Mask outside = guards_.Record(y, r, u) & aboard_ & ~admitted;
+    ForEach(outside, [&](int lane) { guards_.Report(lane, loops_[lane]->guard()); });
+    remarked_ = admitted | outside;
+    ForEach(remarked_, [&](int lane) { Finish(lane, u); });
+  }
+  remarked_ |= present_ & ~aboard_;
+  ForEach(present_ & ~aboard_, [&](int lane) {
+    for (int a = 0; a < inputs_; ++a) u[a * kCount + lane] = alone_[lane].u[a];
+  });
+}
+
+// Shows the step to the lane's own guard. If the policy is not to see the step just as it came, the
+// lane leaves, and acts alone.
+bool LoopLanes::Admit(int lane, const double* y, const double* r) {
+  Guard& guard = loops_[lane]->guard();
+  guards_.Report(lane, guard);
+  const StepInput input = Gather(lane, y, r);
+  const Observation* const seen = guard.Admit(input);
+  if (seen != nullptr && seen->continues && std::ranges::equal(seen->r, input.r)) return true;
+  Leave(lane);
+  const MutableValues action = ActionOf(lane);
+  if (seen == nullptr) {
+    verdicts_[lane] = guard.Refuse(action);
+  } else {
+    verdicts_[lane] = guard.Finish(trackers_[lane]->Act(*seen, action), action);
+    unlearned_ |= 1U << lane;
+  }
+  return false;
+}
+
+void LoopLanes::Finish(int lane, double* u) {
+  const MutableValues action = ActionOf(lane);
+  for (int a = 0; a < inputs_; ++a) action[a] = u[a * kCount + lane];
+  verdicts_[lane] = loops_[lane]->guard().Finish({}, action);
+  for (int a = 0; a < inputs_; ++a) u[a * kCount + lane] = action[a];
+  guards_.Follow(lane, *loops_[lane]);
+}
+
+void LoopLanes::Learn() {
+  if (aboard_ != 0) {
+    ForEach(policies_.Learn() & aboard_,
+            [&](int lane) { policies_.Project(lane, trackers_[lane]->policy()); });
+  }
+  ForEach(std::exchange(unlearned_, 0), [&](int lane) { trackers_[lane]->Learn(); });
+  ForEach(present_ & ~aboard_, [&](int lane) {
+    loops_[lane]->Learn();
+    Board(lane);
+  });
+}
+
+void LoopLanes::Board(int lane) {
+  Loop& loop = *loops_[lane];
+  const MemoryPolicy& policy = trackers_[lane]->policy();
+  if (!policy.started() || loop.mode().frozen || loop.mode().shadow) return;
+  if (!loop.guard().steady() || !policies_.Add(lane, policy, aboard_ == 0)) return;
+  guards_.Follow(lane, loop);
+  aboard_ |= 1U << lane;
+}
+
+void LoopLanes::Leave(int lane) {
+  guards_.Report(lane, loops_[lane]->guard());
+  policies_.CopyOut(lane, trackers_[lane]->policy());
+  aboard_ &= ~(1U << lane);
+}
+
+void LoopLanes::Sync() {
+  ForEach(aboard_, [&](int lane) { Leave(lane); });
+}
+
+void LoopLanes::Drop(int lane) {
+  ForEach(aboard_ & 1U << lane, [&](int) { Leave(lane); });
+  present_ &= ~(1U << lane);
+}
+
+std::unique_ptr<LoopBank> LoopBank::Join(std::span<const std::unique_ptr<Loop>> loops) {
+  auto bank = std::make_unique<LoopBank>();
+  for (const auto& loop : loops) bank->rest_.push_back(loop.get());
+  std::span<Loop* const> left = bank->rest_;
+  while (auto group =
+             LoopLanes::Join(left.first(std::min<size_t>(left.size(), LoopLanes::kCount)))) {
+    bank->groups_.push_back(std::move(group));
+    left = left.subspan(std::min<size_t>(left.size(), LoopLanes::kCount));
+  }
+  if (bank->groups_.empty()) return nullptr;
+  bank->rest_.erase(bank->rest_.begin(), bank->rest_.end() - std::ssize(left));
+  bank->outputs_ = loops[0]->problem().outputs;
+  bank->inputs_ = loops[0]->problem().inputs;
+  return bank;
+}
+
+void LoopBank::Act(Values y, Values r, MutableValues u, std::span<Verdict> verdicts) {
+  constexpr size_t kCount = LoopLanes::kCount;
+  alignas(64) std::array<double, kMaxLaneChannels * kCount> lane_y{}, lane_r{}, lane_u{};
+  size_t first = 0;
+  for (const auto& group : groups_) {
+    const size_t count = std::min(kCount, verdicts.size() - first);
+    for (size_t i = 0; i < outputs_; ++i) {
+      for (size_t lane = 0; lane < count; ++lane) {
+        lane_y[i * kCount + lane] = y[(first + lane) * outputs_ + i];
+        lane_r[i * kCount + lane] = r[(first + lane) * outputs_ + i];
+      }
+    }
+    group->Act(lane_y.data(), lane_r.data(), lane_u.data());
+    for (size_t lane = 0; lane < count; ++lane, ++first) {
+      for (size_t a = 0; a < inputs_; ++a) u[first * inputs_ + a] = lane_u[a * kCount + lane];
+      verdicts[first] = group->verdict(static_cast<int>(lane));
+    }
+  }
+  for (Loop* const loop : rest_) {
+    const StepInput input{.y = y.subspan(first * outputs_, outputs_),
+                          .r = r.subspan(first * outputs_, outputs_)};
+    verdicts[first] = loop->Act(input, u.subspan(first * inputs_, inputs_));
+    ++first;
+  }
+}
+
+void LoopBank::Learn() {
+  for (Loop* const loop : rest_) loop->Learn();
+  // Those that acted last are still in the cache, and those that learn last will be at the next
+  // step.
+  for (auto group = groups_.rbegin(); group != groups_.rend(); ++group) (*group)->Learn();
+}
+
+void LoopBank::Sync() {
+  for (const auto& group : groups_) group->Sync();
+}
+
+size_t LoopBank::Bytes() const { return groups_.size() * groups_[0]->Bytes(); }
+
+}  // namespace loopwise

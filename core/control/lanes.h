@@ -1,0 +1,94 @@
+// Steps many small trackers at once, one per lane of a vector, with the bits that each would give
+// alone.
+//
+// A tracker joins the lanes once it controls, with a quadratic cost and its learning on. While it
+// identifies, and around a reading that its guard refuses, it steps alone. Nothing here allocates
+// but Join.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "core/control/loop.h"
+#include "core/control/tracker/guard_lanes.h"
+#include "core/control/tracker/policy_lanes.h"
+
+namespace loopwise {
+
+class Tracker;
+
+// Up to eight loops. Values are laid out as [channel·8 + lane], and a step has no `applied`,
+// preview, reset or gap. A lane without a loop may hold anything, and gets anything.
+class LoopLanes {
+ public:
+  static constexpr int kCount = kTrackerLanes;
+
+  // Null unless lanes would pay: the loops must be several trackers of one size, with at most four
+  // states and inputs. An entry may be null. The loops outlive the result.
+  static std::unique_ptr<LoopLanes> Join(std::span<Loop* const> loops);
+
+  void Act(const double* y, const double* r, double* u);
+  void Learn();
+  // Of the last Act.
+  const Verdict& verdict(int lane) const { return verdicts_[lane]; }
+
+  // Between steps: brings the loops up to date, so that they can be used directly until the next
+  // Act, even to step.
+  void Sync();
+  // Between steps: brings one loop up to date, and steps it no more.
+  void Drop(int lane);
+
+  size_t Bytes() const { return sizeof(*this) + policies_.Bytes(); }
+
+ private:
+  using Mask = uint32_t;  // a bit per lane
+
+  // One lane's step, with its values side by side.
+  struct Alone {
+    std::array<double, kMaxLaneChannels> y, r, u;
+  };
+
+  LoopLanes(std::span<Loop* const> loops, const TrackerLayout& largest);
+  StepInput Gather(int lane, const double* y, const double* r);
+  MutableValues ActionOf(int lane) { return MutableValues(alone_[lane].u).first(inputs_); }
+  bool Admit(int lane, const double* y, const double* r);
+  void Finish(int lane, double* u);
+  void Board(int lane);
+  void Leave(int lane);
+
+  GuardLanes guards_;
+  PolicyLanes policies_;
+  int outputs_, inputs_;
+  Mask present_ = 0;
+  Mask aboard_ = 0;     // the policy lives in policies_
+  Mask remarked_ = 0;   // the verdict may be other than the plain one
+  Mask unlearned_ = 0;  // left during this step, and its tracker has yet to learn
+  std::array<Loop*, kCount> loops_{};
+  std::array<Tracker*, kCount> trackers_{};
+  std::array<Verdict, kCount> verdicts_{};
+  std::array<Alone, kCount> alone_{};
+};
+
+// Any number of loops, eight to a LoopLanes. Values come loop by loop.
+class LoopBank {
+ public:
+  // Null unless lanes would pay. No entry is null.
+  static std::unique_ptr<LoopBank> Join(std::span<const std::unique_ptr<Loop>> loops);
+
+  void Act(Values y, Values r, MutableValues u, std::span<Verdict> verdicts);
+  void Learn();
+  // As in LoopLanes.
+  void Sync();
+  size_t Bytes() const;
+
+ private:
+  size_t outputs_ = 0, inputs_ = 0;
+  std::vector<std::unique_ptr<LoopLanes>> groups_;
+  std::vector<Loop*> rest_;  // too few for a group
+};
+
+}  // namespace loopwise

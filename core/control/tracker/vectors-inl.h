@@ -1,0 +1,91 @@
+// The vector operations that the tracker's kernel is written in; see kernel-inl.h.
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// A place in a tracker's array, whose elements are kStride doubles apart.
+template <int kStride, typename Double = double>
+struct Place {
+  Double* at;
+  HWY_INLINE Place operator+(ptrdiff_t elements) const { return {at + elements * kStride}; }
+};
+
+// Vectors of kDoubles: neighbouring rows if kStride is 1, else one row in several lanes.
+template <int kDoubles, int kStride>
+struct Vectors {
+  using Tag = hn::FixedTag<double, kDoubles>;
+  using Vec = hn::Vec<Tag>;
+  static constexpr int kRows = kStride == 1 ? kDoubles : 1;
+  // A dot product is summed in interleaved parts, one per row of a small tracker's vector. This
+  // many vectors hold them.
+  static constexpr int kParts = kStride == 1 ? 1 : std::min(kDoubles, 4);
+
+  static HWY_INLINE Vec All(double value) { return hn::Set(Tag(), value); }
+  template <typename Double>
+  static HWY_INLINE Vec Load(Place<kStride, Double> place) {
+    return hn::LoadU(Tag(), place.at);
+  }
+  static HWY_INLINE void Store(Place<kStride> place, Vec value) {
+    hn::StoreU(value, Tag(), place.at);
+  }
+  // One element, for every row.
+  static HWY_INLINE Vec Spread(Place<kStride> place) {
+    return kStride == 1 ? All(*place.at) : Load(place);
+  }
+
+  // Load, for elements that were only just stored one by one. A processor forwards a store only to
+  // a load that is no wider, and otherwise waits.
+  static HWY_INLINE Vec LoadFresh(Place<kStride> place) {
+    if constexpr (kRows == 2 || kRows == 4) {
+      using Half = Vectors<kDoubles / 2, 1>;
+      return Combine(Tag(), Half::LoadFresh(place + kRows / 2), Half::LoadFresh(place));
+    } else {
+      return Load(place);
+    }
+  }
+
+  // The sum of a dot product's parts, as one element.
+  static HWY_INLINE auto Total(const Vec (&parts)[kParts]) {
+    if constexpr (kStride == 1) {
+      return hn::Set(hn::FixedTag<double, 1>(), hn::GetLane(hn::SumOfLanes(Tag(), parts[0])));
+    } else if constexpr (kParts == 4) {
+      return hn::Add(hn::Add(parts[0], parts[2]), hn::Add(parts[1], parts[3]));
+    } else {
+      return parts[0];
+    }
+  }
+
+  // sum += M·x, for kCount vectors of rows.
+  template <int kCount>
+  static HWY_INLINE void Accumulate(Vec (&sum)[kCount], Place<kStride> M, int stride,
+                                    Place<kStride> x, int columns) {
+    for (int j = 0; j < columns; ++j) {
+      const Vec factor = Spread(x + j);
+      for (int v = 0; v < kCount; ++v) {
+        sum[v] = hn::MulAdd(Load(M + (ptrdiff_t{j} * stride + v * kRows)), factor, sum[v]);
+      }
+    }
+  }
+
+  // out = M·x.
+  template <int kCount = 6>
+  static HWY_INLINE void Product(Place<kStride> out, Place<kStride> M, int stride, int rows,
+                                 Place<kStride> x, int columns) {
+    int row = 0;
+    for (; row + (kCount - 1) * kRows < rows; row += kCount * kRows) {
+      Vec sum[kCount];
+      for (int v = 0; v < kCount; ++v) sum[v] = All(0);
+      Accumulate(sum, M + row, stride, x, columns);
+      for (int v = 0; v < kCount; ++v) Store(out + (row + v * kRows), sum[v]);
+    }
+    if constexpr (kCount > 1) {
+      Product<std::bit_floor(kCount - 1U)>(out + row, M + row, stride, rows - row, x, columns);
+    }
+  }
+
+  // Two sums that take turns wait half as long for each multiply-add as one does.
+  static HWY_INLINE void TakeTurns(Vec& a, Vec& b) {
+    const Vec old = a;
+    a = b;
+    b = old;
+  }
+};
