@@ -5,8 +5,8 @@ cd "$(dirname "$0")/../.."
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-rm -f dist/*.whl
-uv build --quiet --wheel --out-dir dist client/python
+rm -rf dist
+uv build --quiet --out-dir dist client/python
 LOOPWISE_BUILD=$PWD/build uv build --quiet --wheel --out-dir "$work" client/python-native
 # This copies in the shared libraries that the server and the extension need.
 uv tool run --quiet --with patchelf auditwheel repair --wheel-dir dist "$work"/*.whl
