@@ -198,8 +198,29 @@ def test_the_papers_are_known_with_any_seeds_but_not_once_changed():
 
 
 KEYS = st.sampled_from(
-    "plants controllers disturbances comparators seeds steps Q A system name auto tracker log "
-    "log_y recorded file columns exosystem identification horizon shape".split()
+    [
+        "plants",
+        "controllers",
+        "disturbances",
+        "comparators",
+        "seeds",
+        "steps",
+        "Q",
+        "A",
+        "system",
+        "name",
+        "auto",
+        "tracker",
+        "log",
+        "log_y",
+        "recorded",
+        "file",
+        "columns",
+        "exosystem",
+        "identification",
+        "horizon",
+        "shape",
+    ]
 )
 LEAVES = st.none() | st.booleans() | st.integers() | st.floats() | KEYS
 TREES = st.recursive(

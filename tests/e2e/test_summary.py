@@ -1,5 +1,7 @@
 """Statistics over seeds."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,10 +13,11 @@ SETTING = {"plant": "p", "disturbance": "d", "reference": "r"}
 
 def summarize(folder, runs, chunk):
     runs = runs.assign(**SETTING, steps=10, warmup=0, message="", run=range(len(runs)))
-    summarizer = Summarizer(["cost"], folder)
-    for start in range(0, len(runs), chunk):
-        summarizer.add(runs[start : start + chunk])
-    return summarizer.finish().set_index("controller")
+    with (folder / "spill").open("w+b") as spill:
+        summarizer = Summarizer(["unused", "cost"], spill)
+        for start in range(0, len(runs), chunk):
+            summarizer.add(runs[start : start + chunk].assign(unused=np.nan))
+        return summarizer.finish().set_index("controller")
 
 
 @pytest.mark.parametrize("n", [6, 7, 20, 101, 5000])
@@ -32,6 +35,26 @@ def test_statistics_match_pandas_however_the_runs_arrive(tmp_path, chunk):
     summary = summarize(tmp_path, runs, chunk)
     assert summary["first_run"].to_dict() == {"b": 0, "a": 1}
     np.testing.assert_allclose(summary[[f"cost_{name}" for name in expected]], expected)
+
+
+def test_a_million_runs_are_summarized_in_the_memory_of_one_column(tmp_path):
+    columns = list("abcd")
+    chunk = pd.DataFrame(dict.fromkeys(columns, np.arange(10_000.0)))
+    chunk = chunk.assign(
+        **SETTING, controller="c", status="ok", message="", steps=1, warmup=0, run=0
+    )
+    with (tmp_path / "spill").open("w+b") as spill:
+        summarizer = Summarizer(columns, spill)
+        tracemalloc.start()
+        try:
+            for _ in range(100):
+                summarizer.add(chunk)
+            row = summarizer.finish().iloc[0]
+            peak = tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+    assert (row["runs"], row["d_median"]) == (1_000_000, 4999.5)
+    assert peak < 12e6
 
 
 def test_a_diverged_run_counts_as_infinite(tmp_path):

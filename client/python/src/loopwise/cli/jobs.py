@@ -97,9 +97,7 @@ def _show(client: Client, args: argparse.Namespace) -> None:
         from loopwise.report.cells import results_table
         from loopwise.report.terminal import print_table
 
-        with tempfile.TemporaryDirectory() as scratch:
-            outcome = collect(JobSource(job, wait=False), lambda _: None, Path(scratch), quiet=True)
-        print_table(results_table(outcome.summary))
+        print_table(results_table(collect(JobSource(job, wait=False)).summary))
 
 
 def _follow(client: Client, args: argparse.Namespace) -> None:

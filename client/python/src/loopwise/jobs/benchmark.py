@@ -59,9 +59,11 @@ def bench(
             from loopwise.jobs.cluster import ClusterSource, connect_scheduler
 
             cluster = stack.enter_context(connect_scheduler(scheduler))
-            sources += [ClusterSource(cluster, each, isa) for each in specs]
+            for each in specs:
+                source = ClusterSource(cluster, each, isa)
+                sources.append(stack.enter_context(contextlib.closing(source)))
 
-        # This import takes about a second, during which a server's jobs run.
+        # This import takes about a second, during which the runs go on.
         from loopwise.report.files import publish
 
         return publish(sources, Path(out), quiet=quiet)

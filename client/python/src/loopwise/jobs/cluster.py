@@ -18,6 +18,7 @@ from typing import Any
 from loopwise.errors import Error, FailedPrecondition, Timeout, Unavailable
 from loopwise.jobs import tasks
 from loopwise.jobs.progress import progress_bar
+from loopwise.jobs.spec import count_seeds
 from loopwise.jobs.trajectory import Trajectory
 from loopwise.v1 import jobs_pb2
 from loopwise.v1.spec_pb2 import Spec
@@ -27,6 +28,7 @@ _SHARES_PER_THREAD = 16
 _IN_FLIGHT_PER_THREAD = 4
 _LANES = 8  # the server steps this many seeds together
 _RETRIES = 2
+_INLINE_BYTES = 1 << 18
 _CONNECT_SECONDS = 10
 _NO_WORKER_SECONDS = 1800  # long, since workers may be waiting in a batch queue
 
@@ -50,46 +52,54 @@ def connect_scheduler(scheduler: Any) -> Iterator[Any]:
 
 
 class ClusterSource:
-    """A spec's runs on a cluster, as the source of a report."""
+    """A spec's runs on a cluster, as the source of a report. They begin at once."""
 
     def __init__(self, client: Any, spec: Spec, isa: str | None) -> None:
         self._client = client
         self._isa = isa
         self.spec = spec
-        # The result of a task, unlike scattered data, comes back if its worker dies.
-        self._shared_spec = client.submit(bytes, spec.SerializeToString(), pure=False)
+        # Dask prefers the workers that hold a task's inputs, so only a large spec is stored there.
+        # It is the result of a task, which unlike scattered data comes back if its worker dies.
+        data = spec.SerializeToString()
+        large = len(data) > _INLINE_BYTES
+        self._shared_spec = client.submit(bytes, data, pure=False) if large else data
         self._origin, layout = self._result(self._submit(tasks.check_spec, retries=0))
         self.layout = jobs_pb2.Layout.FromString(layout)
         self.build = jobs_pb2.Build(
             version=self._origin.version, instruction_level=self._origin.instruction_level
         )
+        self._shares = cut_shares(
+            self.layout.runs, count_seeds(spec), len(spec.controllers), self._threads()
+        )
+        self._pending: deque[tuple[range, Any]] = deque()
+        self._top_up()
 
     def chunks(self, *, quiet: bool) -> Iterator[jobs_pb2.ResultsResponse]:
-        shares = cut_shares(self.layout.runs, len(self.layout.controllers), self._threads())
-        pending: deque[tuple[range, Any]] = deque()
-        try:
-            with progress_bar(self.layout.runs, quiet=quiet) as show:
-                while True:
-                    threads = self._threads()
-                    room = max(0, _IN_FLIGHT_PER_THREAD * max(threads, 1) - len(pending))
-                    for share in itertools.islice(shares, room):
-                        future = self._submit(tasks.run_share, share, priority=-share.start)
-                        pending.append((share, future))
-                    if not pending:
-                        return
-                    show(pending[0][0].start, f"on {threads} threads")
-                    for chunk in self._checked(pending[0][1]):
-                        yield jobs_pb2.ResultsResponse.FromString(chunk)
-                    pending.popleft()[1].release()
-        finally:
-            for _, future in pending:
-                future.release()
+        with progress_bar(self.layout.runs, quiet=quiet) as show:
+            while self._pending:
+                share, future = self._pending[0]
+                show(share.start, "on the cluster")
+                chunks = self._checked(future)
+                self._pending.popleft()
+                self._top_up()
+                yield from map(jobs_pb2.ResultsResponse.FromString, chunks)
+
+    def close(self) -> None:
+        """Withdraws the shares that have not begun."""
+        while self._pending:
+            self._pending.pop()[1].release()
 
     def trajectories(self, windows: Sequence[tuple[int, int]]) -> list[Trajectory]:
         size = max(1, math.ceil(len(windows) / max(self._threads(), 1)))
         batches = [windows[i : i + size] for i in range(0, len(windows), size)]
         futures = [self._submit(tasks.run_trajectories, batch) for batch in batches]
         return [trajectory for future in futures for trajectory in self._checked(future)]
+
+    def _top_up(self) -> None:
+        room = _IN_FLIGHT_PER_THREAD * max(self._threads(), 2) - len(self._pending)
+        for share in itertools.islice(self._shares, max(room, 0)):
+            future = self._submit(tasks.run_share, share, priority=-share.start)
+            self._pending.append((share, future))
 
     def _submit(self, task: Callable[..., Any], *arguments: Any, **options: int) -> Any:
         options = {"retries": _RETRIES} | options
@@ -131,11 +141,23 @@ class ClusterSource:
             raise Unavailable(f"the cluster could not run a share: {error}") from error
 
 
-def cut_shares(runs: int, controllers: int, threads: int) -> Iterator[range]:
-    """Ranges that cover the runs: short enough to keep every thread busy until the end."""
+def cut_shares(runs: int, seeds: int, controllers: int, threads: int) -> Iterator[range]:
+    """Ranges that cover the runs, short enough to keep every thread busy until the end.
+
+    A scenario's runs are seeds × controllers. Its controllers share each seed's draw, and the
+    server steps several seeds together, so the cuts keep both whole where they can.
+    """
     threads = max(threads, 2)
-    batch = _LANES * controllers
-    size = min(math.ceil(runs / (_SHARES_PER_THREAD * threads)), MAX_SHARE)
-    if runs >= 4 * threads * batch and batch <= MAX_SHARE:
-        size = batch * max(1, size // batch)
-    return (range(start, min(start + size, runs)) for start in range(0, runs, size))
+    scenario = seeds * controllers
+    wanted = min(runs // (_SHARES_PER_THREAD * threads), MAX_SHARE)
+    if wanted >= scenario:
+        block = size = wanted - wanted % scenario
+    elif wanted >= (batch := _LANES * controllers):
+        block, size = scenario, wanted - wanted % batch
+    else:
+        # Runs are few, so each scenario is dealt evenly to all the threads.
+        parts = threads * math.ceil(seeds / (_LANES * threads))
+        block, size = scenario, controllers * math.ceil(seeds / parts)
+    for first in range(0, runs, block):
+        last = min(first + block, runs)
+        yield from (range(start, min(start + size, last)) for start in range(first, last, size))

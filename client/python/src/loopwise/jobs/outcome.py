@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -60,23 +61,29 @@ class Outcome:
 
 
 def collect(
-    source: Source, write: Callable[[pd.DataFrame], None], scratch: Path, *, quiet: bool
+    source: Source,
+    write: Callable[[pd.DataFrame], None] | None = None,
+    scratch: Path | None = None,
+    *,
+    quiet: bool = True,
 ) -> Outcome:
     """Passes each chunk of runs to `write`, and keeps their statistics and some curves."""
     layout = source.layout
     has_cuts = {"cuts", "cut_bound"} <= set(layout.columns)
-    summarizer = Summarizer([*layout.columns, *["cut_share"] * has_cuts], scratch)
     curves = _CurveKeeper(layout, max(source.spec.steps))
-    for chunk in source.chunks(quiet=quiet):
-        runs = to_frame(layout, chunk)
-        write(runs)
-        curves.add(runs, chunk.curves)
-        summarizer.add(
-            runs.assign(cut_share=runs["cuts"] / runs["cut_bound"]) if has_cuts else runs
-        )
-    if not curves.settings:
-        raise FailedPrecondition("no run has finished, so there is nothing to report")
-    return Outcome(source, summarizer.finish(), curves.settings, curves.finish())
+    with tempfile.TemporaryFile(dir=scratch) as spill:
+        summarizer = Summarizer([*layout.columns, *["cut_share"] * has_cuts], spill)
+        for chunk in source.chunks(quiet=quiet):
+            runs = to_frame(layout, chunk)
+            if write:
+                write(runs)
+            curves.add(runs, chunk.curves)
+            if has_cuts:
+                runs = runs.assign(cut_share=runs["cuts"] / runs["cut_bound"])
+            summarizer.add(runs)
+        if not curves.settings:
+            raise FailedPrecondition("no run has finished, so there is nothing to report")
+        return Outcome(source, summarizer.finish(), curves.settings, curves.finish())
 
 
 class _CurveKeeper:

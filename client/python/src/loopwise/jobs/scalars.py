@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from loopwise.errors import InvalidArgument
 from loopwise.tables import read_array
 
-MAX_VALUES = 1 << 23
+MAX_VALUES = 1 << 22
 
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 

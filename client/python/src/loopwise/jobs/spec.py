@@ -45,6 +45,10 @@ def load_specs(spec: SpecLike, *, seeds: int | None = None) -> list[Spec]:
     return [load_spec(each, seeds=seeds) for each in chosen]
 
 
+def count_seeds(spec: Spec) -> int:
+    return len(spec.seed_list) or spec.seeds or 1
+
+
 def is_paper(spec: Spec) -> bool:
     """Whether `spec` is one of the papers' experiments, with any number of seeds."""
     return spec.name in _PAPERS and spec == load_spec(_PAPERS[spec.name], seeds=spec.seeds)

@@ -9,8 +9,10 @@ and covers less than 95%.
 from __future__ import annotations
 
 import functools
+import io
+import math
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -22,47 +24,64 @@ from loopwise.jobs.runs import GROUP
 STATISTICS = ("median", "low", "high", "mean", "min", "max")
 
 
-class Summarizer:
-    """Spills each column to `folder` as the runs come, and later reads them one at a time."""
+@dataclass
+class _Group:
+    """The runs of one controller in one scenario."""
 
-    def __init__(self, columns: Sequence[str], folder: Path) -> None:
-        self._files = {column: folder / str(i) for i, column in enumerate(columns)}
-        self._members = folder / "groups"
-        self._numbers: dict[tuple[Any, ...], int] = {}
-        self._groups: list[dict[str, Any]] = []
+    warmup: int
+    first_run: int
+    runs: int = 0
+    diverged: int = 0
+    failed: int = 0
+    message: str = ""
+    # Each chunk's offset in the spill, where its values lie column by column, and its runs.
+    pieces: list[tuple[int, int]] = field(default_factory=list)
+
+
+class Summarizer:
+    """Writes values to `spill` as they come, and later holds one column of one group at a time."""
+
+    def __init__(self, columns: Sequence[str], spill: io.BufferedRandom) -> None:
+        self._columns = list(columns)
+        self._spill = spill
+        self._groups: dict[Any, _Group] = {}
+        self._applies = np.zeros(len(columns), dtype=bool)
 
     def add(self, runs: pd.DataFrame) -> None:
-        members = np.empty(len(runs), np.int32)
-        statuses = runs["status"].to_numpy()
-        messages = runs["message"].to_numpy()
+        values = runs[self._columns].to_numpy(np.float64)
+        self._applies |= ~np.isnan(values).all(axis=0)
+        numbers, warmups, statuses, messages = (
+            runs[name].to_numpy() for name in ("run", "warmup", "status", "message")
+        )
         found = runs.groupby(GROUP, sort=False).indices
         for key, rows in sorted(found.items(), key=lambda item: item[1][0]):
-            assert isinstance(key, tuple)
-            if key not in self._numbers:
-                self._numbers[key] = len(self._groups)
-                self._groups.append(_new_group(key, runs, int(rows[0])))
-            members[rows] = self._numbers[key]
-            group = self._groups[self._numbers[key]]
-            group["runs"] += len(rows)
-            group["diverged"] += int(np.sum(statuses[rows] == "diverged"))
-            group["failed"] += int(np.sum(statuses[rows] == "failed"))
-            group["message"] = group["message"] or next(filter(None, messages[rows]), "")
-        _append(self._members, members)
-        for column, path in self._files.items():
-            _append(path, runs[column].to_numpy(np.float64))
+            group = self._groups.setdefault(key, _Group(warmups[rows[0]], numbers[rows[0]]))
+            group.runs += len(rows)
+            group.diverged += int(np.sum(statuses[rows] == "diverged"))
+            group.failed += int(np.sum(statuses[rows] == "failed"))
+            group.message = group.message or next(filter(None, messages[rows]), "")
+            group.pieces.append((self._spill.tell(), len(rows)))
+            self._spill.write(values[rows].T.tobytes())
 
     def finish(self) -> pd.DataFrame:
         """A row per scenario and controller, with COLUMN_STATISTIC for each column that applies."""
-        members = np.fromfile(self._members, np.int32)
-        order = np.argsort(members, kind="stable")
-        ends = np.cumsum(np.bincount(members))[:-1]
-        columns: dict[str, NDArray[np.float64]] = {}
-        for column, path in self._files.items():
-            values = np.fromfile(path)
-            if not np.isnan(values).all():
-                described = np.array([_describe(v) for v in np.split(values[order], ends)])
-                columns |= {f"{column}_{s}": described[:, i] for i, s in enumerate(STATISTICS)}
-        return pd.DataFrame(self._groups).join(pd.DataFrame(columns))
+        wanted = np.flatnonzero(self._applies)
+        statistics = np.empty((len(self._groups), len(wanted), len(STATISTICS)))
+        for row, group in zip(statistics, self._groups.values(), strict=True):
+            row[:] = [_describe(self._read(group, int(column))) for column in wanted]
+        names = [f"{self._columns[i]}_{statistic}" for i in wanted for statistic in STATISTICS]
+        keys = pd.DataFrame(list(self._groups), columns=GROUP)
+        counts = pd.DataFrame(map(vars, self._groups.values())).drop(columns="pieces")
+        return keys.join([counts, pd.DataFrame(statistics.reshape(len(keys), -1), columns=names)])
+
+    def _read(self, group: _Group, column: int) -> NDArray[np.float64]:
+        values = np.empty(group.runs)
+        start = 0
+        for offset, count in group.pieces:
+            self._spill.seek(offset + column * count * values.itemsize)
+            self._spill.readinto(values[start : start + count].data)
+            start += count
+        return values
 
 
 def median_interval(ordered: NDArray[np.float64]) -> tuple[Any, Any, Any]:
@@ -88,31 +107,24 @@ def regret_slopes(summary: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _new_group(key: tuple[Any, ...], runs: pd.DataFrame, row: int) -> dict[str, Any]:
-    first = {"warmup": runs["warmup"].iat[row], "first_run": runs["run"].iat[row]}
-    counts = {"runs": 0, "diverged": 0, "failed": 0, "message": ""}
-    return dict(zip(GROUP, key, strict=True)) | first | counts
-
-
-def _append(path: Path, values: NDArray[Any]) -> None:
-    with path.open("ab") as file:
-        file.write(values.tobytes())
-
-
 def _describe(values: NDArray[np.float64]) -> tuple[float, ...]:
-    """The STATISTICS of the values that apply."""
-    values = values[~np.isnan(values)]
+    """The STATISTICS of the values that apply. It sorts them."""
+    values.sort()
+    values = values[: np.searchsorted(values, np.nan)]
     if not len(values):
         return (np.nan,) * len(STATISTICS)
-    values.sort()
     return (*median_interval(values), values.sum() / len(values), values[0], values[-1])
 
 
 @functools.cache
 def _interval_rank(n: int) -> int:
-    j = np.arange(1, n // 2 + 1)
-    log_masses = np.concatenate([[0.0], np.cumsum(np.log((n - j + 1) / j))]) - n * np.log(2)
-    return max(1, int(np.searchsorted(np.cumsum(np.exp(log_masses)), 0.025, side="right")))
+    # The mass more than 20 standard deviations below the mean is negligible.
+    k = max(0, n // 2 - 10 * math.isqrt(n))
+    scale = math.lgamma(n + 1) - n * math.log(2)
+    below = 0.0
+    while (below := below + math.exp(scale - math.lgamma(k + 1) - math.lgamma(n - k + 1))) <= 0.025:
+        k += 1
+    return max(k, 1)
 
 
 def _slope(steps: pd.Series[int], regrets: pd.Series[float]) -> float:

@@ -6,17 +6,22 @@ import contextlib
 import functools
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import ParamSpec, TypeVar
 
 from loopwise.client import connect
+from loopwise.errors import Error
 from loopwise.jobs.job import check, submit
 from loopwise.jobs.trajectory import Trajectory, fetch_trajectory
 from loopwise.private_server import find_binary
 from loopwise.rpc import Rpc
 from loopwise.v1 import jobs_pb2
 from loopwise.v1.spec_pb2 import Spec
+
+_Arguments = ParamSpec("_Arguments")
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,21 @@ class Origin:
         return f"{self.worker} has {self.version} (build {self.digest}) at {self.instruction_level}"
 
 
+def _portable(task: Callable[_Arguments, _Value]) -> Callable[_Arguments, _Value]:
+    """Raises Loopwise's errors anew, since the gRPC errors behind them cannot be pickled."""
+
+    @functools.wraps(task)
+    def portable(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Value:
+        try:
+            return task(*arguments, **options)
+        except Error as error:
+            bare = type(error)(str(error))
+        raise bare
+
+    return portable
+
+
+@_portable
 def check_spec(spec: bytes, isa: str | None) -> tuple[Origin, bytes]:
     """The spec's layout."""
     with _server(isa) as rpc:
@@ -39,6 +59,7 @@ def check_spec(spec: bytes, isa: str | None) -> tuple[Origin, bytes]:
     return _origin(reply.build), reply.layout.SerializeToString()
 
 
+@_portable
 def run_share(spec: bytes, isa: str | None, runs: range) -> tuple[Origin, list[bytes]]:
     """The chunks of these runs' results."""
     with _server(isa) as rpc:
@@ -46,6 +67,7 @@ def run_share(spec: bytes, isa: str | None, runs: range) -> tuple[Origin, list[b
         return _origin(job.build), [chunk.SerializeToString() for chunk in job.chunks(curves=True)]
 
 
+@_portable
 def run_trajectories(
     spec: bytes, isa: str | None, windows: Sequence[tuple[int, int]]
 ) -> tuple[Origin, list[Trajectory]]:

@@ -23,6 +23,7 @@ class Table:
     rows: list[list[Cell]]
     labels: int  # how many columns at the left hold labels rather than numbers
     headline: bool = False  # shown in the terminal too
+    footnote: str = ""  # explains a mark in the cells
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,9 @@ class Section:
 
 
 def amount(value: float) -> str:
-    """Two decimals, or three digits for what is very large or small."""
+    """Two decimals, or three significant digits for what is very large or below 1."""
     if math.isnan(value):
         return "–"
     if 1000 <= abs(value) < 1e7:
         return f"{value:,.0f}"
-    return f"{value:.2f}" if value == 0 or 0.1 <= abs(value) < 1000 else f"{value:#.3g}"
+    return f"{value:.2f}" if value == 0 or 1 <= abs(value) < 1000 else f"{value:#.3g}"

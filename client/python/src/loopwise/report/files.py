@@ -13,7 +13,7 @@ import pandas as pd
 
 from loopwise.jobs.outcome import Outcome, Source, collect
 from loopwise.jobs.runs import to_frame
-from loopwise.jobs.spec import is_paper
+from loopwise.jobs.spec import count_seeds, is_paper
 from loopwise.jobs.summary import regret_slopes
 from loopwise.report import general, page, paper, terminal
 from loopwise.report.document import Section, Table
@@ -39,9 +39,8 @@ def publish(sources: Sequence[Source], out: Path, *, quiet: bool) -> pd.DataFram
             for source in sources:
                 # One spec's figures are drawn while the next one runs.
                 sections += _describe(outcomes[-1]) if outcomes else []
-                spill = Path(tempfile.mkdtemp(dir=scratch))
                 write = functools.partial(runs.write, source)
-                outcomes.append(collect(source, write, spill, quiet=quiet))
+                outcomes.append(collect(source, write, scratch, quiet=quiet))
         summary = _write_summary(outcomes, scratch)
         (out / "slopes.csv").unlink(missing_ok=True)
         for path in scratch.glob("*.csv"):
@@ -103,7 +102,7 @@ def _facts(outcomes: Sequence[Outcome]) -> list[str]:
     planned = sum(outcome.source.layout.runs for outcome in outcomes)
     count = f"{runs:,} runs" if runs == planned else f"Only {runs:,} of the spec's {planned:,} runs"
     source = outcomes[0].source
-    seeds = len(source.spec.seed_list) or source.spec.seeds or 1
+    seeds = count_seeds(source.spec)
     return [
         f"{count}, {seeds:,} seed{'s' * (seeds > 1)}: {diverged:,} diverged, {failed:,} failed.",
         f"Loopwise {source.build.version}, at instruction level {source.build.instruction_level}.",

@@ -16,11 +16,13 @@ def sections(outcome: Outcome) -> list[Section]:
         cells.messages_table(summary),
     ]
     costs = draw(
-        [panels.dot_panel("mean cost after the warm-up", outcome, "mean_cost")],
+        [panels.dot_panel(f"runs of {summary['steps'].max():,} steps", outcome, "mean_cost")],
         panels.controllers(outcome),
         columns=1,
     )
-    overview = Figure("Mean cost", f"{cells.INTERVALS} Infinite values are not drawn.", costs)
+    overview = Figure(
+        "Mean cost after the warm-up", f"{cells.INTERVALS} Infinite values are not drawn.", costs
+    )
     found = [
         Section("Results", [*_omissions(outcome), overview, *filter(None, tables)]),
         _sweep(outcome),
@@ -34,8 +36,8 @@ def identification(outcome: Outcome) -> Section:
     if "a_error_norm_median" not in outcome.summary:
         return Section("Identification")
     dots = [
-        panels.dot_panel("‖Â − A‖", outcome, "a_error_norm"),
-        panels.dot_panel("‖B̂ − B‖", outcome, "b_error_norm"),
+        panels.dot_panel("‖Â − A‖", outcome, "a_error_norm", "linear"),
+        panels.dot_panel("‖B̂ − B‖", outcome, "b_error_norm", "linear"),
     ]
     caption = f"The spectral norm of each identified model's error. {cells.INTERVALS}"
     svg = draw(dots, panels.controllers(outcome), columns=2)

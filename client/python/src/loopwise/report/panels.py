@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from loopwise.jobs.outcome import MAX_CONTROLLERS, SETTING, Outcome, Setting
 from loopwise.jobs.summary import median_interval
 from loopwise.jobs.trajectory import Trajectory
-from loopwise.report.plots import Panel, Series
+from loopwise.report.plots import Panel, Scale, Series
 
 TAIL = 100  # the number of last steps whose tracking errors are drawn
 
@@ -73,12 +73,14 @@ def average_panel(title: str, outcome: Outcome, setting: Setting) -> Panel:
     series = []
     for name in controllers(outcome):
         if curves := outcome.curves.get((setting, name)):
-            after = curves.steps > warmup
+            # An average of the first few steps says little, and would set the scale.
+            after = curves.steps - warmup > min(9, (curves.steps[-1] - warmup) // 10)
             before = curves.cost[:, curves.steps == warmup].sum(axis=1, keepdims=True)
             steps = curves.steps[after] - warmup
             spent = curves.cost[:, after] - np.where(np.isinf(before), 0, before)
             series.append(_over_seeds(name, steps, spent / steps))
-    return Panel(title, series, "steps after the warm-up" if warmup else "steps", "average cost")
+    xlabel = "steps after the warm-up" if warmup else "steps"
+    return Panel(title, series, xlabel, "average cost", log_at=True)
 
 
 def regret_panel(title: str, outcome: Outcome, setting: Setting) -> Panel:
@@ -87,7 +89,7 @@ def regret_panel(title: str, outcome: Outcome, setting: Setting) -> Panel:
         for name in controllers(outcome)
         if (curves := outcome.curves.get((setting, name))) and curves.regret is not None
     ]
-    return Panel(title, series, "steps", "regret")
+    return Panel(title, series, "steps", "regret", scale="linear" if _alike(series) else "log")
 
 
 def sweep_panel(title: str, rows: pd.DataFrame, column: str, ylabel: str) -> Panel:
@@ -99,7 +101,7 @@ def sweep_panel(title: str, rows: pd.DataFrame, column: str, ylabel: str) -> Pan
     return Panel(title, series, "length of the run", ylabel, log_at=True, scale="log")
 
 
-def dot_panel(title: str, outcome: Outcome, column: str) -> Panel:
+def dot_panel(title: str, outcome: Outcome, column: str, scale: Scale = "either") -> Panel:
     """A column's medians and intervals, a row per setting, at the longest length."""
     rows = drawn_rows(outcome)
     rows = rows[(rows["steps"] == rows["steps"].max()) & rows[f"{column}_median"].notna()]
@@ -107,11 +109,19 @@ def dot_panel(title: str, outcome: Outcome, column: str) -> Panel:
         _from_summary(str(name), _places(outcome, group), group, column)
         for name, group in rows.groupby("controller", sort=False)
     ]
-    return Panel(title, series, rows=[setting_name(outcome, s) for s in outcome.settings])
+    return Panel(
+        title, series, scale=scale, rows=[setting_name(outcome, s) for s in outcome.settings]
+    )
 
 
 def in_setting(rows: pd.DataFrame, setting: Setting) -> pd.DataFrame:
-    return rows[(rows[SETTING] == setting).all(axis=1)]
+    return rows[(rows[SETTING] == list(setting)).all(axis=1)]
+
+
+def _alike(series: Sequence[Series]) -> bool:
+    """Whether the curves end near enough to one another to share a linear axis."""
+    ends = [end for each in series if 0 < (end := np.asarray(each.values)[-1]) < np.inf]
+    return not ends or max(ends) < 100 * min(ends)
 
 
 def _places(outcome: Outcome, rows: pd.DataFrame) -> NDArray[np.intp]:

@@ -48,26 +48,32 @@ _TRACKING_SETUP = (
     "Disturbances”, section 5. The plant is x′ = [1 1; 0 1]x + u + w, and a step costs "
     "20‖x − r‖² + ‖u‖². A run has 464 steps of warm-up, in which the paper's controllers identify "
     "the plant, and 10,000 more. Every controller meets the same disturbances.",
-    "tracker is the paper's Algorithm 1 with a step size that adapts, and tracker_published has "
-    "the published step of 0.0001. Both are given the true plant's LQR gain, as are the "
-    "certainty-equivalent controllers, which end in _ce. lqr, hinf and lqr_random_walk know the "
-    "plant. auto is not in the paper: it is given neither a model nor a gain.",
+    "tracker_published is the paper's Algorithm 1 to the letter. tracker is the same policy with "
+    "Loopwise's defaults, among them a step size that adapts. Both are given the true plant's LQR "
+    "gain, as are the certainty-equivalent controllers, whose names end in _ce. lqr, hinf and "
+    "lqr_random_walk know the plant. auto is not in the paper, and is given neither a model nor a "
+    "gain.",
 )
 
 _DIFFERENCES = (
     "The paper reports one draw, and these are medians over seeds. That matters most for the "
-    "random walk, whose cost varies severalfold between draws, and for all that depends on an "
-    "identified model: Table 1 and the certainty-equivalent rows. Compare those with the range "
-    "over seeds. lqr on the other five disturbances hardly depends on the draw, and so checks that "
-    "the experiment is the paper's.",
+    "random walk, whose cost varies widely between draws, and for all that depends on an "
+    "identified model: Table 1 and the certainty-equivalent rows. lqr on the other five "
+    "disturbances hardly depends on the draw, and so checks that the experiment is the paper's.",
     "The paper states neither Algorithm 1's stabilising gain nor its projection radii. Ours are "
-    "the LQR gain and radii that follow the identified model, so its costs differ even with the "
-    "published step.",
+    "the LQR gain and radii that follow the identified model, and these are the likely reason why "
+    "tracker_published costs less than the paper's figure. Its constant step of 0.0001 is too "
+    "large for the largest random walks, on which it diverges.",
+    "Under five disturbances the paper's certainty-equivalent LQR beats LQR on the true plant. An "
+    "error in the model does that only if it happens to offset the disturbance, and our median "
+    "seed shows no such luck.",
     "The paper does not state its H∞ level, and its H∞ column did not reproduce. Ours is the "
     "smallest feasible level, plus 5%.",
     "Table 2 leaves out identification, which often costs more than all the later steps together. "
     "The next table counts it.",
 )
+
+_STAR = "* The published value lies outside the range of our seeds, by more than 2%."
 
 _ELLIPSOID_SETUP = (
     "“Learning to Control on the Fly” has theorems but no experiment, so this one tests the "
@@ -103,7 +109,8 @@ _Rows = Mapping[tuple[str, str], cells.Row]
 
 def _table_1(rows: _Rows) -> Table:
     def cell(disturbance: str, column: str, published: float) -> Cell:
-        row = rows["tracker_published", disturbance]
+        # It has the published estimator, and no diverged run to lose an estimate with.
+        row = rows["lqr_ce", disturbance]
         return _beside(cells.median_cell(row, column), row, column, published)
 
     body = [
@@ -111,11 +118,8 @@ def _table_1(rows: _Rows) -> Table:
         for i, name in enumerate(DISTURBANCES)
     ]
     header = ["disturbance", "A, largest entry", "A, norm", "B, largest entry", "B, norm"]
-    caption = f"The error of the paper's estimate of the plant. {cells.INTERVALS} {_BESIDE}"
-    return Table("Table 1. Identification errors", caption, header, body, 1)
-
-
-_BESIDE = "A published value is starred if it lies outside the range of our seeds by over 2%."
+    caption = f"The error of the paper's estimate of the plant. {cells.INTERVALS}"
+    return Table("Table 1. Identification errors", caption, header, body, 1, footnote=_STAR)
 
 
 def _beside(cell: Cell, row: cells.Row, column: str, published: float | None) -> Cell:
@@ -138,10 +142,10 @@ def _table_2(rows: _Rows, names: list[str]) -> Table:
     body = [[Cell(name), *(cell(name, d) for d in DISTURBANCES)] for name in names]
     caption = (
         f"The mean cost of the 10,000 steps after the warm-up. {cells.INTERVALS} The lowest of "
-        f"each column is bold. {_BESIDE}"
+        "each column is bold."
     )
     header = ["controller", *DISTURBANCES]
-    return Table("Table 2. Average cost", caption, header, body, 1, headline=True)
+    return Table("Table 2. Average cost", caption, header, body, 1, headline=True, footnote=_STAR)
 
 
 def _totals(rows: _Rows, names: list[str]) -> Table:
@@ -196,20 +200,16 @@ def _cost_figures(outcome: Outcome) -> list[Figure]:
 
 def _ellipsoid(outcome: Outcome) -> list[Section]:
     summary = outcome.summary
+    cases = summary.assign(controller=summary["controller"] + ", " + summary["disturbance"])
     grid = [
-        panels.sweep_panel(
-            panels.setting_name(outcome, setting),
-            panels.in_setting(summary, setting),
-            "loss_regret",
-            "regret",
-        )
-        for setting in sorted(outcome.settings, key=lambda setting: setting[1])
+        panels.sweep_panel(str(plant), rows, "loss_regret", "regret")
+        for plant, rows in cases.groupby("plant", sort=False)
     ]
     regret = Figure(
         "Theorem 3.3. Regret against LQR",
         "The paper's loss, with η = β = 1, less that of the true plant's LQR. The theorem has it "
         f"grow at most linearly, and stop growing if the bound shrinks as 1/√T. {cells.INTERVALS}",
-        draw(grid, panels.controllers(outcome), columns=3),
+        draw(grid, list(dict.fromkeys(cases["controller"])), columns=3),
     )
     cuts = cells.cuts_table(summary)
     assert cuts is not None

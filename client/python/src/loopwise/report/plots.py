@@ -24,8 +24,8 @@ from loopwise.tables import printable
 
 # Okabe and Ito's colours, which stay apart under colour blindness, and three more.
 _COLOURS = (
-    *("#0072b2", "#56b4e9", "#009e73", "#d55e00", "#e69f00"),
-    *("#882255", "#cc79a7", "#222222", "#999999", "#999933"),
+    *("#0072b2", "#d55e00", "#009e73", "#222222", "#e69f00"),
+    *("#882255", "#cc79a7", "#56b4e9", "#999999", "#999933"),
 )
 _MARKERS = "osD^v<>Ph*"
 _WIDTH = 10.0  # inches, as are all lengths here
@@ -48,6 +48,8 @@ _STYLE: dict[Any, Any] = {
     "text.usetex": False,
 }
 
+Scale = Literal["linear", "log", "either"]
+
 
 @dataclass(frozen=True)
 class Series:
@@ -69,7 +71,7 @@ class Panel:
     xlabel: str = ""
     ylabel: str = ""
     log_at: bool = False
-    scale: Literal["linear", "log", "either"] = "either"
+    scale: Scale = "either"
     rows: Sequence[str] = ()
 
 
@@ -128,9 +130,13 @@ def _draw_lines(axes: Axes, panel: Panel, labels: Sequence[str]) -> None:
     for series in reversed(panel.series):
         look = _look(series.label, labels, np.size(series.at) < 10)
         axes.plot(series.at, _visible(series.values, log), **look)
+    # The lines alone set the range, so that one wide band cannot flatten them.
+    axes.set_ylim(axes.get_ylim())
+    for series in panel.series:
         if series.low is not None and series.high is not None:
             band = _visible(series.low, log), _visible(series.high, log)
-            axes.fill_between(series.at, *band, color=look["color"], alpha=0.15, linewidth=0)
+            colour = _look(series.label, labels, False)["color"]
+            axes.fill_between(series.at, *band, color=colour, alpha=0.15, linewidth=0)
 
 
 def _draw_dots(
@@ -179,8 +185,9 @@ def _log_ticks(axis: Any, decades: float) -> None:
 
 
 def _tick(value: float, _: int) -> str:
-    if value == 0 or 1e-3 <= abs(value) < 1e5:
-        return f"{value:,.6g}".replace("-", "−")
+    for unit, suffix, limit in ((1, "", 1e4), (1e3, "k", 1e6), (1e6, "M", 1e9)):
+        if value == 0 or 1e-3 <= abs(value) < limit:
+            return f"{value / unit:,.6g}{suffix}".replace("-", "−")
     mantissa, exponent = f"{value:.3e}".split("e")
     return f"{float(mantissa):g}e{int(exponent)}".replace("-", "−")
 

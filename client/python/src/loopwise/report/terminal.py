@@ -24,6 +24,8 @@ def print_table(table: Table, limit: int = 100) -> None:
     with console.capture() as captured:
         console.print(shown)
     print(captured.get().encode(console.encoding, "replace").decode(console.encoding), end="")
+    if table.footnote:
+        print(table.footnote, end="\n\n")
     if len(table.rows) > limit:
         print(f"These are the first {limit} rows.")
 

@@ -10,7 +10,7 @@ disturbances:
 # The paper's loss with η = β = 1.
 Q: 0.5
 R: 0.5
-steps: [100, 1000, 10000]
+steps: [50, 500, 5000]
 seeds: 20
 comparators: [clairvoyant, lqr]
 curves: {points: 0}
