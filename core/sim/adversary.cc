@@ -1,7 +1,7 @@
 #include "core/sim/adversary.h"
 
+#include "core/math/product.h"
 #include "core/sim/kernels.h"
-#include "core/sim/products.h"
 #include "core/sim/signal.h"
 
 namespace loopwise::sim {
@@ -10,7 +10,7 @@ int WorstHold(const Plant& plant, const Cost& cost, const Vector& amplitude) {
   constexpr int kSteps = 768;  // whole periods of every hold
   const auto K = LqrGain(plant, plant.C, cost);
   if (!K.ok()) return 1;
-  const Matrix closed_loop = plant.A - Times(plant.B, *K);
+  const Matrix closed_loop = plant.A - Product(plant.B, *K);
   const SparseCost weights(cost);
   Series x(kSteps + 1, plant.states(), 1);
   Series w(kSteps, plant.states(), 1);

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "core/sim/dual_bound.h"
+#include "core/sim/scorer.h"
 
 namespace loopwise::sim {
 

@@ -11,7 +11,7 @@
 
 #include "core/sim/lq_sweep.h"
 #include "core/sim/scenario.h"
-#include "core/sim/scorer.h"
+#include "core/sim/score.h"
 
 namespace loopwise::sim {
 

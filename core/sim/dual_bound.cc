@@ -7,8 +7,9 @@
 #include <utility>
 #include <vector>
 
+#include "core/math/product.h"
 #include "core/sim/lq_sweep.h"
-#include "core/sim/products.h"
+#include "core/sim/scorer.h"
 
 namespace loopwise::sim {
 namespace {
@@ -89,7 +90,7 @@ class Splitting {
     input_targets_.SetZero();
     const Cost& cost = scenario.costs[0].cost;
     const Matrix reach =
-        Times(Matrix(scenario.plant.C.cwiseAbs()), Matrix(scenario.plant.B.cwiseAbs()));
+        Product(Matrix(scenario.plant.C.cwiseAbs()), Matrix(scenario.plant.B.cwiseAbs()));
     for (int i = 0; i < 2 * m_; ++i) {
       const int input = i % m_;
       const double curvature = cost.R(input, input) + cost.S(input, input) +

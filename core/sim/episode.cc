@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "core/sim/kernels.h"
+#include "core/sim/scorer.h"
 #include "core/status.h"
 
 namespace loopwise::sim {
@@ -25,6 +26,9 @@ class Episodes {
         options_(options),
         lanes_(draw.lanes()),
         lead_(std::max(plant_.delay, 1)),
+        A_(plant_.A, lanes_),
+        B_(plant_.B, lanes_),
+        C_(plant_.C, lanes_),
         x_(kBlock + 1, plant_.states(), lanes_),
         u_(lead_ + kBlock, plant_.inputs(), lanes_),
         costs_(kBlock, 1, lanes_),
@@ -95,7 +99,7 @@ class Episodes {
   }
 
   void Observe(int row) {
-    if (!y_.empty()) Transform(plant_.C, lanes_, 1, x_.From(row), {}, y_.From(row));
+    if (!y_.empty()) C_(1, x_.From(row), {}, y_.From(row));
   }
 
   void Step(int step, int row) {
@@ -109,8 +113,8 @@ class Episodes {
       if (Running(lane)) Act(lane, step, row);
     }
     const MutableRows next = x_.From(row + 1);
-    Transform(plant_.A, lanes_, 1, x_.From(row), draw_.w.From(step), next);
-    Transform(plant_.B, lanes_, 1, u_.From(lead_ + row - plant_.delay), next, next);
+    A_(1, x_.From(row), draw_.w.From(step), next);
+    B_(1, u_.From(lead_ + row - plant_.delay), next, next);
   }
 
   void Act(int lane, int step, int row) {
@@ -162,7 +166,8 @@ class Episodes {
   std::span<Loop* const> loops_;
   const EpisodeOptions& options_;
   int lanes_;
-  int lead_;         // the rows of u_ before the block's first action
+  int lead_;  // the rows of u_ before the block's first action
+  LinearMap A_, B_, C_;
   Series x_;         // each series holds the block at hand
   Series y_;         // empty where y = x
   Series readings_;  // empty without noise

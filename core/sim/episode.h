@@ -9,7 +9,7 @@
 
 #include "core/control/loop.h"
 #include "core/sim/scenario.h"
-#include "core/sim/scorer.h"
+#include "core/sim/score.h"
 
 namespace loopwise::sim {
 

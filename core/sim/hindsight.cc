@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "core/math/dense.h"
+#include "core/math/product.h"
 #include "core/math/riccati.h"
 #include "core/sim/lbfgs.h"
-#include "core/sim/products.h"
 #include "core/sim/rollout.h"
 
 namespace loopwise::sim {
@@ -24,7 +24,7 @@ Matrix PseudoInverse(const Matrix& M) {
   SymmetricEigenSolution eigen = SymmetricEigen(scale.asDiagonal() * M * scale.asDiagonal());
   for (double& value : eigen.values) value = value > 1e-11 ? 1 / std::sqrt(value) : 0;
   const Matrix root = scale.asDiagonal() * eigen.vectors * eigen.values.asDiagonal();
-  return Times(root, root.transpose());
+  return Product(root, root.transpose());
 }
 
 // R + S + BᵀXB, where X is the cost to go under the gain K.
@@ -32,10 +32,10 @@ Matrix InputCurvature(const Scenario& scenario, const Dynamics& whole, const Mat
   const Cost& cost = scenario.costs[0].cost;
   const Matrix& C = scenario.plant.C;
   Matrix curvature = cost.R + cost.S;
-  Matrix stage = Congruence(curvature, K);
-  stage.topLeftCorner(C.cols(), C.cols()) += Congruence(cost.Q, C);
-  const auto X = SolveLyapunov(whole.A - Times(whole.B, K), Symmetrized(stage));
-  if (X.ok()) curvature += Congruence(*X, whole.B);
+  Matrix stage = Product(K.transpose(), curvature, K);
+  stage.topLeftCorner(C.cols(), C.cols()) += Product(C.transpose(), cost.Q, C);
+  const auto X = SolveLyapunov(whole.A - Product(whole.B, K), Symmetrized(stage));
+  if (X.ok()) curvature += Product(whole.B.transpose(), *X, whole.B);
   return curvature;
 }
 
@@ -67,7 +67,7 @@ std::optional<Score> Search(const Scenario& scenario, const Draw& draw, Rows fea
   Objective objective;
   objective.value = [&](const Matrix& law) {
     if (stop ||
-        (free_gain && !(SpectralRadius(whole.A + Times(whole.B, law.leftCols(size))) < 1))) {
+        (free_gain && !(SpectralRadius(whole.A + Product(whole.B, law.leftCols(size))) < 1))) {
       return std::numeric_limits<double>::infinity();
     }
     const Score score = rollout.Run(law);
@@ -78,9 +78,7 @@ std::optional<Score> Search(const Scenario& scenario, const Draw& draw, Rows fea
     if (right.size() == 0) right = PseudoInverse(rollout.Gram(free_gain));
     return rollout.Gradient();
   };
-  objective.precondition = [&](const Matrix& gradient) {
-    return Times(Times(left, gradient), right);
-  };
+  objective.precondition = [&](const Matrix& gradient) { return Product(left, gradient, right); };
   Minimize(objective, *std::move(start), kTolerance, kEvaluations);
   return IfFinite(std::move(best));
 }
@@ -96,10 +94,10 @@ std::optional<Score> TrueLqr(const Scenario& scenario, const Draw& draw, const S
   std::optional<Matrix> law = LqrLaw(scenario, whole, p);
   if (!law) return std::nullopt;
   // The outputs settle at C (I − A + BK)⁻¹ B Θ r, which is to be as near r as it can.
-  const Matrix closed_loop = whole.A + Times(whole.B, law->leftCols(size));
+  const Matrix closed_loop = whole.A + Product(whole.B, law->leftCols(size));
   const auto settled = Solve(Matrix::Identity(size, size) - closed_loop, whole.B);
   if (!settled) return std::nullopt;
-  const Matrix gain = Times(plant.C, settled->topRows(plant.states()));
+  const Matrix gain = Product(plant.C, settled->topRows(plant.states()));
   law->rightCols(p) = LeastSquares(gain, Matrix::Identity(p, p), 1e-9).X;
   return IfFinite(rollout.Run(*law));
 }

@@ -13,7 +13,7 @@
 #include <optional>
 
 #include "core/sim/scenario.h"
-#include "core/sim/scorer.h"
+#include "core/sim/score.h"
 
 namespace loopwise::sim {
 

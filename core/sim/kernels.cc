@@ -15,8 +15,8 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-struct Product {
-  const double* M;  // column by column
+struct Columns {
+  const double* entries;
   ptrdiff_t rows;
   ptrdiff_t columns;
 };
@@ -24,7 +24,7 @@ struct Product {
 // `kCount` vectors of one step's output, from row `i` on. With kAcrossLanes a vector holds lanes of
 // one row; without it, consecutive rows of the only lane.
 template <int kCount, bool kAcrossLanes, class D>
-HWY_INLINE void Tile(D d, const Product& product, ptrdiff_t i, const double* in, const double* add,
+HWY_INLINE void Tile(D d, const Columns& matrix, ptrdiff_t i, const double* in, const double* add,
                      double* out) {
   constexpr ptrdiff_t kStep = kAcrossLanes ? kLanes : hn::MaxLanes(D());
   const ptrdiff_t at = kAcrossLanes ? i * kLanes : i;
@@ -33,8 +33,8 @@ HWY_INLINE void Tile(D d, const Product& product, ptrdiff_t i, const double* in,
   for (int c = 0; c < kCount; ++c) {
     sums[c] = add == nullptr ? hn::Zero(d) : hn::LoadU(d, add + at + c * kStep);
   }
-  const double* column = product.M + i;
-  for (ptrdiff_t j = 0; j < product.columns; ++j, column += product.rows) {
+  const double* column = matrix.entries + i;
+  for (ptrdiff_t j = 0; j < matrix.columns; ++j, column += matrix.rows) {
     const auto value = kAcrossLanes ? hn::LoadU(d, in + j * kLanes) : hn::Set(d, in[j]);
 #pragma GCC unroll 8
     for (int c = 0; c < kCount; ++c) {
@@ -46,7 +46,9 @@ HWY_INLINE void Tile(D d, const Product& product, ptrdiff_t i, const double* in,
   for (int c = 0; c < kCount; ++c) hn::StoreU(sums[c], d, out + at + c * kStep);
 }
 
-void TransformLanes(Product product, int count, Rows in, Rows add, MutableRows out) {
+void TransformLanes(const Matrix& M, int count, const Rows& in, const Rows& add,
+                    const MutableRows& out) {
+  const Columns matrix{M.data(), M.rows(), M.cols()};
   const hn::CappedTag<double, kLanes> d;
   for (int k = 0; k < count; ++k) {
     for (size_t lane = 0; lane < kLanes; lane += hn::MaxLanes(d)) {
@@ -54,15 +56,17 @@ void TransformLanes(Product product, int count, Rows in, Rows add, MutableRows o
       const double* a = add.data == nullptr ? nullptr : add[k] + lane;
       double* y = out[k] + lane;
       ptrdiff_t i = 0;
-      for (; i + 8 <= product.rows; i += 8) Tile<8, true>(d, product, i, x, a, y);
-      if ((product.rows & 4) != 0) Tile<4, true>(d, product, std::exchange(i, i + 4), x, a, y);
-      if ((product.rows & 2) != 0) Tile<2, true>(d, product, std::exchange(i, i + 2), x, a, y);
-      if ((product.rows & 1) != 0) Tile<1, true>(d, product, i, x, a, y);
+      for (; i + 8 <= matrix.rows; i += 8) Tile<8, true>(d, matrix, i, x, a, y);
+      if ((matrix.rows & 4) != 0) Tile<4, true>(d, matrix, std::exchange(i, i + 4), x, a, y);
+      if ((matrix.rows & 2) != 0) Tile<2, true>(d, matrix, std::exchange(i, i + 2), x, a, y);
+      if ((matrix.rows & 1) != 0) Tile<1, true>(d, matrix, i, x, a, y);
     }
   }
 }
 
-void TransformAlone(Product product, int count, Rows in, Rows add, MutableRows out) {
+void TransformAlone(const Matrix& M, int count, const Rows& in, const Rows& add,
+                    const MutableRows& out) {
+  const Columns matrix{M.data(), M.rows(), M.cols()};
   constexpr hn::CappedTag<double, 8> kWide;
   constexpr hn::CappedTag<double, 2> kPair;
   constexpr ptrdiff_t kWidth = hn::MaxLanes(kWide);
@@ -72,17 +76,56 @@ void TransformAlone(Product product, int count, Rows in, Rows add, MutableRows o
     const double* a = add.data == nullptr ? nullptr : add[k];
     double* y = out[k];
     ptrdiff_t i = 0;
-    for (; i + 4 * kWidth <= product.rows; i += 4 * kWidth)
-      Tile<4, false>(kWide, product, i, x, a, y);
-    for (; i + kWidth <= product.rows; i += kWidth) Tile<1, false>(kWide, product, i, x, a, y);
-    for (; i + kTwo <= product.rows; i += kTwo) Tile<1, false>(kPair, product, i, x, a, y);
-    if (i < product.rows) Tile<1, false>(hn::CappedTag<double, 1>(), product, i, x, a, y);
+    for (; i + 4 * kWidth <= matrix.rows; i += 4 * kWidth) {
+      Tile<4, false>(kWide, matrix, i, x, a, y);
+    }
+    for (; i + kWidth <= matrix.rows; i += kWidth) Tile<1, false>(kWide, matrix, i, x, a, y);
+    for (; i + kTwo <= matrix.rows; i += kTwo) Tile<1, false>(kPair, matrix, i, x, a, y);
+    if (i < matrix.rows) Tile<1, false>(hn::CappedTag<double, 1>(), matrix, i, x, a, y);
   }
 }
 
-void TransformAny(const Matrix& M, int lanes, int count, Rows in, Rows add, MutableRows out) {
-  (lanes == 1 ? TransformAlone : TransformLanes)({M.data(), M.rows(), M.cols()}, count, in, add,
-                                                 out);
+// For a matrix of few columns, whose inputs stay in registers.
+template <int kColumns, int kStride>
+void TransformNarrow(const Matrix& M, int count, const Rows& in, const Rows& add,
+                     const MutableRows& out) {
+  const hn::CappedTag<double, kStride> d;
+  const ptrdiff_t rows = M.rows();
+  const double* const entries = M.data();
+  const ptrdiff_t in_stride = in.stride;
+  const ptrdiff_t out_stride = out.stride;
+  const ptrdiff_t add_stride = add.data == nullptr ? 0 : add.stride;
+  const double* x = in.data;
+  const double* a = add.data;
+  double* y = out.data;
+  for (ptrdiff_t k = 0; k < count; ++k) {
+    for (size_t lane = 0; lane < kStride; lane += hn::MaxLanes(d)) {
+      hn::Vec<decltype(d)> values[kColumns];
+#pragma GCC unroll 4
+      for (int j = 0; j < kColumns; ++j)
+        values[j] = hn::LoadU(d, x + k * in_stride + j * kStride + lane);
+      for (ptrdiff_t i = 0; i < rows; ++i) {
+        const ptrdiff_t at = i * kStride + lane;
+        auto sum = a == nullptr ? hn::Zero(d) : hn::LoadU(d, a + k * add_stride + at);
+#pragma GCC unroll 4
+        for (int j = 0; j < kColumns; ++j) {
+          sum = hn::MulAdd(hn::Set(d, entries[j * rows + i]), values[j], sum);
+        }
+        hn::StoreU(sum, d, y + k * out_stride + at);
+      }
+    }
+  }
+}
+
+template <int kStride>
+constexpr std::array<LinearMap::Loop, 4> kNarrowLoops{
+    TransformNarrow<1, kStride>, TransformNarrow<2, kStride>, TransformNarrow<3, kStride>,
+    TransformNarrow<4, kStride>};
+
+LinearMap::Loop ChooseLoop(const Matrix& M, int lanes) {
+  const size_t narrow = M.cols() - 1;
+  if (lanes > 1) return narrow < 4 ? kNarrowLoops<kLanes>[narrow] : TransformLanes;
+  return narrow < 4 && M.rows() < 8 ? kNarrowLoops<1>[narrow] : TransformAlone;
 }
 
 // Adds vᵀWv to `sum`, where vᵢ = a[i · kStride] − b[i · kStride], or just the first without `b`.
@@ -174,9 +217,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace loopwise::sim {
 
-void Transform(const Matrix& M, int lanes, int count, Rows in, Rows add, MutableRows out) {
-  LOOPWISE_DISPATCH(TransformAny)(M, lanes, count, in, add, out);
-}
+LinearMap::LinearMap(const Matrix& M, int lanes)
+    : M_(M), loop_(LOOPWISE_DISPATCH(ChooseLoop)(M, lanes)) {}
 
 void Accumulate(const SparseCost& cost, int lanes, int count, Rows y, Rows r, Rows u, Sums& sums,
                 MutableRows costs) {

@@ -11,9 +11,29 @@
 
 namespace loopwise::sim {
 
-// out[k] = add[k] + M · in[k], for k = 0 … count − 1 in turn. `add` may be null, or be `out`. An
-// input may be an earlier output, which makes this a linear recurrence.
-void Transform(const Matrix& M, int lanes, int count, Rows in, Rows add, MutableRows out);
+// Multiplies rows by a matrix, with a loop that suits its size.
+class LinearMap {
+ public:
+  // `M` outlives the map, and keeps its size.
+  LinearMap(const Matrix& M, int lanes);
+
+  // out[k] = add[k] + M · in[k], for k = 0 … count − 1 in turn. `add` may be null, or be `out`. An
+  // input may be an earlier output, which makes this a linear recurrence.
+  void operator()(int count, const Rows& in, const Rows& add, const MutableRows& out) const {
+    loop_(M_, count, in, add, out);
+  }
+
+  using Loop = void (*)(const Matrix&, int, const Rows&, const Rows&, const MutableRows&);
+
+ private:
+  const Matrix& M_;
+  Loop loop_;
+};
+
+inline void Transform(const Matrix& M, int lanes, int count, const Rows& in, const Rows& add,
+                      const MutableRows& out) {
+  LinearMap(M, lanes)(count, in, add, out);
+}
 
 // A symmetric weight without its zeros.
 struct SparseWeight {

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "core/math/dense.h"
+#include "core/math/product.h"
 #include "core/sim/kernels.h"
-#include "core/sim/products.h"
 
 namespace loopwise::sim {
 namespace {
@@ -117,9 +117,9 @@ LqSweep::Weights LqSweep::WeightsAt(int stage) const {
 }
 
 LqSweep::Stage LqSweep::Retreat(const Weights& weights, Matrix& P) const {
-  const Matrix BtP = Times(B_.transpose(), P);
-  const Matrix HtW = Times(H_.transpose(), weights.W);
-  Matrix curvature = Times(BtP, B_) + Times(HtW, H_);
+  const Matrix BtP = Product(B_.transpose(), P);
+  const Matrix HtW = Product(H_.transpose(), weights.W);
+  Matrix curvature = Product(BtP, B_) + Product(HtW, H_);
   Matrix ridge = Matrix::Zero(B_.cols(), B_.cols());
   for (Eigen::Index i = 0; i < B_.cols(); ++i) {
     const double rounding = 1e-6 * B_.col(i).squaredNorm() * P.trace();
@@ -131,17 +131,19 @@ LqSweep::Stage LqSweep::Retreat(const Weights& weights, Matrix& P) const {
       Solve(curvature, -identity).value_or(identity * std::numeric_limits<double>::quiet_NaN());
 
   Stage stage;
-  stage.feedback = Times(minus_inverse, Matrix(Times(BtP, A_) + Times(HtW, G_)));
-  stage.closed_loop = A_ + Times(B_, stage.feedback);
-  const Matrix seen = G_ + Times(H_, stage.feedback);  // z from s
-  stage.from_p = Stack(stage.closed_loop.transpose(), Times(minus_inverse, B_.transpose()));
-  stage.from_w = Times(stage.from_p, P.leftCols(scenario_.plant.states()));
-  const Matrix from_pull = -Stack(seen.transpose(), Times(minus_inverse, H_.transpose()));
-  stage.from_output_target = Times(from_pull, weights.output_pull);
-  if (weights.input_pull.size() > 0) stage.from_input_target = Times(from_pull, weights.input_pull);
+  stage.feedback = Product(minus_inverse, Matrix(Product(BtP, A_) + Product(HtW, G_)));
+  stage.closed_loop = A_ + Product(B_, stage.feedback);
+  const Matrix seen = G_ + Product(H_, stage.feedback);  // z from s
+  stage.from_p = Stack(stage.closed_loop.transpose(), Product(minus_inverse, B_.transpose()));
+  stage.from_w = Product(stage.from_p, P.leftCols(scenario_.plant.states()));
+  const Matrix from_pull = -Stack(seen.transpose(), Product(minus_inverse, H_.transpose()));
+  stage.from_output_target = Product(from_pull, weights.output_pull);
+  if (weights.input_pull.size() > 0)
+    stage.from_input_target = Product(from_pull, weights.input_pull);
 
-  P = Symmetrized(Congruence(P, stage.closed_loop) + Congruence(weights.W, seen) +
-                  Congruence(ridge, stage.feedback));
+  P = Symmetrized(Product(stage.closed_loop.transpose(), P, stage.closed_loop) +
+                  Product(seen.transpose(), weights.W, seen) +
+                  Product(stage.feedback.transpose(), ridge, stage.feedback));
   return stage;
 }
 

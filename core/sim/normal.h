@@ -1,43 +1,34 @@
-// Standard normal values by the ziggurat method (Marsaglia and Tsang, 2000).
-//
-// The area under exp(−x²/2) is covered by 256 layers of equal area. A value is a uniform point of a
-// uniformly chosen layer; 99% of them lie under the layer above, and need one random word.
+// Standard normal values by the Box–Muller transform, on vector instructions. A random word gives a
+// uniform u of 40 bits and an angle θ of 24, and so the pair √(−2 ln u) · (cos θ, sin θ).
 #pragma once
 
 #include <array>
-#include <cmath>
-#include <cstdint>
+#include <span>
 
 #include "core/math/random.h"
+#include "core/sim/series.h"
 
 namespace loopwise::sim {
 
-class Normal {
+// A sequence for each of 1 or kLanes generators, which depends on that generator alone.
+class Normals {
  public:
-  static const Normal& Get();
+  explicit Normals(std::span<Random> random) : random_(random) {}
 
-  double operator()(Random& random) const {
-    for (;;) {
-      const uint64_t word = random.Next();
-      const int layer = static_cast<int>(word % kLayers);
-      const double x =
-          static_cast<double>(static_cast<int64_t>(word) >> 11) * 0x1p-52 * edge_[layer];
-      if (std::abs(x) < edge_[layer + 1]) [[likely]]
-        return x;
-      if (layer == 0) return std::copysign(Tail(random), x);
-      if (UnderCurve(random, layer, x)) return x;
-    }
+  // Each lane's next value. They last until the next call.
+  const double* Next() {
+    if (taken_ == 2 * kPairs) Refill();
+    return &values_[taken_++ * random_.size()];
   }
 
  private:
-  static constexpr int kLayers = 256;
+  static constexpr size_t kPairs = 64;
 
-  Normal();
-  double Tail(Random& random) const;
-  bool UnderCurve(Random& random, int layer, double x) const;
+  void Refill();
 
-  std::array<double, kLayers + 1> edge_{};    // each layer's half-width, from the base up
-  std::array<double, kLayers + 1> height_{};  // the curve at each edge
+  std::span<Random> random_;
+  size_t taken_ = 2 * kPairs;
+  alignas(64) std::array<double, 2 * kPairs * kLanes> values_{};
 };
 
 }  // namespace loopwise::sim

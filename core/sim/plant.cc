@@ -1,10 +1,10 @@
 #include "core/sim/plant.h"
 
 #include "core/math/dense.h"
+#include "core/math/product.h"
 #include "core/math/random.h"
 #include "core/math/riccati.h"
 #include "core/sim/normal.h"
-#include "core/sim/products.h"
 
 namespace loopwise::sim {
 namespace {
@@ -13,7 +13,8 @@ constexpr uint64_t kPlantStream = 0x400000000;
 
 Matrix GaussianMatrix(int rows, int columns, Random& random) {
   Matrix M(rows, columns);
-  for (Eigen::Index i = 0; i < M.size(); ++i) M(i) = Normal::Get()(random);
+  Normals normals({&random, 1});
+  for (Eigen::Index i = 0; i < M.size(); ++i) M(i) = *normals.Next();
   return M;
 }
 
@@ -46,7 +47,7 @@ Dynamics RandomDynamics(int states, int inputs, double spectral_radius, uint64_t
   const int rank = std::min(states, inputs);
   Matrix left = Directions(states, rank, random);
   for (int j = 0; j < rank; ++j) left.col(j) *= 0.5 + random.Uniform();
-  return {A, Times(left, Directions(inputs, rank, random).transpose())};
+  return {A, Product(left, Directions(inputs, rank, random).transpose())};
 }
 
 Dynamics WithDelay(const Dynamics& dynamics, int delay) {
@@ -69,7 +70,7 @@ bool Plant::Limited() const {
 
 absl::StatusOr<Matrix> LqrGain(const Dynamics& dynamics, const Matrix& C, const Cost& cost) {
   Matrix Q = Matrix::Zero(dynamics.A.rows(), dynamics.A.rows());
-  Q.topLeftCorner(C.cols(), C.cols()) = Symmetrized(Congruence(cost.Q, C));
+  Q.topLeftCorner(C.cols(), C.cols()) = Symmetrized(Product(C.transpose(), cost.Q, C));
   Matrix R = cost.R + cost.S;
   auto solution = SolveRiccati(dynamics.A, dynamics.B, Q, R);
   if (!solution.ok()) {

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "core/sim/scenario.h"
-#include "core/sim/scorer.h"
+#include "core/sim/score.h"
 
 namespace loopwise::sim {
 
@@ -22,10 +22,9 @@ class Rollout {
   Matrix Gram(bool with_state) const;
 
  private:
-  // Writes the slopes of the penalty with respect to y, for `count` steps from `first` on.
-  void OutputSlopes(const Cost& cost, int first, int count, MutableRows out) const;
-  // (ξ, φ) for `count` steps from `first` on, a column per step.
-  Matrix Regressors(int first, int count) const;
+  // Corrects one step's slopes for the inputs that a limit held. Such an input does not answer to
+  // the law; at a rate limit it answers to the input before, whose slope `carry` adds to.
+  void Unclip(Rows u, double* slope, double* adjoint, Vector& carry) const;
 
   const Scenario& scenario_;
   const Draw& draw_;

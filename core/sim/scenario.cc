@@ -56,10 +56,25 @@ std::vector<int> CurveMarks(int steps, int warmup, int points) {
   return marks;
 }
 
-Draw MakeDraw(const Scenario& scenario, std::span<const uint64_t> seeds) {
+Draw FixedPart(const Scenario& scenario, int lanes) {
+  const std::vector<uint64_t> seeds(lanes);
+  const auto sample = [&](const Signal& signal, int channels) {
+    return signal.random ? Series() : Sample(signal, scenario.steps, channels, seeds, 0);
+  };
+  return {sample(scenario.disturbance, scenario.plant.states()),
+          sample(scenario.reference, scenario.plant.outputs())};
+}
+
+Draw MakeDraw(const Scenario& scenario, std::span<const uint64_t> seeds, const Draw& fixed) {
   const Plant& plant = scenario.plant;
-  Draw draw{Sample(scenario.disturbance, scenario.steps, plant.states(), seeds, kDisturbanceStream),
-            Sample(scenario.reference, scenario.steps, plant.outputs(), seeds, kReferenceStream)};
+  Draw draw{fixed.w.Share(), fixed.r.Share()};
+  if (draw.w.empty()) {
+    draw.w =
+        Sample(scenario.disturbance, scenario.steps, plant.states(), seeds, kDisturbanceStream);
+  }
+  if (draw.r.empty()) {
+    draw.r = Sample(scenario.reference, scenario.steps, plant.outputs(), seeds, kReferenceStream);
+  }
   if (!plant.sensor_noise.isZero(0)) {
     draw.noise = Sample(Gaussian(Vector::Zero(plant.outputs()), plant.sensor_noise), scenario.steps,
                         plant.outputs(), seeds, kNoiseStream);

@@ -55,7 +55,11 @@ struct Draw {
   Series noise;  // empty if the sensors have none
 };
 
-// Takes 1 to kLanes seeds. Lanes beyond them hold the draw of seed 0.
-Draw MakeDraw(const Scenario& scenario, std::span<const uint64_t> seeds);
+// Takes 1 to kLanes seeds. Lanes beyond them hold the draw of seed 0. `fixed` is empty, or what
+// FixedPart returned for as many lanes.
+Draw MakeDraw(const Scenario& scenario, std::span<const uint64_t> seeds, const Draw& fixed = {});
+
+// Those signals that are the same for every seed, which many draws can share. The rest are empty.
+Draw FixedPart(const Scenario& scenario, int lanes);
 
 }  // namespace loopwise::sim

@@ -2,22 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 namespace loopwise::sim {
-
-void Score::GiveUp(const Scenario& scenario, int step) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  total_cost = late_cost = rms_error = max_error = loss = kInfinity;
-  if (step < scenario.warmup) warmup_cost = kInfinity;
-  curve.resize(std::ranges::upper_bound(scenario.marks, step) - scenario.marks.begin());
-  curve.resize(scenario.marks.size(), kInfinity);
-}
-
-void Score::Scale(double factor) {
-  for (double* cost : {&total_cost, &warmup_cost, &late_cost, &loss}) *cost *= factor;
-  for (double& cost : curve) cost *= factor;
-}
 
 Scorer::Scorer(const Scenario& scenario, const Draw& draw)
     : scenario_(scenario), draw_(draw), cost_(scenario.costs[0].cost) {

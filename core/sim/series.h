@@ -33,10 +33,16 @@ class Series {
   Series() = default;
   // The values are not set.
   Series(int steps, int channels, int lanes)
-      : values_(new (kAlignment) double[static_cast<size_t>(steps) * channels * lanes]),
+      : values_(new (kAlignment) double[static_cast<size_t>(steps) * channels * lanes], Release()),
         steps_(steps),
         channels_(channels),
         lanes_(lanes) {}
+
+  Series(Series&&) = default;
+  Series& operator=(Series&&) = default;
+
+  // The same values, not a copy. Neither series may be written any more.
+  Series Share() const { return Series(*this); }
 
   bool empty() const { return values_ == nullptr; }
   int steps() const { return steps_; }
@@ -74,12 +80,14 @@ class Series {
   }
 
  private:
+  explicit Series(const Series&) = default;
+
   static constexpr std::align_val_t kAlignment{64};
   struct Release {
     void operator()(double* values) const { ::operator delete[](values, kAlignment); }
   };
 
-  std::unique_ptr<double[], Release> values_;
+  std::shared_ptr<double[]> values_;
   int steps_ = 0;
   int channels_ = 0;
   int lanes_ = 1;

@@ -1,6 +1,7 @@
 #include "core/sim/signal.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
 #include <utility>
@@ -23,21 +24,6 @@ Signal Fixed(Value value) {
       }
     }
   }};
-}
-
-// The signal whose every value is a fresh `value(random, channel)`.
-template <typename Value>
-Signal Independent(Value value) {
-  return {.fill =
-              [value = std::move(value)](std::span<Random> random, Series& out) {
-                double* next = out[0];
-                for (int k = 0; k < out.steps(); ++k) {
-                  for (int i = 0; i < out.channels(); ++i) {
-                    for (Random& lane : random) *next++ = value(lane, i);
-                  }
-                }
-              },
-          .random = true};
 }
 
 // `turns` is the share of its period that the wave has covered.
@@ -117,45 +103,65 @@ Signal Exosystem(Matrix S, Matrix F, Vector z0) {
 }
 
 Signal Gaussian(Vector mean, Vector deviation) {
-  return Independent(
-      [mean = std::move(mean), deviation = std::move(deviation), &normal = Normal::Get()](
-          Random& random, int i) { return mean[i] + deviation[i] * normal(random); });
+  const auto fill = [mean = std::move(mean), deviation = std::move(deviation)](
+                        std::span<Random> random, Series& out) {
+    using AllLanes = Eigen::Array<double, kLanes, 1>;
+    Normals normals(random);
+    double* next = out[0];
+    for (int k = 0; k < out.steps(); ++k) {
+      for (int i = 0; i < out.channels(); ++i, next += out.lanes()) {
+        if (out.lanes() == 1) {
+          *next = mean[i] + deviation[i] * *normals.Next();
+        } else {
+          AllLanes::Map(next) = mean[i] + deviation[i] * AllLanes::Map(normals.Next());
+        }
+      }
+    }
+  };
+  return {.fill = fill, .random = true};
 }
 
 Signal RandomWalk(Vector deviation, double decay) {
   const Vector zero = Vector::Zero(deviation.size());
-  return {.fill =
-              [increments = Gaussian(zero, std::move(deviation)), decay](std::span<Random> random,
-                                                                         Series& out) {
-                increments.fill(random, out);
-                std::fill_n(out[0], out.width(), 0.0);
-                for (double* value = out[1]; value < out[out.steps()]; ++value) {
-                  *value += decay * value[-out.width()];
-                }
-              },
-          .random = true};
+  const auto fill = [increments = Gaussian(zero, std::move(deviation)), decay](
+                        std::span<Random> random, Series& out) {
+    increments.fill(random, out);
+    std::fill_n(out[0], out.width(), 0.0);
+    for (double* value = out[1]; value < out[out.steps()]; ++value) {
+      *value += decay * value[-out.width()];
+    }
+  };
+  return {.fill = fill, .random = true};
 }
 
 Signal Uniform(Vector low, Vector high) {
-  return Independent([low = std::move(low), high = std::move(high)](Random& random, int i) {
-    return low[i] + (high[i] - low[i]) * random.Uniform();
-  });
+  const auto fill = [low = std::move(low), high = std::move(high)](std::span<Random> random,
+                                                                   Series& out) {
+    double* next = out[0];
+    for (int k = 0; k < out.steps(); ++k) {
+      for (int i = 0; i < out.channels(); ++i) {
+        for (Random& lane : random) *next++ = low[i] + (high[i] - low[i]) * lane.Uniform();
+      }
+    }
+  };
+  return {.fill = fill, .random = true};
 }
 
 Signal Ball(double radius) {
   // The first n coordinates of a uniform point on the sphere in n + 2 dimensions fill the ball.
-  const auto fill = [radius, &normal = Normal::Get()](std::span<Random> random, Series& out) {
+  const auto fill = [radius](std::span<Random> random, Series& out) {
+    const int lanes = out.lanes();
+    Normals normals(random);
     for (int k = 0; k < out.steps(); ++k) {
-      for (int lane = 0; lane < out.lanes(); ++lane) {
-        double* point = out[k] + lane;
-        double squares = 0;
-        for (int i = 0; i < out.channels() + 2; ++i) {
-          const double value = normal(random[lane]);
-          squares += value * value;
-          if (i < out.channels()) point[i * out.lanes()] = value;
-        }
-        const double scale = radius / std::sqrt(squares);
-        for (int i = 0; i < out.channels(); ++i) point[i * out.lanes()] *= scale;
+      std::array<double, kLanes> squares{};
+      for (int i = 0; i < out.channels() + 2; ++i) {
+        const double* values = normals.Next();
+        for (int lane = 0; lane < lanes; ++lane) squares[lane] += values[lane] * values[lane];
+        if (i < out.channels()) std::copy_n(values, lanes, out[k] + i * lanes);
+      }
+      for (int lane = 0; lane < lanes; ++lane) {
+        const double scale = radius / std::sqrt(squares[lane]);
+        for (int i = 0; i < out.channels(); ++i) out[k][i * lanes + lane] *= scale;
       }
     }
   };

@@ -43,6 +43,13 @@ const absl::StatusOr<sim::Scenario>& Setting::scenario() {
   return scenario_;
 }
 
+sim::Draw Setting::Draw(std::span<const uint64_t> seeds) {
+  const bool many = seeds.size() > 1;
+  std::call_once(fixed_once_[many],
+                 [&] { fixed_[many] = sim::FixedPart(*scenario(), many ? sim::kLanes : 1); });
+  return sim::MakeDraw(*scenario(), seeds, fixed_[many]);
+}
+
 const sim::Clairvoyant& Setting::clairvoyant() {
   std::call_once(clairvoyant_once_, [this] { clairvoyant_.emplace(*scenario(), stop_); });
   return *clairvoyant_;
@@ -59,7 +66,7 @@ Batch::Batch(std::shared_ptr<Setting> setting, std::vector<uint64_t> seed_indice
 absl::StatusOr<std::vector<RunRecord>> Batch::Run(size_t position) {
   LOOPWISE_RETURN_IF_ERROR(setting_->scenario().status());
   const sim::Scenario& scenario = *setting_->scenario();
-  std::call_once(draw_once_, [&] { draw_ = sim::MakeDraw(scenario, seeds_); });
+  std::call_once(draw_once_, [&] { draw_ = setting_->Draw(seeds_); });
 
   const int contender = cell_.contenders[position];
   const absl::StatusOr<v1::LoopConfig> shared = Configure(plan_.spec, cell_, contender, scenario);

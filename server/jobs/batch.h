@@ -1,10 +1,12 @@
 // Up to eight seeds of one cell. Its controllers share the draw and the comparators' costs.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -35,7 +37,8 @@ class Setting {
   const Cell& cell() const { return cell_; }
   const sim::StopFlag& stop() const { return stop_; }
   const absl::StatusOr<sim::Scenario>& scenario();
-  // Only if there is a scenario.
+  // These need a scenario.
+  sim::Draw Draw(std::span<const uint64_t> seeds);
   const sim::Clairvoyant& clairvoyant();
 
  private:
@@ -45,6 +48,8 @@ class Setting {
   const sim::StopFlag& stop_;
   std::once_flag scenario_once_;
   absl::StatusOr<sim::Scenario> scenario_;
+  std::array<std::once_flag, 2> fixed_once_;
+  std::array<sim::Draw, 2> fixed_;  // for one lane, and for many
   std::once_flag clairvoyant_once_;
   std::optional<sim::Clairvoyant> clairvoyant_;
 };

@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "core/math/dense.h"
-#include "core/sim/products.h"
+#include "core/math/gemm.h"
 #include "core/status.h"
 #include "server/jobs/spec_values.h"
 

@@ -58,6 +58,7 @@ class JobService::Handlers {
   absl::StatusOr<Source<v1::WatchJobResponse>> WatchJob(v1::WatchJobRequest& request) {
     return [this, &request,
             last = v1::Job()](v1::WatchJobResponse& response) mutable -> absl::StatusOr<Pulled> {
+      if (last.state() != v1::JOB_STATE_UNSPECIFIED) ledger_.Linger(request.job());
       LOOPWISE_ASSIGN_OR_RETURN(const v1::Job job, Find(request.job()));
       if (job.state() == last.state() && job.runs_finished() == last.runs_finished()) {
         return Pulled::kLater;

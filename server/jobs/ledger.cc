@@ -1,6 +1,7 @@
 #include "server/jobs/ledger.h"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 #include "absl/random/random.h"
@@ -13,6 +14,10 @@
 
 namespace loopwise::jobs {
 namespace {
+
+// Lingering threads are those that also serve the other calls.
+constexpr int kMaxLingering = 2;
+constexpr std::chrono::milliseconds kLinger{100};
 
 int64_t NowMs() { return absl::ToUnixMillis(absl::Now()); }
 
@@ -88,6 +93,7 @@ void Ledger::Move(Entry& entry, v1::JobState state) {
   count(-1);
   job.set_state(state);
   count(+1);
+  moved_.notify_all();
   if (entry.stop != nullptr) *entry.stop = true;
   entry.stop = state == v1::JOB_STATE_RUNNING ? std::make_shared<sim::StopFlag>() : nullptr;
 }
@@ -165,6 +171,17 @@ absl::StatusOr<v1::Job> Ledger::Find(const std::string& id) {
   const std::lock_guard lock(mutex_);
   LOOPWISE_ASSIGN_OR_RETURN(const Entry* entry, Lookup(id));
   return entry->record.job();
+}
+
+void Ledger::Linger(const std::string& id) {
+  std::unique_lock lock(mutex_);
+  if (lingering_ >= kMaxLingering) return;
+  ++lingering_;
+  moved_.wait_for(lock, kLinger, [&] {
+    const auto found = by_id_.find(id);
+    return found == by_id_.end() || Ended(found->second->record.job());
+  });
+  --lingering_;
 }
 
 absl::StatusOr<std::vector<v1::Job>> Ledger::List() {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <condition_variable>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -38,6 +39,8 @@ class Ledger {
 
   absl::StatusOr<v1::Job> Submit(v1::SubmitJobRequest& request, const Plan& plan);
   absl::StatusOr<v1::Job> Find(const std::string& id);
+  // Waits a moment for the job to end, unless a few other threads are waiting already.
+  void Linger(const std::string& id);
   absl::StatusOr<std::vector<v1::Job>> List();
   absl::StatusOr<v1::Job> Cancel(const std::string& id);
   absl::Status Delete(const std::string& id);
@@ -70,6 +73,8 @@ class Ledger {
   const JobService::Options options_;
   const v1::Build build_;
   std::mutex mutex_;
+  std::condition_variable moved_;
+  int lingering_ = 0;
   std::unique_ptr<Store> store_;
   std::map<uint64_t, Entry> entries_;  // by sequence
   std::map<std::string, Entry*> by_id_;

@@ -19,6 +19,15 @@
 namespace loopwise::jobs {
 namespace {
 
+// BuildLoop names a controller's options without the controller, and beside the loop's settings.
+absl::Status WithinOptions(const v1::Controller& controller, const absl::Status& status) {
+  const absl::string_view field = status.message().substr(0, status.message().find_first_of(":."));
+  for (const char* setting : {"probe", "delay", "cost", "Q", "R", "S", "outputs", "inputs"}) {
+    if (field == setting) return status;
+  }
+  return Within(KindName(controller, "auto") + ".", status);
+}
+
 // Builds each distinct part of an outlined plan once, to check it and to learn what it needs.
 class Checker {
  public:
@@ -117,7 +126,9 @@ class Checker {
       v1::Ellipsoid& ellipsoid = *config.mutable_controller()->mutable_ellipsoid();
       if (!ellipsoid.has_noise_bound()) ellipsoid.set_noise_bound(1);
     }
-    LOOPWISE_ASSIGN_OR_RETURN(const std::unique_ptr<Loop> loop, BuildLoop(config));
+    const absl::StatusOr<std::unique_ptr<Loop>> built = BuildLoop(config);
+    if (!built.ok()) return WithinOptions(config.controller(), built.status());
+    Loop* loop = built->get();
     loop_bytes_ = std::max(loop_bytes_, loop->Bytes());
     for (const auto& [name, value] : loop->Describe().figures) figures_.insert(name);
     // A controller may take some shapes of cost and not others.
@@ -143,7 +154,7 @@ class Checker {
     const size_t z = spec_.references(cell.reference).exosystem().s().rows();
     const size_t bound = bounded && spec_.comparators().clairvoyant() ? 3 * p + 7 * m : 0;
     const size_t laws =
-        HasLaws(spec_.comparators()) ? DelayedStates() + p + m + std::max(n + p, z) : 0;
+        HasLaws(spec_.comparators()) ? DelayedStates() + p + 2 * m + std::max(n + p, z) : 0;
     // A Riccati recursion that never settles keeps a matrix for every 64 steps.
     const size_t riccati = spec_.comparators().clairvoyant() ? (n + m) * (n + m) / 64 + 1 : 0;
     const size_t per_batch = std::max(bound, laws) + riccati;

@@ -73,9 +73,10 @@ absl::StatusOr<sim::Plant> ReadPlant(const v1::Plant& plant, uint64_t seed) {
   LOOPWISE_RETURN_IF_ERROR(CheckRange("delay", plant.delay(), 0, kMaxDelay));
   result.delay = static_cast<int>(plant.delay());
 
-  Problem problem{.outputs = p,
-                  .inputs = result.inputs(),
-                  .limits = ToLimits(Spread(plant.limits(), p, result.inputs()))};
+  Problem problem;
+  problem.outputs = p;
+  problem.inputs = result.inputs();
+  problem.limits = ToLimits(Spread(plant.limits(), p, result.inputs()));
   LOOPWISE_RETURN_IF_ERROR(Within("limits.", Resolve(problem)));
   result.limits = problem.limits;
   result.u0 = problem.u0;
