@@ -4,7 +4,9 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <memory>
 
+#include "core/control/lanes.h"
 #include "core/sim/kernels.h"
 #include "core/sim/scorer.h"
 #include "core/status.h"
@@ -14,6 +16,8 @@ namespace {
 
 // The steps between two looks at the scores. Nothing that an episode reports depends on it.
 constexpr int kBlock = 64;
+
+static_assert(kLanes == LoopLanes::kCount);
 
 class Episodes {
  public:
@@ -38,6 +42,7 @@ class Episodes {
         scratch_((2 + options.preview) * plant_.outputs() + plant_.inputs()) {
     if (!plant_.ShowsState()) y_ = Series(kBlock + 1, plant_.outputs(), lanes_);
     if (!draw.noise.empty()) readings_ = Series(kBlock, plant_.outputs(), lanes_);
+    if (lanes_ == kLanes && options.preview == 0) together_ = LoopLanes::Join(loops);
     x_.SetAllLanes(0, plant_.x0);
     for (int lane = 0; lane < std::ssize(loops); ++lane) {
       if (loops[lane] == nullptr) End(lane, Ending::kRefused, 0);
@@ -60,13 +65,16 @@ class Episodes {
       first += count;
     }
     Observe(0);
+    if (together_ != nullptr) together_->Sync();
     for (int lane = 0; lane < std::ssize(loops_); ++lane) {
       Outcome& outcome = outcomes_[lane];
       outcome.score = scorer_.Finish(lane, outputs()[0]);
       if (outcome.ending == Ending::kFinished) {
         outcome.steps = scenario_.steps;
         outcome.peak_state = peak_[lane];
-        if (reasons_[lane] != nullptr) outcome.message = reasons_[lane];
+        const char* reason =
+            together_ == nullptr ? reasons_[lane] : together_->verdict(lane).reason;
+        if (reason != nullptr) outcome.message = reason;
       } else {
         outcome.score.GiveUp(scenario_, outcome.steps);
         outcome.peak_state = std::numeric_limits<double>::infinity();
@@ -84,11 +92,13 @@ class Episodes {
     outcomes_[lane].ending = ending;
     outcomes_[lane].steps = steps;
     --running_;
+    if (together_ != nullptr) together_->Drop(lane);
   }
 
   void Tell(int index) {
     const TimedCost& timed = scenario_.costs[index];
     const Change change = ChangeTo(timed.cost);
+    if (together_ != nullptr) together_->Sync();
     for (int lane = 0; lane < std::ssize(loops_); ++lane) {
       if (!Running(lane)) continue;
       const absl::Status status = loops_[lane]->Update(change);
@@ -109,8 +119,13 @@ class Episodes {
         readings_[row][at] = outputs()[row][at] + draw_.noise[step][at];
       }
     }
-    for (int lane = 0; lane < std::ssize(loops_); ++lane) {
-      if (Running(lane)) Act(lane, step, row);
+    if (together_ != nullptr) {
+      together_->Act(readings()[row], draw_.r[step], u_[lead_ + row]);
+      together_->Learn();
+    } else {
+      for (int lane = 0; lane < std::ssize(loops_); ++lane) {
+        if (Running(lane)) Act(lane, step, row);
+      }
     }
     const MutableRows next = x_.From(row + 1);
     A_(1, x_.From(row), draw_.w.From(step), next);
@@ -173,6 +188,7 @@ class Episodes {
   Series readings_;  // empty without noise
   Series u_;
   Series costs_;
+  std::unique_ptr<LoopLanes> together_;  // null where each loop steps by itself
   Scorer scorer_;
   Sums::PerLane peak_{};
   std::array<Verdict, kBlock> verdicts_;
