@@ -9,6 +9,7 @@
 #include "core/math/gemm.h"
 #include "core/math/random.h"
 #include "core/math/shrinking_ellipsoid.h"
+#include "core/math/small_product.h"
 #include "core/status.h"
 
 namespace loopwise {
@@ -132,7 +133,7 @@ class Ellipsoid final : public Controller {
   void Observe(const Observation& observation) {
     for (int j = 0; j < m_; ++j) input_[j] = observation.previous_u[j] - u0_[j];
     for (int i = 0; i < n_; ++i) drift_[i] = observation.y[i];
-    Multiply(options_.B, input_, drift_, -1, 1);
+    AddProduct(options_.B, input_.data(), drift_.data(), -1);
     if (!centred_ && !AsVector(observation.r).isZero(0)) {
       centred_ = true;
       mean_x_ = last_y_;
@@ -149,9 +150,10 @@ class Ellipsoid final : public Controller {
 
   // Cuts, unless the gain would have contracted x_.
   void Test(Values y) {
-    Multiply(K(), x_, input_);
+    for (double& value : input_) value = 0;
+    AddProduct(K(), x_.data(), input_.data());
     next_ = drift_;
-    Multiply(options_.B, input_, next_, -1, 1);
+    AddProduct(options_.B, input_.data(), next_.data(), -1);
     const double size = x_.norm();
     const double next_size = next_.norm();
     const double noise = (centred_ ? 2 : 1) * options_.noise_bound;
@@ -181,10 +183,10 @@ class Ellipsoid final : public Controller {
     for (int i = 0; i < n_; ++i) {
       x_[i] = observation.y[i] - (centred_ ? mean_x_[i] : observation.r[i]);
     }
-    Multiply(K(), x_, u, -1, 1);
+    AddProduct(K(), x_.data(), u.data(), -1);
     if (!centred_) return;
     next_ = AsVector(observation.r) - mean_drift_;
-    Multiply(inverse_B_, next_, u, 1, 1);
+    AddProduct(inverse_B_, next_.data(), u.data());
   }
 
   void HandOver() {

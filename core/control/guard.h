@@ -121,7 +121,8 @@ inline const Observation* Guard::Admit(const StepInput& input) {
     *kept++ = *r++;
   }
   previous_u_.swap(sent_);
-  observation_.y = input.y;
+  // Copying the span whole would load it as one word, and stall on the caller's two stores.
+  observation_.y = Values(input.y.data(), r_.size());
   observation_.previous_u = AsValues(previous_u_);
   if (rate_limited_) SetBox();
   return &observation_;

@@ -5,23 +5,12 @@
 #include <utility>
 
 #include "core/math/dense.h"
-#include "core/math/gemm.h"
 #include "core/math/product.h"
+#include "core/math/small_product.h"
 #include "core/status.h"
 
 namespace loopwise {
 namespace {
-
-// u ← u + Mv. Small laws are the common ones, and a plain loop beats a dispatched call on those.
-void AddProduct(const Matrix& M, const double* v, MutableValues u) {
-  constexpr Eigen::Index kSmall = 48;
-  if (M.size() > kSmall) return Multiply(M, Values(v, M.cols()), u, 1, 1);
-  for (Eigen::Index i = 0; i < M.rows(); ++i) {
-    double sum = u[i];
-    for (Eigen::Index j = 0; j < M.cols(); ++j) sum += M(i, j) * v[j];
-    u[i] = sum;
-  }
-}
 
 // Makes room for a newest entry of `width` values at the front.
 void Age(MutableValues history, size_t width) {
@@ -57,9 +46,9 @@ class LinearController final : public Controller {
     Remember(observation);
     if (!designed_) return identification_->Act(observation, mode_, u);
     for (int j = 0; j < m_; ++j) u[j] = problem_.u0[j];
-    AddProduct(law_.feedback, known_.data(), u);
+    AddProduct(law_.feedback, known_.data(), u.data());
     AddProduct(references_known_ == references_.size() ? law_.feedforward : law_.first_feedforward,
-               references_.data(), u);
+               references_.data(), u.data());
     return {};
   }
 
@@ -153,8 +142,8 @@ class LinearController final : public Controller {
   void MeasureDisturbance(Values y, Values u) {
     const MutableValues w = AsMutableValues(known_).subspan(n_ + 1, n_);
     for (int i = 0; i < n_; ++i) w[i] = model_.offset[i];
-    AddProduct(model_.A, known_.data(), w);
-    AddProduct(model_.B, u.data(), w);
+    AddProduct(model_.A, known_.data(), w.data());
+    AddProduct(model_.B, u.data(), w.data());
     for (int i = 0; i < n_; ++i) w[i] = y[i] - w[i];
   }
 

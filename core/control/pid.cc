@@ -84,7 +84,7 @@ PidLaw::PidLaw(PidOptions options, Vector u0)
       last_y_(integral_),
       last_u_(u0_) {}
 
-double PidLaw::Observe(const Observation& observation, int i) {
+inline double PidLaw::Observe(const Observation& observation, int i) {
   const double y = observation.y[i];
   if (observation.new_episode) {
     integral_[i] = 0;

@@ -22,6 +22,7 @@ constexpr double kCorridorSpans = 4;
 static_assert(kCorridorSpans < kTravelledSpans);
 
 constexpr int kJitterReversals = 6;  // among the recent steps
+constexpr int kJitterBends = 14;
 constexpr double kRounding = 1e-12;
 // A run is suspect when the recent share of repeats gives it this chance.
 constexpr double kRunChance = 1e-7;
@@ -61,19 +62,24 @@ struct SensorWatch::Texture {
   double latest = 0;           // the size of the last that was not zero
   double largest_earlier = 0;  // before that one
   int repeats = 0;
-  int reversals = 0;
+  int reversals = 0;  // changes of direction
+  int bends = 0;      // changes from speeding up to slowing down, or back
+  double rounding = 0;
   bool on_grid = true;  // each is a multiple of `latest`
 
-  bool Jitters(double magnitude) const {
-    return reversals >= kJitterReversals && latest > kRounding * magnitude;
+  // On a slope, noise shows in the bends alone. So does a grid, which must not pass for noise.
+  bool Jitters() const {
+    const bool ragged = bends >= kJitterBends && repeats == 0 && !on_grid;
+    return latest > rounding && (reversals >= kJitterReversals || ragged);
   }
 };
 
 SensorWatch::Texture SensorWatch::RecentTexture(int64_t count) const {
   constexpr double kGridTolerance = 0.01;
-  Texture texture;
+  Texture texture{.rounding = kRounding * Magnitude()};
   const int64_t steps = std::min<int64_t>(count, kRecent) - 1;
   double later = 0;
+  double later_change = 0;
   for (int64_t k = count - 1; k >= count - steps; --k) {
     const double step = recent_[k & (kRecent - 1)] - recent_[(k - 1) & (kRecent - 1)];
     const double size = std::abs(step);
@@ -90,6 +96,9 @@ SensorWatch::Texture SensorWatch::RecentTexture(int64_t count) const {
           texture.on_grid && std::abs(multiple - std::round(multiple)) < kGridTolerance;
       texture.largest_earlier = std::max(texture.largest_earlier, size);
       texture.reversals += (step > 0) != (later > 0) ? 1 : 0;
+      const double change = std::abs(later - step) > texture.rounding ? later - step : 0;
+      texture.bends += change * later_change < 0 ? 1 : 0;
+      later_change = change;
     }
     later = step;
   }
@@ -114,7 +123,7 @@ double SensorWatch::Jump(double y, double r, int64_t count, const Context& conte
 bool SensorWatch::RepeatsSuspect(double y, int64_t count) {
   if (std::exchange(suspect_, y) != y) return false;
   const Texture texture = RecentTexture(count);
-  return texture.Jitters(Magnitude()) && texture.repeats == 0;
+  return texture.Jitters() && texture.repeats == 0;
 }
 
 void SensorWatch::BeginRun(int64_t count) {
@@ -124,7 +133,7 @@ void SensorWatch::BeginRun(int64_t count) {
   abrupt_ = texture.latest > kAbruptFactor * texture.largest_earlier;
   push_ = 0;
   patience_ = waited_ = leaned_ = stuck_for_ = 0;
-  if (count < kRecent || !texture.Jitters(Magnitude())) return;
+  if (count < kRecent || !texture.Jitters()) return;
   const double repeat_chance = (texture.repeats + 1.0) / kRecent;
   patience_ = static_cast<int>(std::ceil(std::log(kRunChance) / std::log(repeat_chance)));
   if (coarse_) patience_ = std::max(patience_, kCoarsePatience);
@@ -133,27 +142,37 @@ void SensorWatch::BeginRun(int64_t count) {
 
 // A sensor or a plant at the end of its range reads the same, honestly, until it is driven back.
 bool SensorWatch::RestsOnRail(double r) const {
-  return !abrupt_ &&
-         ((last_ == readings_.low && r >= last_) || (last_ == readings_.high && r <= last_));
+  const bool at_low = last_ == readings_.low;
+  const bool at_high = last_ == readings_.high;
+  if ((at_low && last_ == rails_.low) || (at_high && last_ == rails_.high)) return true;
+  return !abrupt_ && ((at_low && r >= last_) || (at_high && r <= last_));
+}
+
+// The reading has moved on by itself, so the run was honest.
+void SensorWatch::LearnFromRun() {
+  longest_wait_ = std::max(longest_wait_, waited_);
+  if (last_ == readings_.low) rails_.low = last_;
+  if (last_ == readings_.high) rails_.high = last_;
 }
 
 SensorWatch::Motion SensorWatch::Follow(double y, double r, int64_t count, double push, int delay) {
   if (y != last_) {
-    if (run_ > 0 && (stuck_for_ == 0 || OnTrial(stuck_for_))) {
-      longest_wait_ = std::max(longest_wait_, waited_);
-    }
+    if (run_ > 0 && (stuck_for_ == 0 || OnTrial(stuck_for_))) LearnFromRun();
     run_ = stuck_for_ = 0;
     return Motion::kSound;
   }
   if (run_ == 0) BeginRun(count);
   Increment(run_);
+  if (RestsOnRail(r)) {
+    stuck_for_ = 0;
+    return Motion::kSound;
+  }
   if (stuck_for_ > 0) {
     Increment(stuck_for_);
     if (!OnTrial(stuck_for_)) return Motion::kStuck;
     Increment(waited_);
     return Motion::kOnTrial;
   }
-  if (RestsOnRail(r)) return Motion::kSound;
   push_ += push;
   if (push_ != 0) Increment(waited_);
   leaned_ = std::abs(push_) >= kFarPush ? std::min(leaned_ + 1, kMaxCount) : 0;
@@ -187,6 +206,7 @@ void SensorWatch::SetCorridor(const Interval& bounds) {
 void SensorWatch::Archive(StateArchive& archive) {
   references_.Archive(archive);
   readings_.Archive(archive);
+  rails_.Archive(archive);
   archive.Real("last", last_);
   archive.Reals("recent", recent_);
   archive.Real("suspect", suspect_);

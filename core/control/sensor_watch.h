@@ -86,12 +86,14 @@ class SensorWatch {
   struct Texture;
   Texture RecentTexture(int64_t count) const;
   void BeginRun(int64_t count);
+  void LearnFromRun();
   bool RestsOnRail(double r) const;
 
   Interval corridor_;  // readings that are surely no outliers
   Interval references_, readings_;
   double last_ = std::numeric_limits<double>::quiet_NaN();
   std::array<double, kRecent> recent_{};
+  Interval rails_;  // the extremes at which it has rested, and then moved on
   double suspect_ = 0;
   double quantum_ = 0;    // the smallest step by which the reading has come to rest, if it has
   int longest_wait_ = 0;  // the most repeats that an honest run has had under a moved input

@@ -135,8 +135,8 @@ std::optional<Matrix> DoubleFrom(const Equation& equation, const Vector& shift) 
 }
 
 // A guess at X's diagonal, in the states' units: what each state costs through Q, or else what it
-// costs to move through B.
-Vector GuessDiagonal(const Equation& equation) {
+// costs to move through B. A generous guess takes the larger of the two.
+Vector GuessDiagonal(const Equation& equation, bool generous = false) {
   const auto& [A, B, Q, R, Nt] = equation;
   Vector guess = Excitation(A.transpose(), Q.diagonal().cwiseAbs().cwiseSqrt()).cwiseAbs2();
   Matrix priced = B;
@@ -146,7 +146,8 @@ Vector GuessDiagonal(const Equation& equation) {
   }
   const Vector reach = Excitation(A, priced);
   for (Eigen::Index i = 0; i < guess.size(); ++i) {
-    if (guess[i] == 0 && reach[i] > 0) guess[i] = 1 / (reach[i] * reach[i]);
+    if (reach[i] == 0 || (guess[i] > 0 && !generous)) continue;
+    guess[i] = std::max(guess[i], 1 / (reach[i] * reach[i]));
   }
   return guess;
 }
@@ -205,11 +206,12 @@ std::optional<Candidate> Attempt(const Equation& equation, const Vector& shift) 
 }
 
 // Doubling from 0 is quickest, but needs an invertible R and a Q that sees every unstable mode.
-// Doubling from a positive guess needs neither.
+// Doubling from a positive guess needs neither. A generous one serves a Q that is tiny beside R.
 std::optional<Candidate> Search(const Equation& equation) {
   std::optional<Candidate> best = Attempt(equation, Vector::Zero(equation.A.rows()));
-  if (!best || best->error > kAccurate) {
-    std::optional<Candidate> other = Attempt(equation, GuessDiagonal(equation));
+  for (const bool generous : {false, true}) {
+    if ((best && best->error <= kAccurate) || (generous && !Cholesky(equation.R))) break;
+    std::optional<Candidate> other = Attempt(equation, GuessDiagonal(equation, generous));
     if (other && (!best || other->error < best->error)) best = std::move(other);
   }
   return best;

@@ -400,6 +400,14 @@ TEST(StuckSensors, AreNoticedBeforeTheInputRunsAway) {
   }
 }
 
+TEST(StuckSensors, AreNoticedOnTheSlopeOfAWave) {
+  for (uint64_t seed = 0; seed < 20; ++seed) {
+    const auto wave = [](int k) { return 3 * std::sin(k / 50.0); };
+    const Trace trace = Play({.noise = 0.002, .r = wave, .fault = Sticks(640, 100), .seed = seed});
+    EXPECT_GE(trace.Count(kStuck), 90) << seed;
+  }
+}
+
 TEST(StuckSensors, AreNoticedWhenQuantisedToo) {
   int noticed = 0;
   for (uint64_t seed = 0; seed < 50; ++seed) {
@@ -415,6 +423,13 @@ TEST(StuckSensors, ControlIsTriedAgainSoThatAStalledPlantIsNeverAbandoned) {
   const auto trials = std::ranges::count_if(
       trace.flags, [](uint32_t flags) { return (flags & (kStuck | kBadReading)) == kStuck; });
   EXPECT_EQ(trials, 16 + 32 + 64 + 128);
+}
+
+TEST(StuckSensors, OneAtItsFloorIsTrustedOnceTheReferenceIsBackInRange) {
+  const auto r = [](int k) { return k / 300 % 2 == 1 ? -1 : 1; };
+  const Trace trace = Play({.floor = -0.5, .r = r});
+  for (int k = 600; k < 1500; ++k) ASSERT_EQ(trace.flags[k] & kBadReading, 0) << k;
+  EXPECT_NEAR(trace.x.back(), 1, 0.03);
 }
 
 TEST(HonestReadings, AreNeverRejected) {

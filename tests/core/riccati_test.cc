@@ -192,6 +192,22 @@ TEST(Riccati, IsAccurateAndStabilisingAtAnyPrice) {
   }
 }
 
+TEST(Riccati, MirrorsTheUnstableModesWhenInputsAreVeryDear) {
+  Random random(10);
+  for (int trial = 0; trial < 500; ++trial) {
+    Lq problem = RandomProblem(random, 2 + trial % 9, 1 + trial % 2, std::pow(10, 13 + trial % 7));
+    problem.A *= 1.3;
+    const auto solution = problem.Solve();
+    ASSERT_EQ(Message(solution), "ok") << trial;
+    double mirrored = 0;
+    for (const auto mode : Eigenvalues(problem.A)) {
+      mirrored = std::max(mirrored, std::min(std::abs(mode), 1 / std::abs(mode)));
+    }
+    EXPECT_NEAR(SpectralRadius(problem.A - Product(problem.B, solution->K)), mirrored, 1e-5)
+        << trial;
+  }
+}
+
 TEST(Riccati, GivesTheSameGainInAnyUnits) {
   Random random(6);
   for (int trial = 0; trial < 300; ++trial) {

@@ -78,7 +78,7 @@ func (x *Exosystem) GetF() *Matrix {
 	return nil
 }
 
-// The linear-quadratic regulator for x′ = Ax + Bu + w, with feedforward from the regulator
+// The linear-quadratic regulator for x′ = Ax + B(u − u0) + w, with feedforward from the regulator
 // equations. It needs the whole state as its reading.
 type Lqr struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -282,7 +282,7 @@ type Pid struct {
 	Ki []float64 `protobuf:"fixed64,2,rep,packed,name=ki,proto3" json:"ki,omitempty"`
 	// The derivative gains.
 	Kd []float64 `protobuf:"fixed64,3,rep,packed,name=kd,proto3" json:"kd,omitempty"`
-	// The share of r in the proportional term. The default is 1.
+	// The share of r in the proportional term; the rest is the first reading. The default is 1.
 	SetpointWeight []float64 `protobuf:"fixed64,4,rep,packed,name=setpoint_weight,json=setpointWeight,proto3" json:"setpoint_weight,omitempty"`
 	// The pole of the filter on Δy, in [0, 1). The default is 0: no filter.
 	DerivativeFilter []float64 `protobuf:"fixed64,5,rep,packed,name=derivative_filter,json=derivativeFilter,proto3" json:"derivative_filter,omitempty"`

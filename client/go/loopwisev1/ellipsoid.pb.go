@@ -38,7 +38,7 @@ type Ellipsoid struct {
 	// Cut through the centre, as published, rather than as deep as the violation allows.
 	CentralCuts bool `protobuf:"varint,5,opt,name=central_cuts,json=centralCuts,proto3" json:"central_cuts,omitempty"`
 	// If set, a tracker with these options takes over once the learned gain has held under probing.
-	// Its `gain` is left out.
+	// Its `gain`, `a` and `b` are left out.
 	Then          *Tracker `protobuf:"bytes,6,opt,name=then,proto3" json:"then,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
