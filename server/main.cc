@@ -64,6 +64,7 @@ absl::Status Run(int argc, char** argv) {
     Log(LogLevel::kInfo, "metrics are at http://", metrics->address().ToString(), "/metrics");
   }
 
+  options.network.cores_are_busy = [&] { return jobs->counts().running > 0; };
   Router router;
   RegisterSessions(router, *registry);
   RegisterHealthAndReflection(router);

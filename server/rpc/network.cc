@@ -59,15 +59,18 @@ void Tune(grpc::ServerBuilder& builder) {
   }
 }
 
-void RunQueue(grpc::ServerCompletionQueue& queue, std::chrono::microseconds poll) {
+void RunQueue(grpc::ServerCompletionQueue& queue, std::chrono::microseconds poll,
+              const std::function<bool()>& cores_are_busy) {
   Pacer pacer(poll);
   const gpr_timespec at_once = gpr_inf_past(GPR_CLOCK_MONOTONIC);
   const gpr_timespec never = gpr_inf_future(GPR_CLOCK_MONOTONIC);
   void* tag = nullptr;
   bool ok = false;
   while (true) {
-    const auto next = queue.AsyncNext(&tag, &ok, pacer.ShouldPoll() ? at_once : never);
+    const auto next =
+        queue.AsyncNext(&tag, &ok, pacer.ShouldPoll() && !cores_are_busy() ? at_once : never);
     if (next == grpc::CompletionQueue::SHUTDOWN) return;
+    if (next == grpc::CompletionQueue::TIMEOUT) sched_yield();  // the client may need this core
     if (next == grpc::CompletionQueue::GOT_EVENT) static_cast<Event*>(tag)->Complete(ok);
   }
 }
@@ -115,7 +118,7 @@ absl::StatusOr<std::unique_ptr<Network>> Network::Start(const Options& options,
   const auto poll = cores > 1 ? options.poll : std::chrono::microseconds(0);
   for (auto& queue : parts.queues) {
     for (int i = 0; i < kWaitingAccepts; ++i) ServeNextCall(parts.frontend, *queue);
-    parts.threads.emplace_back(RunQueue, std::ref(*queue), poll);
+    parts.threads.emplace_back(RunQueue, std::ref(*queue), poll, options.cores_are_busy);
   }
   return network;
 }

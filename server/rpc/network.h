@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <memory>
 
 #include "absl/status/statusor.h"
@@ -23,6 +24,8 @@ class Network {
     int threads = 0;  // 0: one for every four cores
     int64_t max_streams = 0;
     std::chrono::microseconds poll{};
+    // Whether jobs fill the cores. Polling would then hand them time slices. It must not block.
+    std::function<bool()> cores_are_busy;
   };
 
   static absl::StatusOr<std::unique_ptr<Network>> Start(const Options& options,

@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "core/control/lanes.h"
 #include "core/control/loop.h"
 #include "core/status.h"
 #include "server/factory/convert.h"
@@ -38,6 +39,7 @@ void AddFlags(uint32_t mask, v1::StepResponse& response) {
   for (uint32_t& flags : *response.mutable_member_flags()) flags |= mask;
 }
 
+Members::Members() = default;
 Members::~Members() = default;
 
 absl::StatusOr<std::unique_ptr<Members>> Members::Build(
@@ -54,8 +56,10 @@ absl::StatusOr<std::unique_ptr<Members>> Members::Build(
     return Invalid("count: a step of this fleet would carry ", values, " values, and the limit is ",
                    kMaxFleetValues);
   }
-  // A step is held as a request, a response and a record.
-  built->bytes_ = count * first->Bytes() + 128 * values + config.SpaceUsedLong();
+  // Lanes copy part of each loop, and a step is held as a request, a response and a record.
+  built->bytes_ =
+      count * first->Bytes() * (members > 1 && config.controller().has_tracker() ? 2 : 1) +
+      128 * values + config.SpaceUsedLong();
   if (built->bytes_ > kMaxSessionBytes) {
     return absl::ResourceExhaustedError(absl::StrCat(
         "count: this fleet would take ", built->bytes_ >> 20, " MiB, and the limit is ",
@@ -75,6 +79,8 @@ absl::StatusOr<std::unique_ptr<Members>> Members::Build(
   }
   built->config_ = std::move(config);
   built->reset_.resize(count);
+  built->verdicts_.resize(count);
+  built->bank_ = LoopBank::Join(built->loops_);
   return built;
 }
 
@@ -110,46 +116,70 @@ absl::Status Members::CheckSizes(const v1::StepRequest& request) const {
 
 void Members::Act(const v1::StepRequest& request, uint32_t server_flags,
                   v1::StepResponse& response) {
-  const size_t count = loops_.size();
-  const size_t inputs = config_.inputs();
-  std::ranges::fill(reset_, request.new_episode() || (server_flags & kGap) != 0);
-  for (const uint32_t member : request.new_episode_members()) reset_[member] = 1;
+  const bool gap = (server_flags & kGap) != 0;
   response.Clear();
   response.set_step(request.step());
-  response.mutable_u()->Resize(static_cast<int>(count * inputs), 0);
-  double* u = response.mutable_u()->mutable_data();
-  if (fleet_) {
-    response.mutable_member_phases()->resize(count);
-    response.mutable_member_flags()->Resize(static_cast<int>(count), 0);
+  response.mutable_u()->Resize(static_cast<int>(loops_.size() * config_.inputs()), 0);
+  const MutableValues u(response.mutable_u()->mutable_data(), response.u_size());
+  in_lanes_ = bank_ != nullptr && !gap && !request.new_episode() && request.unanswered() == 0 &&
+              request.applied().empty() && request.preview().empty() &&
+              request.new_episode_members().empty();
+  if (in_lanes_) {
+    bank_->Act(AsValues(request.y()), AsValues(request.r()), u, verdicts_);
+  } else {
+    ActOneByOne(request, gap, u);
   }
-  Verdict all{.phase = Phase::kIdentifying, .flags = server_flags};
+
+  Phase phase = Phase::kIdentifying;
+  uint32_t flags = server_flags;
+  for (size_t member = 0; const Verdict& verdict : verdicts_) {
+    phase = std::max(phase, verdict.phase);
+    flags |= verdict.flags;
+    if (verdict.reason != nullptr && response.message().empty()) {
+      response.set_message(fleet_ ? absl::StrCat("member ", member, ": ", verdict.reason)
+                                  : verdict.reason);
+    }
+    ++member;
+  }
+  response.set_phase(static_cast<v1::Phase>(phase));
+  SetFlags(flags, response);
+  if (!fleet_) return;
+  response.mutable_member_phases()->resize(verdicts_.size());
+  response.mutable_member_flags()->Resize(static_cast<int>(verdicts_.size()), 0);
+  std::ranges::transform(verdicts_, response.mutable_member_phases()->begin(),
+                         [](const Verdict& verdict) { return static_cast<char>(verdict.phase); });
+  std::ranges::transform(verdicts_, response.mutable_member_flags()->begin(),
+                         [&](const Verdict& verdict) { return verdict.flags | server_flags; });
+}
+
+void Members::ActOneByOne(const v1::StepRequest& request, bool gap, MutableValues u) {
+  const size_t inputs = config_.inputs();
+  const size_t count = verdicts_.size();
+  std::ranges::fill(reset_, request.new_episode() || gap);
+  for (const uint32_t member : request.new_episode_members()) reset_[member] = 1;
   StepInput input{.y = Share(request.y(), count, 0),
                   .r = Share(request.r(), count, 0),
                   .applied = Share(request.applied(), count, 0),
                   .preview = Share(request.preview(), count, 0),
                   .unanswered = request.unanswered()};
-  for (size_t member = 0; member < count; ++member) {
+  for (size_t member = 0; const auto& loop : loops()) {
     input.new_episode = reset_[member] != 0;
-    const Verdict verdict = loops_[member]->Act(input, {u + member * inputs, inputs});
-    all.phase = std::max(all.phase, verdict.phase);
-    all.flags |= verdict.flags;
-    if (verdict.reason != nullptr && response.message().empty()) {
-      response.set_message(fleet_ ? absl::StrCat("member ", member, ": ", verdict.reason)
-                                  : verdict.reason);
-    }
-    if (!fleet_) break;
-    (*response.mutable_member_phases())[member] = static_cast<char>(verdict.phase);
-    response.set_member_flags(static_cast<int>(member), verdict.flags | server_flags);
+    verdicts_[member] = loop->Act(input, u.subspan(member * inputs, inputs));
+    ++member;
     for (Values* values : {&input.y, &input.r, &input.applied, &input.preview}) {
       *values = {values->data() + values->size(), values->size()};
     }
   }
-  response.set_phase(static_cast<v1::Phase>(all.phase));
-  SetFlags(all.flags, response);
 }
 
 void Members::Learn() {
+  if (std::exchange(in_lanes_, false)) return bank_->Learn();
   for (const auto& loop : loops_) loop->Learn();
+}
+
+const std::vector<std::unique_ptr<Loop>>& Members::loops() {
+  if (bank_ != nullptr) bank_->Sync();
+  return loops_;
 }
 
 absl::Status Members::Replay(const v1::StepRequest& request, const v1::StepResponse& recorded) {
@@ -157,8 +187,8 @@ absl::Status Members::Replay(const v1::StepRequest& request, const v1::StepRespo
   if (static_cast<size_t>(recorded.u_size()) != loops_.size() * config_.inputs()) {
     return absl::DataLossError("the store: a recorded action has the wrong size");
   }
-  v1::StepResponse again;
-  Act(request, FlagMask(recorded) & kGap, again);
+  std::vector<double> again(recorded.u_size());
+  ActOneByOne(request, (FlagMask(recorded) & kGap) != 0, again);
   for (size_t member = 0; member < loops_.size(); ++member) {
     loops_[member]->Override(Share(recorded.u(), loops_.size(), member));
   }
@@ -176,8 +206,9 @@ absl::Status Members::Update(const v1::UpdateRequest& request) {
   // Members have learned different things, so one may refuse what those before it took.
   std::string before;
   if (loops_.size() > 1) Save(before);
-  for (size_t member = 0; member < loops_.size(); ++member) {
-    absl::Status status = loops_[member]->Update(change);
+  const auto& all = loops();
+  for (size_t member = 0; member < all.size(); ++member) {
+    absl::Status status = all[member]->Update(change);
     if (status.ok()) continue;
     if (member == 0) return status;
     LOOPWISE_RETURN_IF_ERROR(Restore(before, kStateVersion));
@@ -186,11 +217,11 @@ absl::Status Members::Update(const v1::UpdateRequest& request) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::ModelResponse> Members::Describe(uint32_t member) const {
+absl::StatusOr<v1::ModelResponse> Members::Describe(uint32_t member) {
   if (member >= loops_.size()) {
     return Invalid("member: there is no member ", member, " among ", loops_.size());
   }
-  const Description known = loops_[member]->Describe();
+  const Description known = loops()[member]->Describe();
   v1::ModelResponse model;
   if (known.A.size() > 0) *model.mutable_a() = ToProto(known.A);
   if (known.B.size() > 0) *model.mutable_b() = ToProto(known.B);
@@ -208,7 +239,7 @@ absl::StatusOr<v1::ModelResponse> Members::Describe(uint32_t member) const {
 
 void Members::Save(std::string& state) {
   StateArchive archive(&state);
-  loops_.front()->Archive(archive);
+  loops().front()->Archive(archive);
   state.reserve(state.size() * loops_.size());
   for (size_t member = 1; member < loops_.size(); ++member) loops_[member]->Archive(archive);
 }
@@ -219,7 +250,7 @@ absl::Status Members::Restore(std::string_view state, int version) {
                    kStateVersion, "; use a newer server");
   }
   StateArchive archive(state, version);
-  for (const auto& loop : loops_) loop->Archive(archive);
+  for (const auto& loop : loops()) loop->Archive(archive);
   return archive.Finish();
 }
 

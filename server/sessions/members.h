@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,6 +17,8 @@
 namespace loopwise {
 
 class Loop;
+class LoopBank;
+struct Verdict;
 
 inline constexpr uint32_t kMaxMembers = 100'000;
 inline constexpr uint64_t kMaxFleetValues = 1'000'000;  // members × outputs, and members × inputs
@@ -41,18 +44,25 @@ class Members {
   absl::Status Replay(const v1::StepRequest& request, const v1::StepResponse& recorded);
 
   absl::Status Update(const v1::UpdateRequest& request);
-  absl::StatusOr<v1::ModelResponse> Describe(uint32_t member) const;
+  absl::StatusOr<v1::ModelResponse> Describe(uint32_t member);
 
   void Save(std::string& state);
   absl::Status Restore(std::string_view state, int version);
 
  private:
-  Members() = default;
+  Members();
+
+  void ActOneByOne(const v1::StepRequest& request, bool gap, std::span<double> u);
+  // Up to date, for use one by one.
+  const std::vector<std::unique_ptr<Loop>>& loops();
 
   v1::LoopConfig config_;
   bool fleet_ = false;
   size_t bytes_ = 0;
   std::vector<std::unique_ptr<Loop>> loops_;
+  std::unique_ptr<LoopBank> bank_;  // steps a fleet in vector lanes, where that pays
+  bool in_lanes_ = false;           // the bank took the step that is yet to be learned from
+  std::vector<Verdict> verdicts_;
   std::vector<uint8_t> reset_;  // scratch: which members start an episode
 };
 

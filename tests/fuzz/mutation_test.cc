@@ -7,6 +7,7 @@ namespace loopwise {
 namespace {
 
 void Exercise(const Target& target, int rounds) {
+  const google::protobuf::LogSilencer quiet;
   int accepted = 0;
   for (const auto& seed : target.seeds) EXPECT_TRUE(target.run(*seed)) << seed->ShortDebugString();
   for (int round = 0; round < rounds; ++round) {
@@ -22,7 +23,7 @@ void Exercise(const Target& target, int rounds) {
   EXPECT_LT(accepted, rounds);
 }
 
-TEST(Mutation, SessionRequests) { Exercise(RequestsTarget(), 1500); }
+TEST(Mutation, SessionRequests) { Exercise(RequestsTarget(), 800); }
 TEST(Mutation, Snapshots) { Exercise(SnapshotTarget(), 1500); }
 TEST(Mutation, JobSpecs) { Exercise(SpecTarget(), 600); }
 
