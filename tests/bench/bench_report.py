@@ -78,7 +78,7 @@ def sweep(folder, scheduler, seeds):
     same = filecmp.cmp(folder / "single/runs.csv", folder / "spread/runs.csv", shallow=False)
     header = ["Runs", "One two-core server", "Two one-core workers", "Ratio", "Same runs.csv"]
     row = [6 * seeds, duration(single), duration(spread), f"{spread / single:.2f}", same]
-    table("A sweep on Dask, from start to exit", header, [row])
+    table("A sweep on Dask, from start to exit; `--full` runs one of a minute", header, [row])
 
 
 def merges(folder, scheduler):
@@ -110,7 +110,7 @@ def main():
         papers(Path(name))
         reports(Path(name))
         with cluster() as workers:
-            sweep(Path(name), workers.scheduler_address, 640 if full else 64)
+            sweep(Path(name), workers.scheduler_address, 704 if full else 64)
             if full:
                 merges(Path(name), workers.scheduler_address)
 

@@ -99,6 +99,11 @@ def test_a_bad_spec_is_refused_as_by_one_server(dask, tmp_path):
         loopwise.bench(SPEC | {"plants": "nonesuch"}, tmp_path, scheduler=dask)
 
 
+def test_a_malformed_address_is_refused(tmp_path):
+    with pytest.raises(loopwise.Unavailable, match="scheduler: cannot reach Dask at nonesuch://"):
+        loopwise.bench(SPEC, tmp_path, scheduler="nonesuch://127.0.0.1:1")
+
+
 @settings(max_examples=100, derandomize=True, deadline=None, database=None)
 @given(st.integers(1, 10**6), st.integers(1, 10**4), st.integers(1, 64), st.integers(0, 20))
 def test_shares_cover_every_run_once_and_are_bounded(runs, seeds, controllers, threads):

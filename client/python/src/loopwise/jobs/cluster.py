@@ -38,12 +38,15 @@ def connect_scheduler(scheduler: Any) -> Iterator[Any]:
     """A Dask client for an address or a cluster. One that is given is used, and left open."""
     try:
         from distributed import Client
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise FailedPrecondition("scheduler: needs Dask; pip install 'loopwise[dask]'") from None
     if isinstance(scheduler, Client):
         yield scheduler
         return
     try:
+        if isinstance(scheduler, str):
+            get_address_host_port(scheduler)  # a client with a malformed address hangs as it closes
         client: Any = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         raise Unavailable(f"scheduler: cannot reach Dask at {scheduler}: {error}") from None
@@ -121,9 +124,6 @@ class ClusterSource:
 
     def _result(self, future: Any) -> Any:
         """Waits for as long as the cluster has workers."""
-        from distributed import KilledWorker
-        from distributed.client import FutureCancelledError
-
         deadline = time.monotonic() + _NO_WORKER_SECONDS
         try:
             while True:
@@ -137,8 +137,10 @@ class ClusterSource:
                     raise Timeout(f"the cluster has had no worker for {_NO_WORKER_SECONDS} s")
         except Error:
             raise
-        except (KilledWorker, FutureCancelledError, ImportError, OSError) as error:
-            raise Unavailable(f"the cluster could not run a share: {error}") from error
+        except (Exception, asyncio.CancelledError) as error:
+            # Dask passes on whatever went wrong, such as a worker that lacks this package.
+            cause = repr(error) if self._client.status == "running" else "the scheduler has gone"
+            raise Unavailable(f"the cluster could not run a task: {cause}") from error
 
 
 def cut_shares(runs: int, seeds: int, controllers: int, threads: int) -> Iterator[range]:

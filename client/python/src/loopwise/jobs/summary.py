@@ -96,6 +96,8 @@ def regret_slopes(summary: pd.DataFrame) -> pd.DataFrame:
 
     There is a column per regret. A slope is NaN unless every median is positive and finite.
     """
+    if summary["steps"].nunique() == 1:
+        return pd.DataFrame()
     keys = [key for key in GROUP if key != "steps"]
     medians = [c for c in summary.columns if "regret" in c and c.endswith("_median")]
     rows = [
