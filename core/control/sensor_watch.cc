@@ -1,6 +1,7 @@
 #include "core/control/sensor_watch.h"
 
 #include <bit>
+#include <bitset>
 #include <cmath>
 #include <utility>
 
@@ -28,6 +29,9 @@ constexpr double kRounding = 1e-12;
 constexpr double kRunChance = 1e-7;
 constexpr int kWaitFactor = 4;
 constexpr int kCoarsePatience = 32;
+constexpr int kFewQuanta = 3;
+// Moves of the input, as shares of its span, that a fine and a coarse sensor should show.
+constexpr double kNearPush = 0.01;
 constexpr double kFarPush = 0.25;
 constexpr double kAbruptFactor = 10;
 // Trials start after this many stuck steps, then twice as many, and so on.
@@ -65,7 +69,7 @@ struct SensorWatch::Texture {
   int reversals = 0;  // changes of direction
   int bends = 0;      // changes from speeding up to slowing down, or back
   double rounding = 0;
-  bool on_grid = true;  // each is a multiple of `latest`
+  bool on_grid = true;  // all are whole quanta, and `latest` is only a few
 
   // On a slope, noise shows in the bends alone. So does a grid, which must not pass for noise.
   bool Jitters() const {
@@ -78,6 +82,7 @@ SensorWatch::Texture SensorWatch::RecentTexture(int64_t count) const {
   constexpr double kGridTolerance = 0.01;
   Texture texture{.rounding = kRounding * Magnitude()};
   const int64_t steps = std::min<int64_t>(count, kRecent) - 1;
+  auto fits = std::bitset<kFewQuanta>().set();
   double later = 0;
   double later_change = 0;
   for (int64_t k = count - 1; k >= count - steps; --k) {
@@ -91,9 +96,10 @@ SensorWatch::Texture SensorWatch::RecentTexture(int64_t count) const {
     if (later == 0) {
       texture.latest = size;
     } else {
-      const double multiple = size / texture.latest;
-      texture.on_grid =
-          texture.on_grid && std::abs(multiple - std::round(multiple)) < kGridTolerance;
+      for (int quanta = 1; quanta <= kFewQuanta; ++quanta) {
+        const double multiple = quanta * size / texture.latest;
+        if (!(std::abs(multiple - std::round(multiple)) < kGridTolerance)) fits.reset(quanta - 1);
+      }
       texture.largest_earlier = std::max(texture.largest_earlier, size);
       texture.reversals += (step > 0) != (later > 0) ? 1 : 0;
       const double change = std::abs(later - step) > texture.rounding ? later - step : 0;
@@ -102,6 +108,7 @@ SensorWatch::Texture SensorWatch::RecentTexture(int64_t count) const {
     }
     later = step;
   }
+  texture.on_grid = fits.any();
   return texture;
 }
 
@@ -175,9 +182,10 @@ SensorWatch::Motion SensorWatch::Follow(double y, double r, int64_t count, doubl
   }
   push_ += push;
   if (push_ != 0) Increment(waited_);
-  leaned_ = std::abs(push_) >= kFarPush ? std::min(leaned_ + 1, kMaxCount) : 0;
+  leaned_ =
+      std::abs(push_) >= (coarse_ ? kFarPush : kNearPush) ? std::min(leaned_ + 1, kMaxCount) : 0;
   const bool overdue =
-      coarse_ ? leaned_ >= patience_ + delay : run_ >= patience_ && waited_ > delay + 1;
+      coarse_ ? leaned_ >= patience_ + delay : run_ >= patience_ && leaned_ > delay + 1;
   if (patience_ == 0 || !overdue) return Motion::kSound;
   stuck_for_ = 1;
   return Motion::kStuck;

@@ -101,7 +101,7 @@ class SensorWatch {
   // The present run of equal readings.
   int run_ = 0;
   int patience_ = 0;     // the repeats that make it suspect, or 0 if none do
-  bool coarse_ = false;  // it began with a step of one quantum, as an honest run may
+  bool coarse_ = false;  // it began with a step of a few quanta, as an honest run may
   bool abrupt_ = false;  // it began with a jump out of the blue
   double push_ = 0;      // how far the input has moved since it began
   int waited_ = 0;       // repeats under a moved input

@@ -7,6 +7,7 @@
 #include <numbers>
 #include <utility>
 
+#include "core/control/pid.h"
 #include "core/math/product.h"
 #include "tests/core/allocations.h"
 
@@ -75,6 +76,16 @@ Problem Resolved(Problem problem) {
 std::unique_ptr<Loop> Close(const Problem& resolved, Built controller) {
   Require(controller.status());
   return std::make_unique<Loop>(resolved, *std::move(controller));
+}
+
+Problem Single(Limits limits, Vector u0) {
+  return Resolved({.outputs = 1, .inputs = 1, .limits = std::move(limits), .u0 = std::move(u0)});
+}
+
+Limits Within(double bound) { return {.u_min = List({-bound}), .u_max = List({bound})}; }
+
+std::unique_ptr<Loop> PiLoop(const Problem& problem, double kp, double ki) {
+  return Close(problem, MakePid(problem, {.kp = List({kp}), .ki = List({ki})}));
 }
 
 Reply Step(Loop& loop, const Vector& y, const Vector& r, StepInput input) {

@@ -29,6 +29,11 @@ double Distance(const Matrix& a, const Matrix& b);
 Problem Resolved(Problem problem);
 std::unique_ptr<Loop> Close(const Problem& resolved, Built controller);
 
+// One output and one input.
+Problem Single(Limits limits = {}, Vector u0 = {});
+Limits Within(double bound);
+std::unique_ptr<Loop> PiLoop(const Problem& problem, double kp, double ki);
+
 struct Reply {
   Vector u;
   Verdict verdict;

@@ -1,10 +1,9 @@
 """The classic controllers and the guard, through a real server."""
 
+import loopwise
 import numpy as np
 import pytest
 from scipy.linalg import solve_discrete_are
-
-import loopwise
 
 A, B = np.array([[1.0, 1.0], [0.0, 1.0]]), np.eye(2)
 S = np.array([[0, 1, 0], [-1, 1.5, 0], [0, 0, 1]])
