@@ -124,7 +124,9 @@ absl::StatusOr<std::unique_ptr<Network>> Network::Start(const Options& options,
 }
 
 Network::~Network() {
-  if (parts_->server != nullptr) parts_->server->Shutdown(std::chrono::system_clock::now());
+  // Connections that are already closing get a moment to do so without an error.
+  const auto deadline = std::chrono::system_clock::now() + std::chrono::milliseconds(200);
+  if (parts_->server != nullptr) parts_->server->Shutdown(deadline);
   while (parts_->frontend.coroutines > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   for (auto& queue : parts_->queues) queue->Shutdown();
   parts_->threads.clear();

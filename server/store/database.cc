@@ -134,15 +134,32 @@ absl::StatusOr<std::shared_ptr<rocksdb::DB>> Database::Handle() const {
   return db_;
 }
 
-absl::Status Database::Write(rocksdb::WriteBatch& batch) {
+absl::Status Database::Change(absl::FunctionRef<rocksdb::Status(rocksdb::DB&)> change) {
   if (!healthy_) return absl::InternalError("the store's disk is full or failing");
   LOOPWISE_ASSIGN_OR_RETURN(const auto db, Handle());
-  rocksdb::WriteOptions options;
-  options.disableWAL = !durable_;
-  const rocksdb::Status status = db->Write(options, &batch);
+  const rocksdb::Status status = change(*db);
   NoteFailure(status);
-  unsynced_.store(true, std::memory_order_release);
   return ToStatus(status);
+}
+
+absl::Status Database::Write(rocksdb::WriteBatch& batch) {
+  if (!durable_) return WriteUnlogged(batch);
+  absl::Status status = Change([&](rocksdb::DB& db) { return db.Write({}, &batch); });
+  unsynced_ = true;
+  return status;
+}
+
+absl::Status Database::WriteUnlogged(rocksdb::WriteBatch& batch) {
+  rocksdb::WriteOptions options;
+  options.disableWAL = true;
+  return Change([&](rocksdb::DB& db) { return db.Write(options, &batch); });
+}
+
+absl::Status Database::Flush() {
+  if (!durable_) return absl::OkStatus();
+  rocksdb::FlushOptions options;
+  options.allow_write_stall = true;
+  return Change([&](rocksdb::DB& db) { return db.Flush(options); });
 }
 
 void Database::NoteFailure(const rocksdb::Status& status) {

@@ -11,6 +11,7 @@
 #include <string>
 #include <thread>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 
 namespace loopwise {
@@ -26,6 +27,10 @@ class Database {
   // Hands the batch to the kernel, where it survives the process; it is synced within a second.
   // It may wait for a flush.
   absl::Status Write(rocksdb::WriteBatch& batch);
+  // For megabytes at a time, which are cheaper to flush than to log: they are safe only after
+  // Flush.
+  absl::Status WriteUnlogged(rocksdb::WriteBatch& batch);
+  absl::Status Flush();
   // For reading. It is an error only while the database is being reopened.
   absl::StatusOr<std::shared_ptr<rocksdb::DB>> Handle() const;
 
@@ -38,6 +43,7 @@ class Database {
   Database(std::string path, bool durable) : path_(std::move(path)), durable_(durable) {}
 
   absl::Status Connect();
+  absl::Status Change(absl::FunctionRef<rocksdb::Status(rocksdb::DB&)> change);
   void Tend();
   void NoteFailure(const rocksdb::Status& status);
 

@@ -74,7 +74,7 @@ bool Intake::Seal() {
 }
 
 absl::Status Intake::Read(absl::FunctionRef<absl::Status(std::span<Entry>)> take) {
-  const uint64_t end = sealed_bytes_[drained_ % 2];
+  const uint64_t end = sealed_bytes();
   uint64_t wanted = kWindowBytes;
   bool torn = false;
   for (uint64_t start = 0; !torn && start + sizeof(Frame) <= end;) {
@@ -103,7 +103,7 @@ absl::Status Intake::Read(absl::FunctionRef<absl::Status(std::span<Entry>)> take
 
 void Intake::Drained() {
   const int file = files_[drained_ % 2];
-  const uint64_t kept = std::max(kWindowBytes, 2 * sealed_bytes_[drained_ % 2]);
+  const uint64_t kept = std::max(kWindowBytes, 2 * sealed_bytes());
   // A failure only leaves the file larger than it need be.
   if (SizeOf(file) > kept) std::ignore = ftruncate(file, static_cast<off_t>(kept));
   ++drained_;

@@ -45,6 +45,7 @@ class Intake {
   bool has_sealed() const { return drained_ < epoch_; }
   // The oldest sealed epoch.
   uint64_t sealed_epoch() const { return drained_; }
+  uint64_t sealed_bytes() const { return sealed_bytes_[drained_ % 2]; }
   // Passes its entries to `take` in order, a few megabytes at a time. It may reorder them.
   absl::Status Read(absl::FunctionRef<absl::Status(std::span<Entry>)> take);
   // Gives that epoch's file back for writing.

@@ -21,6 +21,7 @@ namespace {
 
 constexpr char kEpochKey[] = "epoch";  // the first of the intake's epochs that is not drained
 constexpr size_t kBlockBytes = 32 << 10;
+constexpr size_t kBulkBytes = 4 << 20;
 constexpr std::chrono::milliseconds kDrainInterval{200};
 
 template <typename T>
@@ -121,13 +122,16 @@ absl::Status Journal::Drain() {
 
 // Doing it again after a crash writes the same blocks.
 absl::Status Journal::DrainEpoch() {
+  const bool bulky = intake_->sealed_bytes() > kBulkBytes;
   rocksdb::WriteBatch batch;
   LOOPWISE_RETURN_IF_ERROR(intake_->Read([&](std::span<Intake::Entry> entries) {
-    if (batch.Count() > 0) LOOPWISE_RETURN_IF_ERROR(database_.Write(batch));
-    batch.Clear();
     PutBlocks(entries, batch);
-    return absl::OkStatus();
+    if (!bulky) return absl::OkStatus();
+    absl::Status status = database_.WriteUnlogged(batch);
+    batch.Clear();
+    return status;
   }));
+  if (bulky) LOOPWISE_RETURN_IF_ERROR(database_.Flush());
   batch.Put(kEpochKey, absl::StrCat(intake_->sealed_epoch() + 1));
   LOOPWISE_RETURN_IF_ERROR(database_.Write(batch));
   intake_->Drained();
@@ -143,7 +147,8 @@ absl::Status Journal::Scan(SessionId id, uint64_t start, uint64_t stop, Visitor 
   const KeyRange blocks(*db, Key::Steps(id, start), Key::Steps(id, kEndOfSteps));
   for (bool more = true; more && blocks->Valid(); blocks->Next()) {
     LOOPWISE_ASSIGN_OR_RETURN(
-        more, VisitBlock(blocks->value().ToStringView(), [&](uint64_t step, std::string_view record) {
+        more,
+        VisitBlock(blocks->value().ToStringView(), [&](uint64_t step, std::string_view record) {
           return step < start || (step < stop && visit(step, record));
         }));
   }
@@ -155,7 +160,8 @@ absl::Status Journal::VisitLast(SessionId id, Visitor visit) {
   const Key end = Key::Steps(id, kEndOfSteps);
   const std::unique_ptr<rocksdb::Iterator> blocks(db->NewIterator({}));
   blocks->SeekForPrev(end);
-  if (!blocks->Valid() || !blocks->key().starts_with(end.session())) return ToStatus(blocks->status());
+  if (!blocks->Valid() || !blocks->key().starts_with(end.session()))
+    return ToStatus(blocks->status());
   const uint64_t last = Key::NumberOf(blocks->key());
   return VisitBlock(blocks->value().ToStringView(),
                     [&](uint64_t step, std::string_view record) {
