@@ -19,6 +19,9 @@ constexpr int kBlock = 64;
 
 static_assert(kLanes == LoopLanes::kCount);
 
+// One step, with the values of each lane side by side, as a Loop takes them.
+using Apart = Eigen::Matrix<double, kLanes, Eigen::Dynamic, Eigen::RowMajor>;
+
 class Episodes {
  public:
   Episodes(const Scenario& scenario, const Draw& draw, std::span<Loop* const> loops,
@@ -39,7 +42,9 @@ class Episodes {
         scorer_(scenario, draw),
         outcomes_(loops.size()),
         running_(static_cast<int>(loops.size())),
-        scratch_((2 + options.preview) * plant_.outputs() + plant_.inputs()) {
+        apart_y_(kLanes, plant_.outputs()),
+        apart_r_(kLanes, (1 + options.preview) * plant_.outputs()),
+        apart_u_(Apart::Zero(kLanes, plant_.inputs())) {
     if (!plant_.ShowsState()) y_ = Series(kBlock + 1, plant_.outputs(), lanes_);
     if (!draw.noise.empty()) readings_ = Series(kBlock, plant_.outputs(), lanes_);
     if (lanes_ == kLanes && options.preview == 0) together_ = LoopLanes::Join(loops);
@@ -119,35 +124,39 @@ class Episodes {
         readings_[row][at] = outputs()[row][at] + draw_.noise[step][at];
       }
     }
-    if (together_ != nullptr) {
-      together_->Act(readings()[row], draw_.r[step], u_[lead_ + row]);
-      together_->Learn();
-    } else {
-      for (int lane = 0; lane < std::ssize(loops_); ++lane) {
-        if (Running(lane)) Act(lane, step, row);
-      }
-    }
+    // Each part comes as early as it can, so that the processor overlaps it with the next.
     const MutableRows next = x_.From(row + 1);
     A_(1, x_.From(row), draw_.w.From(step), next);
+    if (together_ == nullptr) {
+      StepEach(step, row);
+    } else {
+      together_->Act(readings()[row], draw_.r[step], u_[lead_ + row]);
+    }
     B_(1, u_.From(lead_ + row - plant_.delay), next, next);
+    if (together_ != nullptr) together_->Learn();
   }
 
-  void Act(int lane, int step, int row) {
+  void StepEach(int step, int row) {
     const size_t p = plant_.outputs();
+    const size_t m = plant_.inputs();
     const size_t ahead = p * std::min(options_.preview, scenario_.steps - 1 - step);
-    const MutableValues scratch = AsMutableValues(scratch_);
-    const MutableValues y = scratch.first(p);
-    const MutableValues r = scratch.subspan(p, p + ahead);
-    const MutableValues u = scratch.last(plant_.inputs());
-    const double* reading = readings()[row] + lane;
-    const double* reference = draw_.r[step] + lane;
-    for (size_t i = 0; i < y.size(); ++i) y[i] = reading[i * lanes_];
-    for (size_t i = 0; i < r.size(); ++i) r[i] = reference[i * lanes_];
-    verdicts_[row] = loops_[lane]->Act({.y = y, .r = r.first(p), .preview = r.last(ahead)}, u);
-    loops_[lane]->Learn();
-    reasons_[lane] = verdicts_[row].reason;
-    double* action = u_[lead_ + row] + lane;
-    for (size_t i = 0; i < u.size(); ++i) action[i * lanes_] = u[i];
+    const auto act = [&](int lane, const double* y, const double* r, double* u) {
+      verdicts_[row] =
+          loops_[lane]->Act({.y = {y, p}, .r = {r, p}, .preview = {r + p, ahead}}, {u, m});
+      loops_[lane]->Learn();
+      reasons_[lane] = verdicts_[row].reason;
+    };
+    if (lanes_ == 1) {
+      if (Running(0)) act(0, readings()[row], draw_.r[step], u_[lead_ + row]);
+      return;
+    }
+    using ByLane = Eigen::Matrix<double, kLanes, Eigen::Dynamic>;
+    apart_y_ = ByLane::Map(readings()[row], kLanes, p);
+    apart_r_.leftCols(p + ahead) = ByLane::Map(draw_.r[step], kLanes, p + ahead);
+    for (int lane = 0; lane < std::ssize(loops_); ++lane) {
+      if (Running(lane)) act(lane, &apart_y_(lane, 0), &apart_r_(lane, 0), &apart_u_(lane, 0));
+    }
+    ByLane::Map(u_[lead_ + row], kLanes, m) = apart_u_;
   }
 
   // Scores a block, and ends the episodes that diverged within it.
@@ -195,7 +204,7 @@ class Episodes {
   std::array<const char*, kLanes> reasons_{};
   std::vector<Outcome> outcomes_;
   int running_;
-  Vector scratch_;  // one lane's reading, references and action
+  Apart apart_y_, apart_r_, apart_u_;
 };
 
 }  // namespace

@@ -85,47 +85,55 @@ void TransformAlone(const Matrix& M, int count, const Rows& in, const Rows& add,
   }
 }
 
-// For a matrix of few columns, whose inputs stay in registers.
-template <int kColumns, int kStride>
+// For a matrix of few columns, whose inputs stay in registers. So does the matrix, if kRows is its
+// number of rows rather than 0.
+template <int kRows, int kColumns, int kStride>
 void TransformNarrow(const Matrix& M, int count, const Rows& in, const Rows& add,
                      const MutableRows& out) {
   const hn::CappedTag<double, kStride> d;
-  const ptrdiff_t rows = M.rows();
+  const ptrdiff_t rows = kRows > 0 ? kRows : M.rows();
   const double* const entries = M.data();
-  const ptrdiff_t in_stride = in.stride;
-  const ptrdiff_t out_stride = out.stride;
-  const ptrdiff_t add_stride = add.data == nullptr ? 0 : add.stride;
-  const double* x = in.data;
-  const double* a = add.data;
-  double* y = out.data;
+  hn::Vec<decltype(d)> held[kRows * kColumns + 1];
+#pragma GCC unroll 16
+  for (int at = 0; at < kRows * kColumns; ++at) held[at] = hn::Set(d, entries[at]);
+  // Copies, which the stores below cannot be taken to change.
+  const Rows x{in.data, in.stride};
+  const Rows a{add.data, add.stride};
+  const MutableRows y{out.data, out.stride};
   for (ptrdiff_t k = 0; k < count; ++k) {
     for (size_t lane = 0; lane < kStride; lane += hn::MaxLanes(d)) {
       hn::Vec<decltype(d)> values[kColumns];
 #pragma GCC unroll 4
-      for (int j = 0; j < kColumns; ++j)
-        values[j] = hn::LoadU(d, x + k * in_stride + j * kStride + lane);
+      for (int j = 0; j < kColumns; ++j) values[j] = hn::LoadU(d, x[k] + j * kStride + lane);
+#pragma GCC unroll 4
       for (ptrdiff_t i = 0; i < rows; ++i) {
         const ptrdiff_t at = i * kStride + lane;
-        auto sum = a == nullptr ? hn::Zero(d) : hn::LoadU(d, a + k * add_stride + at);
+        auto sum = a.data == nullptr ? hn::Zero(d) : hn::LoadU(d, a[k] + at);
 #pragma GCC unroll 4
         for (int j = 0; j < kColumns; ++j) {
-          sum = hn::MulAdd(hn::Set(d, entries[j * rows + i]), values[j], sum);
+          const auto entry = kRows > 0 ? held[j * kRows + i] : hn::Set(d, entries[j * rows + i]);
+          sum = hn::MulAdd(entry, values[j], sum);
         }
-        hn::StoreU(sum, d, y + k * out_stride + at);
+        hn::StoreU(sum, d, y[k] + at);
       }
     }
   }
 }
 
+template <int kRows, int kStride>
+constexpr std::array<LinearMap::Loop, 4> kByColumns{
+    TransformNarrow<kRows, 1, kStride>, TransformNarrow<kRows, 2, kStride>,
+    TransformNarrow<kRows, 3, kStride>, TransformNarrow<kRows, 4, kStride>};
+
 template <int kStride>
-constexpr std::array<LinearMap::Loop, 4> kNarrowLoops{
-    TransformNarrow<1, kStride>, TransformNarrow<2, kStride>, TransformNarrow<3, kStride>,
-    TransformNarrow<4, kStride>};
+constexpr std::array kByRows{kByColumns<0, kStride>, kByColumns<1, kStride>, kByColumns<2, kStride>,
+                             kByColumns<3, kStride>, kByColumns<4, kStride>};
 
 LinearMap::Loop ChooseLoop(const Matrix& M, int lanes) {
-  const size_t narrow = M.cols() - 1;
-  if (lanes > 1) return narrow < 4 ? kNarrowLoops<kLanes>[narrow] : TransformLanes;
-  return narrow < 4 && M.rows() < 8 ? kNarrowLoops<1>[narrow] : TransformAlone;
+  if (M.cols() < 1 || M.cols() > 4 || (lanes == 1 && M.rows() >= 8)) {
+    return lanes == 1 ? TransformAlone : TransformLanes;
+  }
+  return (lanes == 1 ? kByRows<1> : kByRows<kLanes>)[M.rows() <= 4 ? M.rows() : 0][M.cols() - 1];
 }
 
 // Adds vᵀWv to `sum`, where vᵢ = a[i · kStride] − b[i · kStride], or just the first without `b`.

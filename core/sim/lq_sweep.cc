@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <utility>
 
@@ -21,6 +22,19 @@ Matrix Stack(const Matrix& top, const Matrix& bottom) {
   both.topRows(top.rows()) = top;
   both.bottomRows(bottom.rows()) = bottom;
   return both;
+}
+
+// Rows are too short for a call of memmove each.
+void CopyRows(int lanes, int channels, int count, Rows from, MutableRows to) {
+  for (int i = 0; i < channels * lanes; i += lanes) {
+    for (int k = 0; k < count; ++k) {
+      if (lanes == 1) {
+        to[k][i] = from[k][i];
+      } else {
+        std::memcpy(to[k] + i, from[k] + i, kLanes * sizeof(double));
+      }
+    }
+  }
 }
 
 bool Settled(const Matrix& P, const Matrix& before) {
@@ -186,9 +200,7 @@ void LqSweep::Backward(const Series& w, const Series& output_targets, const Seri
     }
     if (!input_targets.empty()) add(stage.from_input_target, input_targets.From(last).Backward());
     add(stage.from_p, pass.From(0));
-    for (int i = 0; i < count; ++i) {
-      std::copy_n(out[i] + size * lanes, m * lanes, plan[last - i]);
-    }
+    CopyRows(lanes, m, count, pass.From(1, size), plan.From(last).Backward());
     pass.Slide(count, 1);
   };
   for (const Span& span : spans_) Visit(span, true, kBlock, step_back);
@@ -215,7 +227,7 @@ void LqSweep::Forward(const Series& w, const Series& plan, bool clip, const Sink
     const Rows f = plan.From(first);
     const MutableRows next = s.From(delay + 1);
     Transform(plant.B, lanes, count, f, SeesOutput(first) ? w.From(first + delay) : Rows{}, next);
-    for (int i = 0; moves_ && i < count; ++i) std::copy_n(f[i], m * lanes, next[i] + n * lanes);
+    if (moves_) CopyRows(lanes, m, count, f, s.From(delay + 1, n));
     Transform(stage.closed_loop, lanes, count, s.From(delay), next, next);
     Transform(stage.feedback, lanes, count, s.From(delay), f, u.From(1));
     for (int i = 0; clip && i < m; ++i) {

@@ -1,5 +1,6 @@
-// Standard normal values by the Box–Muller transform, on vector instructions. A random word gives a
-// uniform u of 40 bits and an angle θ of 24, and so the pair √(−2 ln u) · (cos θ, sin θ).
+// Standard normal values by the Box–Muller transform, on vector instructions. The halves of a
+// random word give a uniform u and an angle θ, and so the pair √(−2 ln u) · (cos θ, sin θ). The
+// values have single precision, and reach 6.6 standard deviations.
 #pragma once
 
 #include <array>
@@ -13,6 +14,8 @@ namespace loopwise::sim {
 // A sequence for each of 1 or kLanes generators, which depends on that generator alone.
 class Normals {
  public:
+  static constexpr size_t kPairs = 64;  // made at once, for each lane
+
   explicit Normals(std::span<Random> random) : random_(random) {}
 
   // Each lane's next value. They last until the next call.
@@ -22,8 +25,6 @@ class Normals {
   }
 
  private:
-  static constexpr size_t kPairs = 64;
-
   void Refill();
 
   std::span<Random> random_;
