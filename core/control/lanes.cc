@@ -12,6 +12,9 @@ namespace loopwise {
 namespace {
 
 constexpr int kFewestLoops = 3;
+// More groups than this leave the cache between Act and Learn, and fetching them twice costs more
+// than learning after the reply saves.
+constexpr size_t kCachedGroups = 256;
 
 template <typename Work>
 void ForEach(uint32_t lanes, Work&& work) {
@@ -152,6 +155,7 @@ std::unique_ptr<LoopBank> LoopBank::Join(std::span<const std::unique_ptr<Loop>> 
   }
   if (bank->groups_.empty()) return nullptr;
   bank->rest_.erase(bank->rest_.begin(), bank->rest_.end() - std::ssize(left));
+  bank->learns_at_once_ = bank->groups_.size() > kCachedGroups;
   bank->outputs_ = loops[0]->problem().outputs;
   bank->inputs_ = loops[0]->problem().inputs;
   return bank;
@@ -170,6 +174,7 @@ void LoopBank::Act(Values y, Values r, MutableValues u, std::span<Verdict> verdi
       }
     }
     group->Act(lane_y.data(), lane_r.data(), lane_u.data());
+    if (learns_at_once_) group->Learn();
     for (size_t lane = 0; lane < count; ++lane, ++first) {
       for (size_t a = 0; a < inputs_; ++a) u[first * inputs_ + a] = lane_u[a * kCount + lane];
       verdicts[first] = group->verdict(static_cast<int>(lane));
@@ -185,6 +190,7 @@ void LoopBank::Act(Values y, Values r, MutableValues u, std::span<Verdict> verdi
 
 void LoopBank::Learn() {
   for (Loop* const loop : rest_) loop->Learn();
+  if (learns_at_once_) return;
   // Those that acted last are still in the cache, and those that learn last will be at the next
   // step.
   for (auto group = groups_.rbegin(); group != groups_.rend(); ++group) (*group)->Learn();

@@ -88,7 +88,8 @@ class LoopBank {
  private:
   size_t outputs_ = 0, inputs_ = 0;
   std::vector<std::unique_ptr<LoopLanes>> groups_;
-  std::vector<Loop*> rest_;  // too few for a group
+  bool learns_at_once_ = false;  // a group learns as soon as it has acted
+  std::vector<Loop*> rest_;      // too few for a group
 };
 
 }  // namespace loopwise

@@ -39,6 +39,9 @@ struct BasicMatrixView {
   Element& operator()(ptrdiff_t i, ptrdiff_t j) const {
     return data[i * row_stride + j * column_stride];
   }
+  BasicMatrixView Rows(ptrdiff_t first, ptrdiff_t count) const {
+    return {data + first * row_stride, count, columns, row_stride, column_stride};
+  }
   BasicMatrixView Transposed() const { return {data, columns, rows, column_stride, row_stride}; }
 };
 

@@ -1,8 +1,9 @@
-// Times the tracker, in its guard, on the problem that bench_tracker.py writes to standard input.
+// Times the tracker on the problem that bench_tracker.py writes to standard input.
 //
 // The problem is n, m, memory, steps and the step size; then the plant's A and B, the model's A and
-// B, Q, R, K, the disturbances and the references, each row by row. Every word after that, "one" or
-// "lanes", runs one episode or eight, and is answered with the seconds per step and the mean cost.
+// B, Q, R, K, the disturbances and the references, each row by row. Every word after that runs it,
+// and is answered with the seconds per step and the mean cost. "bare" runs the tracker alone,
+// "guarded" runs it in its guard, and "lanes" runs eight guarded ones.
 #include <array>
 #include <chrono>
 #include <cstdio>
@@ -82,15 +83,23 @@ void Apply(const Matrix& M, const double* x, double* y) {
 }
 
 // Returns the mean cost.
-template <int n, int m>
+template <int n, int m, bool kGuarded>
 double RunEpisode(const Task& task, Loop& loop) {
   double x[n + m] = {}, error[n], product[n];
   double* const u = x + n;
+  Controller& tracker = loop.controller();
+  Observation observation{.y = {x, n}, .previous_u = {u, m}, .continues = true};
   double cost = 0;
   for (int k = 0; k < task.references.cols(); ++k) {
     const double* const r = &task.references(0, k);
-    loop.Act({.y = {x, n}, .r = {r, n}}, {u, m});
-    loop.Learn();
+    if constexpr (kGuarded) {
+      loop.Act({.y = {x, n}, .r = {r, n}}, {u, m});
+      loop.Learn();
+    } else {
+      observation.r = {r, n};
+      tracker.Act(observation, {u, m});
+      tracker.Learn();
+    }
     for (int i = 0; i < n; ++i) error[i] = x[i] - r[i];
     double step_cost = 0;
     Apply<n, n>(task.problem.cost.Q, error, product);
@@ -145,7 +154,8 @@ void ServeIfSized(const Task& task) {
       if (lanes != nullptr) cost = RunInLanes<n, m>(task, *lanes);
     }
     for (size_t i = 0; lanes == nullptr && i < loops.size(); ++i) {
-      cost = RunEpisode<n, m>(task, *loops[i]);
+      cost = way == "bare" ? RunEpisode<n, m, false>(task, *loops[i])
+                           : RunEpisode<n, m, true>(task, *loops[i]);
     }
     const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
     const auto steps = static_cast<double>(task.references.cols() * loops.size());

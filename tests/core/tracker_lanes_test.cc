@@ -18,7 +18,7 @@ using Mishap = std::function<void(int step, int member, Vector& y, Vector& r)>;
 
 // Steps `count` loops in a bank, and their twins one by one. Halfway, all get a new cost, and one
 // is frozen for a while.
-void ExpectSameBits(Setting setting, int count, const Mishap& mishap = {}) {
+void ExpectSameBits(Setting setting, int count, const Mishap& mishap = {}, int steps = 500) {
   const int n = setting.problem.outputs;
   const int m = setting.problem.inputs;
   if (setting.options.A.size() == 0) setting.options.identification = {.steps = 60, .lags = 5};
@@ -41,7 +41,7 @@ void ExpectSameBits(Setting setting, int count, const Mishap& mishap = {}) {
   Random random(5);
   Vector all_y(n * count), all_r(n * count), all_u(m * count);
   std::vector<Verdict> verdicts(count);
-  for (int k = 0; k < 500; ++k) {
+  for (int k = 0; k < steps; ++k) {
     for (int member = 0; k == 250 && member < count; ++member) {
       update(member, {.cost = Cost{.R = 0.3 * Matrix::Identity(m, m)}});
     }
@@ -88,7 +88,8 @@ TEST(Lanes, MatchSingleLoopsAtEverySmallSize) {
 
 TEST(Lanes, MatchWithEveryOption) {
   AtEveryLevel([] {
-    ExpectSameBits(ScalarSetting(0.86, 0.5, 0), 12);  // the members' rollouts differ
+    ExpectSameBits(ScalarSetting(0.74, 0.5, 0), 12);  // the members' rollouts differ
+    ExpectSameBits(ScalarSetting(0.86, 0.5, 0), 8);   // some replay fully
     Setting setting = PaperSetting().Known();
     setting.options.policy = {.step_size = 1e-3, .radius = 0.1, .as_published = true};
     ExpectSameBits(setting, 9);
@@ -116,6 +117,10 @@ TEST(Lanes, MatchUnderLimitsAndBadValues) {
     setting.problem.limits.y_max = Vector::Constant(2, 1e6);
     ExpectSameBits(setting.Known(), 8, mishap);
   });
+}
+
+TEST(Lanes, MatchInABankTooLargeForTheCache) {
+  ExpectSameBits(ScalarSetting(0.5, 1, 0.4).Known(), 2100, {}, 30);
 }
 
 TEST(Lanes, LeaveOtherLoopsAlone) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <optional>
 #include <vector>
 
 #include "core/math/dense.h"
@@ -84,7 +85,7 @@ class Literal {
   }
 
   double RolloutCost(const Cost& cost) const {
-    const int first = std::max(Now() - *o_.policy.rollout, 0);
+    const int first = std::max(Now() - o_.policy.rollout.value_or(Now()), 0);
     Vector x = o_.policy.as_published ? Vector::Zero(n_) : x_[first];
     Vector before = Vector::Zero(Y_.rows());
     for (int k = first; k < Now(); ++k) {
@@ -102,7 +103,8 @@ class Literal {
 };
 
 struct Shape {
-  int states, inputs, memory, rollout;
+  int states, inputs, memory;
+  std::optional<int> rollout;  // without one, the loop is slow and replays fully
 };
 
 Cost ShapedCost(Cost cost, CostShape shape, bool weighs_moves) {
@@ -119,8 +121,9 @@ void ExpectLiteral(Shape shape, CostShape cost_shape, bool weighs_moves, bool as
                                   << static_cast<int>(cost_shape) << weighs_moves << as_published);
   Random random(7);
   Setting setting = RandomSetting(shape.states, shape.inputs, 3).Known().Limit(-0.6, 0.6);
-  setting.options.A *= 0.95;
+  setting.options.A *= 1.03;
   setting.options.policy = {shape.memory, shape.rollout, 0.004, 0.06, 0.8, as_published};
+  if (!shape.rollout) setting.options.gain *= 0.01;
   const Cost plain = setting.problem.cost;
   setting.problem.cost = ShapedCost(plain, cost_shape, weighs_moves);
   Rig rig(setting);
@@ -139,6 +142,7 @@ void ExpectLiteral(Shape shape, CostShape cost_shape, bool weighs_moves, bool as
   }
   EXPECT_GT(literal.projections, 0);
   Description description = rig.loop->Describe();
+  EXPECT_EQ(description.figures["rollout"], shape.rollout.value_or(0));
   EXPECT_LT((description.matrices["M"] - literal.Blocks(false)).norm(), 1e-7);
   EXPECT_LT((description.matrices["P"] - literal.Blocks(true)).norm(), 1e-7);
 }
@@ -147,6 +151,7 @@ TEST(Equations, HoldForEveryCostShape) {
   for (int shape = 0; shape < 4; ++shape) {
     for (int variant = 0; variant < 4; ++variant) {
       ExpectLiteral({3, 2, 2, 3}, static_cast<CostShape>(shape), variant % 2 == 1, variant >= 2);
+      if (variant < 2) ExpectLiteral({3, 2, 2}, static_cast<CostShape>(shape), variant == 1, false);
     }
   }
 }

@@ -19,13 +19,6 @@ Setting Plain(const Matrix& A, const Matrix& B) {
   return setting;
 }
 
-Setting UnderLqr(const Matrix& A, const Matrix& B, const Matrix& Q, const Matrix& R) {
-  Setting setting = Plain(A, B);
-  setting.problem.cost = {.Q = Q, .R = R};
-  setting.options.gain = SolveRiccati(A, B, Q, R).value().K;
-  return setting;
-}
-
 }  // namespace
 
 Matrix Scalar(double value) { return Matrix::Constant(1, 1, value); }
@@ -63,6 +56,13 @@ Setting& Setting::Limit(double low, double high) {
 Setting ScalarSetting(double a, double b, double gain) {
   Setting setting = Plain(Scalar(a), Scalar(b));
   setting.options.gain = Scalar(gain);
+  return setting;
+}
+
+Setting UnderLqr(const Matrix& A, const Matrix& B, const Matrix& Q, const Matrix& R) {
+  Setting setting = Plain(A, B);
+  setting.problem.cost = {.Q = Q, .R = R};
+  setting.options.gain = SolveRiccati(A, B, Q, R).value().K;
   return setting;
 }
 

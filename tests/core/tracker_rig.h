@@ -29,6 +29,7 @@ struct Setting {
 
 // With a probe of 1 and no weights.
 Setting ScalarSetting(double a, double b, double gain);
+Setting UnderLqr(const Matrix& A, const Matrix& B, const Matrix& Q, const Matrix& R);
 // A stable plant with random weights, under its LQR gain.
 Setting RandomSetting(int states, int inputs, uint64_t seed);
 // The tracking paper's plant and cost, under its LQR gain.

@@ -145,7 +145,7 @@ TEST(Identification, AModelThatTheGainDoesNotStabiliseNeverGoesLive) {
 }
 
 TEST(Tracker, RecoversFromSaturation) {
-  for (const double gain : {1.0, 5.0}) {
+  for (const double gain : {0.0, 1.0, 5.0}) {
     Rig rig(ScalarSetting(0.9, 0.1, gain).Limit(-1, 1));
     rig.Run(kProbingSteps, 0);
     rig.Run(200, 5);
@@ -176,9 +176,25 @@ TEST(Tracker, ActsAlikeInKelvinAndCelsius) {
 TEST(Tracker, TracksSlowPlantsWithoutOffset) {
   for (const double pole : {0.8, 0.95, 0.99, 0.998}) {
     Rig rig(ScalarSetting(pole, 1 - pole, 0));
-    rig.Run(kProbingSteps + 2000, 1, 0.3 * (1 - pole));
+    rig.Run(kProbingSteps + static_cast<int>(20 / (1 - pole)), 1, 0.3 * (1 - pole));
     EXPECT_NEAR(rig.x[0], 1, 1e-3) << "pole " << pole;
   }
+}
+
+// Its first few steps of response have the wrong sign for the steady state.
+TEST(Tracker, ImprovesOnTheGainOfACartPole) {
+  Setting setting =
+      UnderLqr(Matrix{{1, 0.02, 0, 0}, {0, 1, -0.0144, 0}, {0, 0, 1, 0.02}, {0, 0, 0.316, 1}},
+               Matrix{{0}, {0.0196}, {0}, {-0.0292}}, Matrix::Identity(4, 4), Scalar(0.1));
+  Rig rig(setting), plain(setting.Known());
+  ASSERT_TRUE(plain.loop->Update({.frozen = true}).ok());
+  Random random(1);
+  for (int k = 0; k < 4000; ++k) {
+    const Vector w = Vector{{0, 0.01, 0, -0.015}} + Normal(random, 4, 1, 1e-4);
+    rig.Step(Vector::Zero(4), w);
+    plain.Step(Vector::Zero(4), w);
+  }
+  EXPECT_LT(rig.x.norm(), 0.1 * plain.x.norm());
 }
 
 TEST(Tracker, AnswersAStepAfterALongRest) {
@@ -283,6 +299,7 @@ TEST(Tracker, NoStepAllocates) {
     Setting setting = RandomSetting(variant % 2 == 0 ? 2 : 40, 2 + variant, variant);
     setting.options.identification = {.steps = 200, .lags = 20, .as_published = variant == 2};
     setting.options.policy.as_published = variant == 3;
+    if (variant == 4) setting.options.gain.setZero();
     if (variant >= 4) setting.options.policy.radius = 0.01;
     if (variant >= 6) setting.problem.cost = {.S = setting.problem.cost.R, .shape = CostShape::kL1};
     Rig rig(setting);
@@ -304,11 +321,12 @@ absl::Status Restore(Loop& loop, const std::string& bytes) {
 }
 
 TEST(Tracker, ResumesFromAnyStepWithTheSameBits) {
-  for (int variant = 0; variant < 4; ++variant) {
+  for (int variant = 0; variant < 5; ++variant) {
     Setting setting = RandomSetting(variant == 1 ? 6 : 2, 2, 1);
     setting.options.identification = {.steps = 40, .lags = 5};
     if (variant == 2) setting.Known();
     if (variant == 3) setting.problem.cost = {.shape = CostShape::kL1};
+    if (variant == 4) setting.Known().options.gain.setZero();  // slow enough for a full replay
     const int n = setting.problem.outputs;
     Rig steady(setting), restored(setting);
     Random random(1);
@@ -331,7 +349,8 @@ TEST(Tracker, SurvivesDamagedState) {
   Setting setting = PaperSetting().Limit(-5, 5);
   setting.options.identification = {.steps = 30, .lags = 2};
   Random random(1);
-  for (const int steps : {20, 60}) {
+  for (const int steps : {20, 60, 70}) {
+    if (steps == 70) setting = ScalarSetting(0.95, 1, 0).Known();
     Rig source(setting);
     source.Run(steps, 1);
     const std::string bytes = Save(*source.loop);

@@ -17,6 +17,7 @@ class Step {
         adaptive_(frame.adaptive),
         truncated_(frame.truncated) {}
 
+  using Element = typename Single::Vec;
   using Given = Place<kStride, const double>;
 
   HWY_INLINE void Act(Given y, Given r, Given previous_u, Place<kStride> u) const {
@@ -55,7 +56,7 @@ class Step {
 
   // Y += Σ LⱼZⱼᵀ, left pending. Returns a bit per lane that is set if Y may be out of bounds.
   HWY_INLINE uint32_t Descend() const {
-    Put(l_.step, adaptive_ ? AdaptedStepSize() : Get(l_.step_size));
+    Put(l_.step, StepSize());
     Put(l_.drift_steps, hn::Add(Get(l_.drift_steps), Single::All(1)));
     const Place L = data_ + l_.update;  // before the step size
     Wide::Product(L, data_ + l_.descent, l_.descent_stride, l_.windows * l_.m_stride,
@@ -78,6 +79,22 @@ class Step {
     return unsafe;
   }
 
+  // step_size, or if it adapts, step_size / (s·√(1 + k/100)); see policy.h.
+  HWY_INLINE Element StepSize() const {
+    if (!adaptive_) return Get(l_.step_size);
+    const Element faded = hn::Mul(Get(l_.energy), Single::All(1 - 1.0 / l_.windows));
+    const Element newest = Single::Load(Record(0) + (l_.gram + l_.rollout));
+    const Element energy = hn::Max(hn::Max(faded, newest), Single::All(1e-150));
+    const Element total = hn::Add(Get(l_.total_energy), energy);
+    const Element steps = hn::Add(Get(l_.steps), Single::All(1));
+    Put(l_.energy, energy);
+    Put(l_.total_energy, total);
+    Put(l_.steps, steps);
+    const Element s = hn::Max(energy, Get(l_.output_size));
+    const Element aged = hn::MulAdd(hn::Min(total, hn::Mul(steps, s)), Single::All(0.01), s);
+    return hn::Div(Get(l_.step_size), hn::Sqrt(hn::Mul(s, aged)));
+  }
+
   HWY_INLINE void Settle() const {
     for (int j = 0; j <= l_.rollout; ++j) {
       for (int a = 0; a < l_.m; ++a) {
@@ -95,7 +112,6 @@ class Step {
   }
 
  private:
-  using Element = typename Single::Vec;
   using InputVec = typename Inputs::Vec;
   using WideVec = typename Wide::Vec;
 
@@ -118,7 +134,6 @@ class Step {
       const Place deviation = before + (l_.deviation + a);
       Single::Store(before + (l_.x + l_.n + a), applied);
       Single::Store(deviation, hn::Sub(Single::Load(deviation), applied));
-      if (l_.moves) Put(l_.baseline + l_.n + l_.m + a, hn::Neg(applied));
     }
     Wide::Product(data_ + l_.predicted, data_ + l_.dynamics, l_.n_stride, l_.n, before + l_.x,
                   l_.n + l_.m);
@@ -205,9 +220,14 @@ class Step {
       }
       for (int a = 0; a < kCount; ++a) {
         const Place deviation = Record(0) + (l_.deviation + row + a);
-        const Element action = hn::Add(Wide::Total(sum[a]), Single::Load(deviation));
-        Single::Store(deviation, action);
-        Single::Store(u + (row + a), hn::Add(Get(l_.u0 + row + a), action));
+        const Element from_u0 = hn::Add(Wide::Total(sum[a]), Single::Load(deviation));
+        const Element action = hn::Add(Get(l_.u0 + row + a), from_u0);
+        Single::Store(deviation, from_u0);
+        Single::Store(u + (row + a), action);
+        Put(l_.baseline + l_.n + row + a, action);
+        if (!l_.moves) continue;
+        const Element before = Single::Load(Record(1) + (l_.x + l_.n + row + a));
+        Put(l_.baseline + l_.n + l_.m + row + a, hn::Sub(from_u0, before));
       }
     }
     if constexpr (kCount > 1) ApplyPolicy<kCount - 1>(row, u);
@@ -223,33 +243,18 @@ class Step {
         Wide::Accumulate(sum, data_ + (l_.truncation + row), l_.output_stride,
                          Record(l_.rollout) + l_.x, l_.n);
       }
-      for (int j = l_.rollout; j >= 0; --j) {
+      for (int j = l_.rollout; j > 0; --j) {
         for (int v = 0; v < kCount; ++v) Wide::TakeTurns(sum[v], other[v]);
-        const Place T = data_ + (l_.response + ptrdiff_t{j} * l_.m * l_.output_stride + row);
+        const Place T = data_ + (l_.response + ptrdiff_t{j - 1} * l_.m * l_.output_stride + row);
         Wide::Accumulate(sum, T, l_.output_stride, Record(j) + l_.deviation, l_.m);
       }
       for (int v = 0; v < kCount; ++v) {
         const int at = row + v * Wide::kRows;
-        const WideVec rest = hn::Add(other[v], Wide::Load(data_ + (l_.baseline + at)));
-        Wide::Store(data_ + (l_.output + at), hn::Add(sum[v], rest));
+        const WideVec baseline = Wide::LoadFresh(data_ + (l_.baseline + at));
+        Wide::Store(data_ + (l_.output + at), hn::Add(hn::Add(sum[v], other[v]), baseline));
       }
     }
     if constexpr (kCount > 1) ReplayRows<kCount / 2>(row);
-  }
-
-  // step_size / (s·√(1 + k/100)); see policy.h.
-  HWY_INLINE Element AdaptedStepSize() const {
-    const Element faded = hn::Mul(Get(l_.energy), Single::All(1 - 0.5 / l_.windows));
-    const Element newest = Single::Load(Record(0) + (l_.gram + l_.rollout));
-    const Element energy = hn::Max(hn::Max(faded, newest), Single::All(1e-150));
-    const Element total = hn::Add(Get(l_.total_energy), energy);
-    const Element steps = hn::Add(Get(l_.steps), Single::All(1));
-    Put(l_.energy, energy);
-    Put(l_.total_energy, total);
-    Put(l_.steps, steps);
-    const Element s = hn::Max(energy, Get(l_.output_size));
-    const Element aged = hn::MulAdd(hn::Min(total, hn::Mul(steps, s)), Single::All(0.01), s);
-    return hn::Div(Get(l_.step_size), hn::Sqrt(hn::Mul(s, aged)));
   }
 
   // Notes the update in the records from `age` on, kAges at a time: E moves by ΔY·Z, which the Gram

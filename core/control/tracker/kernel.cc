@@ -108,6 +108,10 @@ void Replay(const TrackerFrame& frame) { StepPlain(frame.layout, frame, 0).Repla
 
 bool Descend(const TrackerFrame& frame) { return StepPlain(frame.layout, frame, 0).Descend() != 0; }
 
+double StepSize(const TrackerFrame& frame) {
+  return hn::GetLane(StepPlain(frame.layout, frame, 0).StepSize());
+}
+
 void Settle(const TrackerFrame& frame) { StepPlain(frame.layout, frame, 0).Settle(); }
 
 }  // namespace
@@ -128,6 +132,8 @@ TrackerKernel KernelForLanes(const TrackerLayout& layout) {
 void ReplayOne(const TrackerFrame& frame) { LOOPWISE_DISPATCH(Replay)(frame); }
 
 bool DescendOne(const TrackerFrame& frame) { return LOOPWISE_DISPATCH(Descend)(frame); }
+
+double StepSizeOne(const TrackerFrame& frame) { return LOOPWISE_DISPATCH(StepSize)(frame); }
 
 void SettleOne(const TrackerFrame& frame) { LOOPWISE_DISPATCH(Settle)(frame); }
 

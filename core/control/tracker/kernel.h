@@ -59,6 +59,8 @@ TrackerKernel KernelForLanes(const TrackerLayout& layout);
 // For one tracker: the halves of `learn`, between which another cost can reshape the outputs.
 void ReplayOne(const TrackerFrame& frame);
 bool DescendOne(const TrackerFrame& frame);
+// For one tracker: the η that DescendOne would use. Like it, this counts the step.
+double StepSizeOne(const TrackerFrame& frame);
 // For one tracker: adds every pending update to Y.
 void SettleOne(const TrackerFrame& frame);
 

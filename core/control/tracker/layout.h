@@ -54,12 +54,12 @@ struct TrackerLayout {
   int output_weight = feature_weight + n;                // the diagonal of W
   int dynamics = RoundUp(output_weight + outputs, 8);    // [A B]
   int feedback = dynamics + n_stride * (n + m);          // −K
-  int response = RoundUp(feedback + m_stride * n, 8);    // [T₀ … Tₕ]
-  int descent = response + output_stride * windows * m;  // −2τ²TᵀW, a padded row block per age
+  int response = RoundUp(feedback + m_stride * n, 8);    // [T₁ … Tₕ]
+  int descent = response + output_stride * rollout * m;  // −2τ²TᵀW, a padded row block per age
   int truncation = descent + descent_stride * outputs;   // what x₋ₕ adds to the outputs, negated
 
   // Scratch, from Act to the end of Learn.
-  int baseline = truncation + output_stride * n;  // the outputs if every E were zero
+  int baseline = truncation + output_stride * n;  // the outputs if E₁ … Eₕ were zero
   int output = baseline + output_stride;
   int predicted = output + output_stride;
   int older_lags = predicted + n_stride;

@@ -3,12 +3,17 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/control/tracker/full_replay.h"
 #include "core/math/dense.h"
 #include "core/math/gemm.h"
 #include "core/status.h"
 
 namespace loopwise {
 namespace {
+
+// By default, where a full replay can take over from a longer one, and where it cannot.
+constexpr int kShortRollout = 20;
+constexpr int kLongRollout = 80;
 
 int LongestForSize(int outputs, int inputs) {
   return kMaxTrackerSize / (std::max(outputs, inputs) * inputs);
@@ -65,9 +70,15 @@ absl::Status Check(const TrackerOptions& options, const Problem& problem) {
   return CheckModel(options, problem.outputs, problem.inputs);
 }
 
+bool MayReplayFully(const PolicyOptions& options, int outputs, int inputs) {
+  return !options.rollout && !options.as_published &&
+         FullReplay::Suits(outputs, inputs, options.memory);
+}
+
 int LongestRollout(const PolicyOptions& options, int outputs, int inputs) {
   if (options.rollout || options.as_published) return options.rollout.value_or(options.memory);
-  const int most = std::min(kMaxDefaultRollout, LongestForSize(outputs, inputs));
+  const int most = std::min(MayReplayFully(options, outputs, inputs) ? kShortRollout : kLongRollout,
+                            LongestForSize(outputs, inputs));
   int rollout = options.memory;
   while (2 * rollout <= most) rollout *= 2;
   return rollout;

@@ -13,7 +13,6 @@ namespace loopwise {
 
 inline constexpr int kMaxMemory = 100;
 inline constexpr int kMaxRollout = 200;
-inline constexpr int kMaxDefaultRollout = 48;
 // outputs × inputs × max(memory, rollout), with inputs in place of outputs if there are more.
 inline constexpr int kMaxTrackerSize = 1 << 19;
 
@@ -35,6 +34,8 @@ struct TrackerOptions {
 
 absl::Status Check(const TrackerOptions& options, const Problem& problem);
 
+// Whether a slow loop may replay all its steps, in place of a rollout.
+bool MayReplayFully(const PolicyOptions& options, int outputs, int inputs);
 // The longest rollout that these options may lead to.
 int LongestRollout(const PolicyOptions& options, int outputs, int inputs);
 

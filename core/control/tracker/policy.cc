@@ -33,6 +33,7 @@ MemoryPolicy::MemoryPolicy(const Problem& problem, const PolicyOptions& options)
   frame_.data = data_.get();
   frame_.adaptive = !options.step_size;
   frame_.truncated = options.as_published;
+  if (MayReplayFully(options, n, m)) full_.emplace(frame_.layout);
   block_.resize(m, n);
   clipped_.resize(m, n);
   work_.resize(2 * n * m);
@@ -50,8 +51,8 @@ void MemoryPolicy::Start(const Matrix& A, const Matrix& B, const Matrix& K, cons
   model_.origin = origin;
   if (options_.as_published) model_.origin.setZero();
   const bool chosen = options_.rollout || options_.as_published;
-  Arrange(chosen ? longest_rollout_
-                 : design_.ChooseRollout(model_, options_.memory, longest_rollout_));
+  const int longest = full_ ? TrackerDesign::kLongestSettling : longest_rollout_;
+  Arrange(chosen ? longest : design_.SettlingSteps(model_, options_.memory, longest));
   Forget();
   started_ = fresh_ = true;
   frame_.depth = frame_.layout.rollout;
@@ -63,18 +64,22 @@ void MemoryPolicy::SetOrigin(const Observation& first) {
   std::ranges::copy(AsValues(model_.origin), frame_.data + frame_.layout.origin);
 }
 
-// The state stays where it is, if the rollout does.
-void MemoryPolicy::Arrange(int rollout) {
+// The state stays where it is, if the span does.
+void MemoryPolicy::Arrange(int span) {
+  span_ = span;
+  plain_ = design_.cost().shape == CostShape::kQuadratic && Full() == nullptr;
+  const int rollout = Full() == nullptr ? span : 1;
   TrackerLayout& l = frame_.layout;
   if (rollout != l.rollout) frame_.newest = 0;
   l = TrackerLayout{l.n, l.m, l.memory, rollout, design_.weighs_moves()};
   LinkRing(frame_, ring_.data(), 1);
   kernel_ = KernelForOne(l);
-  design_.Write(model_, options_, frame_);
+  design_.Write(model_, options_, span, frame_);
 }
 
 void MemoryPolicy::Forget() {
   std::fill_n(frame_.data, frame_.layout.state_size, 0.0);
+  if (FullReplay* const full = Full()) full->Forget();
   mean_slope_ = mean_square_ = 0;
 }
 
@@ -91,13 +96,15 @@ void MemoryPolicy::SetCost(const Cost& cost) {
   const TrackerLayout& l = frame_.layout;
   SettleOne(frame_);
   std::copy_n(frame_.data + l.feature_weight, l.n, work_.data());
-  Arrange(l.rollout);
+  Arrange(span_);
   // The history takes the new weights, and Y makes up for them.
   for (int d = 0; d < 2 * l.n; ++d) {
     const double before = work_[d % l.n];
     const double after = frame_.data[l.feature_weight + d % l.n];
     const bool kept = before > 0 && after > 0;
-    for (int age = 0; age < l.records; ++age) Record(age)[l.z + d] *= kept ? after / before : 0;
+    const double factor = kept ? after / before : 0;
+    for (int age = 0; age < l.records; ++age) Record(age)[l.z + d] *= factor;
+    if (FullReplay* const full = Full()) full->Rescale(l, d, factor);
     for (int age = 0; age < l.memory; ++age) {
       for (int a = 0; a < l.m; ++a) Blocks(age)(a, d) *= kept ? before / after : 0;
     }
@@ -130,11 +137,27 @@ void MemoryPolicy::Recorrelate() {
   }
 }
 
-// The kernel's gradient is 2Wo, so the error gives way to the one that has the penalty's gradient.
-// Where the penalty is flatter than eᵀWe, the step grows by the ratio of their slopes.
-bool MemoryPolicy::LearnShaped() {
+void MemoryPolicy::LearnOtherwise(bool frozen) {
+  FullReplay* const full = Full();
+  if (full != nullptr) full->Follow(model_, design_, frame_);
+  if (frozen) return;
+  if (full == nullptr) {
+    ReplayOne(frame_);
+    Reshape();
+    if (DescendOne(frame_)) Project();
+  } else {
+    full->Replay(frame_);
+    full->Descend(design_, frame_, Reshape());
+    Project();
+  }
+}
+
+// The descent takes 2Wo as the gradient, so the error gives way to the one that has the penalty's.
+// Returns the ratio of the penalty's slope to that of eᵀWe; the step grows where that is small.
+double MemoryPolicy::Reshape() {
+  const CostShape shape = design_.cost().shape;
+  if (shape == CostShape::kQuadratic) return 1;
   const TrackerLayout& l = frame_.layout;
-  ReplayOne(frame_);
   double* const data = frame_.data;
   const MutableValues error(data + l.output, l.n);
   const MutableValues gradient(work_.data(), l.n);
@@ -146,15 +169,14 @@ bool MemoryPolicy::LearnShaped() {
     square += weight * error[i] * error[i];
     error[i] = weight > 0 ? gradient[i] / (2 * weight) : 0;
   }
-  if (frame_.adaptive && design_.cost().shape != CostShape::kDeadBand) {
-    mean_slope_ = kSecantMemory * mean_slope_ + slope;
-    mean_square_ = kSecantMemory * mean_square_ + 2 * square;
-    const bool known = mean_slope_ > 0 && mean_square_ > 0;
-    const double secant = known ? mean_slope_ / mean_square_ : 1;
-    data[l.step_size] = known ? design_.StepSize(secant) : 0;
-    data[l.output_size] = square + std::max(data[l.output_size] - square, 0.0) / secant;
-  }
-  return DescendOne(frame_);
+  if (!frame_.adaptive || shape == CostShape::kDeadBand) return 1;
+  mean_slope_ = kSecantMemory * mean_slope_ + slope;
+  mean_square_ = kSecantMemory * mean_square_ + 2 * square;
+  const bool known = mean_slope_ > 0 && mean_square_ > 0;
+  const double secant = known ? mean_slope_ / mean_square_ : 1;
+  data[l.step_size] = known ? design_.StepSize(secant) : 0;
+  data[l.output_size] = square + std::max(data[l.output_size] - square, 0.0) / secant;
+  return secant;
 }
 
 void MemoryPolicy::Project() {
@@ -209,7 +231,7 @@ void MemoryPolicy::Describe(Description& description) const {
   description.K = model_.K;
   description.matrices["origin"] = model_.origin;
   description.figures["memory"] = l.memory;
-  description.figures["rollout"] = l.rollout;
+  description.figures["rollout"] = span_ > longest_rollout_ ? 0 : span_;
   Matrix& M = description.matrices["M"] = Matrix(l.m, l.n * l.memory);
   Matrix& P = description.matrices["P"] = M;
   for (int age = 0; age < l.memory; ++age) {
@@ -228,29 +250,30 @@ void MemoryPolicy::Describe(Description& description) const {
 
 void MemoryPolicy::Archive(StateArchive& archive) {
   const TrackerLayout& l = frame_.layout;
-  int rollout = l.rollout;
-  archive.Integer("rollout", rollout, 1, longest_rollout_);
+  int span = span_;
+  archive.Integer("span", span, 1, full_ ? TrackerDesign::kLongestSettling : longest_rollout_);
   archive.Reals("A", model_.A);
   archive.Reals("B", model_.B);
   archive.Reals("K", model_.K);
   archive.Reals("origin", model_.origin);
   if (archive.reading()) {
-    Arrange(rollout);
+    Arrange(std::max(span, 1));
     Forget();
     started_ = true;
   }
   archive.Bool("fresh", fresh_);
-  archive.Integer("depth", frame_.depth, 0, rollout);
+  archive.Integer("depth", frame_.depth, 0, l.rollout);
   archive.Real("mean_slope", mean_slope_);
   archive.Real("mean_square", mean_square_);
   for (int age = 0; age < l.records; ++age) {
     archive.Reals("record", MutableValues(Record(age), l.record_size));
   }
   archive.Reals("policy", MutableValues(frame_.data + l.policy, l.state_size - l.policy));
+  if (FullReplay* const full = Full()) full->Archive(l, archive);
 }
 
 size_t MemoryPolicy::Bytes() const {
-  return sizeof(*this) + design_.Bytes() +
+  return sizeof(*this) + design_.Bytes() + (full_ ? full_->Bytes() : 0) +
          sizeof(double) * (capacity_ + ring_.size() + model_.A.size() + 6 * block_.size());
 }
 

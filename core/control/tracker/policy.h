@@ -10,7 +10,7 @@
 // that Y would have chosen at step j, less the one applied, and let Tⱼ be the closed loop's
 // response to it after j steps. Then the replay ends with the outputs
 //
-//   o = [ẽ; ũ; Δũ] = baseline + Σⱼ TⱼEⱼ,
+//   o = [ẽ; ũ; Δũ] = [e; u; Δu] + Σⱼ TⱼEⱼ,
 //
 // whose cost f is convex in Y, with ∇f = Σⱼ Tⱼᵀ(∂f/∂o)Zⱼᵀ. It is oᵀWo for the quadratic shape,
 // where W = diag(Q, R, S). The replay starts from the state that was measured at step h;
@@ -18,11 +18,13 @@
 //
 //   Y ← Π(Y − η∇f),   where Π bounds the spectral norm of M⁽ᵗ⁾ and of P⁽ᵗ⁾ by radius·decayᵗ.
 //
+// A loop that settles too slowly for a rollout replays all its steps instead (full_replay.h).
+//
 // By default the descent runs in units that the model and the cost set (design.h): ω weighs each
-// state and τ scales each input. There η = 1/(L·s·√(1 + k/100)), where L bounds the curvature for
-// windows of length 1, and s is the recent peak of ‖Z‖², or the cost of o if that is more. k counts
-// the steps so far, but only as far as they were as lively as this one, so that a long rest does
-// not slow the response to what follows.
+// state and τ scales each input. There η = α/(L·s·√(1 + k/100)), where α is 1 unless the loop
+// answers late, L bounds the curvature for windows of length 1, and s is the recent peak of ‖Z‖²,
+// or the cost of o if that is more. k counts the steps so far, but only as far as they were as
+// lively as this one, so that a long rest does not slow the response to what follows.
 //
 // Two things keep a step cheap, and change nothing but rounding. Each update of Y is a sum of terms
 // LⱼZⱼᵀ, which stay pending beside their windows until those leave the rollout; the windows' Gram
@@ -30,11 +32,13 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <vector>
 
 #include "core/archive.h"
 #include "core/control/controller.h"
 #include "core/control/tracker/design.h"
+#include "core/control/tracker/full_replay.h"
 #include "core/control/tracker/kernel.h"
 #include "core/control/tracker/options.h"
 #include "core/math/gemm.h"
@@ -63,15 +67,18 @@ class MemoryPolicy {
     kernel_.act(frame_, observation.y.data(), observation.r.data(),
                 from_rest ? model_.u0.data() : observation.previous_u.data(), u.data());
   }
-  void Learn() {
-    if (quadratic() ? kernel_.learn(frame_) != 0 : LearnShaped()) Project();
+  // Runs once after each Act. Y stays as it is if `frozen`.
+  void Learn(bool frozen) {
+    if (!plain_ || frozen) return LearnOtherwise(frozen);
+    if (kernel_.learn(frame_) != 0) Project();
   }
   // Applies Π, and notes how far Y may move before it is next needed. A policy that is no longer
   // finite starts again from zero.
   void Project();
 
   bool fresh() const { return fresh_; }
-  bool quadratic() const { return design_.cost().shape == CostShape::kQuadratic; }
+  // Whether the kernel takes the whole step: the cost is quadratic, and the replay is a rollout.
+  bool plain() const { return plain_; }
   // For stepping in lanes.
   const TrackerFrame& frame() const { return frame_; }
   TrackerLayout LargestLayout() const;
@@ -86,9 +93,12 @@ class MemoryPolicy {
   double* Record(int age) const { return frame_.ring[frame_.newest + age]; }
   // [M P] for the record of this age, less what is pending.
   MutableMatrixView Blocks(int age) const;
-  void Arrange(int rollout);
+  // The full replay, if it is in use.
+  FullReplay* Full() { return full_ && span_ > longest_rollout_ ? &*full_ : nullptr; }
+  void Arrange(int span);
   void Forget();
-  bool LearnShaped();
+  void LearnOtherwise(bool frozen);
+  double Reshape();
   double ProjectBlock(int age, int first, double radius);
   void Recorrelate();
 
@@ -101,6 +111,9 @@ class MemoryPolicy {
   std::vector<double*> ring_;
   TrackerFrame frame_;
   TrackerKernel kernel_;
+  std::optional<FullReplay> full_;
+  int span_ = 0;  // the rollout; beyond longest_rollout_, the settling time of a full replay
+  bool plain_ = false;
   bool started_ = false;
   bool fresh_ = true;  // no step since Start
   // For costs that are not quadratic: running means of e·∇penalty and of 2eᵀWe.

@@ -36,7 +36,7 @@ void PolicyLanes::CopyOut(int lane, MemoryPolicy& policy) const {
 
 bool PolicyLanes::Add(int lane, const MemoryPolicy& policy, bool first) {
   const TrackerFrame& alone = policy.frame();
-  if (policy.fresh() || alone.depth < alone.layout.rollout || !policy.quadratic()) return false;
+  if (policy.fresh() || alone.depth < alone.layout.rollout || !policy.plain()) return false;
   if (alone.layout != frame_.layout || alone.adaptive != frame_.adaptive ||
       alone.truncated != frame_.truncated) {
     if (!first) return false;

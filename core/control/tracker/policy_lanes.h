@@ -16,8 +16,8 @@ class PolicyLanes {
   // No policy that is added has a larger layout.
   explicit PolicyLanes(const TrackerLayout& largest);
 
-  // Copies a started policy into `lane`, unless it is still near a break, or its cost is not
-  // quadratic, or it differs in layout or options from the others. With `first` there are no
+  // Copies a started policy into `lane`, unless it is still near a break, or it is not
+  // plain(), or it differs in layout or options from the others. With `first` there are no
   // others.
   bool Add(int lane, const MemoryPolicy& policy, bool first);
   // Copies what the lane has learned back to the policy that it came from.

@@ -30,10 +30,9 @@ Verdict Tracker::Act(const Observation& observation, MutableValues u) {
 }
 
 void Tracker::Learn() {
-  if (mode_.frozen) return;
   if (policy_.started()) {
-    policy_.Learn();
-  } else if (identification_ && identification_->Learn()) {
+    policy_.Learn(mode_.frozen);
+  } else if (!mode_.frozen && identification_ && identification_->Learn()) {
     const Identification& found = *identification_;
     policy_.Start(found.A(), found.B(), found.gain(), found.origin());
   }
