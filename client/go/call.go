@@ -78,7 +78,8 @@ func newWatchdog(parent context.Context, deadline time.Time) *watchdog {
 
 func (w *watchdog) expect(deadline time.Time) { w.timer.Reset(time.Until(deadline)) }
 
-func (w *watchdog) rest() { w.timer.Stop() }
+// rest reports whether it came before the deadline.
+func (w *watchdog) rest() bool { return w.timer.Stop() }
 
 func (w *watchdog) close() {
 	w.rest()

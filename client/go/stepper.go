@@ -113,9 +113,6 @@ func isVerdict(code codes.Code) bool {
 }
 
 func (s *stepper) exchange(ctx context.Context, deadline time.Time) (*pb.StepResponse, error) {
-	if s.link != nil && s.watchdog.ctx.Err() != nil {
-		s.hangUp(nil) // The last step's time ran out just as its answer came.
-	}
 	if s.link == nil {
 		l, err := s.client.links.acquire()
 		if err != nil {
@@ -125,12 +122,14 @@ func (s *stepper) exchange(ctx context.Context, deadline time.Time) (*pb.StepRes
 	}
 	w := s.watchdog
 	w.expect(deadline)
+	forget := func() bool { return true }
 	if ctx.Done() != nil {
-		defer context.AfterFunc(ctx, func() { w.cancel(ctx.Err()) })()
+		forget = context.AfterFunc(ctx, func() { w.cancel(ctx.Err()) })
 	}
 	response, err := s.sendAndReceive()
-	w.rest()
-	if err = w.explain(err); err != nil {
+	// If time ran out just as the answer came, the answer stands but the stream is doomed.
+	doomed := !forget() || !w.rest()
+	if err = w.explain(err); err != nil || doomed {
 		s.hangUp(err)
 	}
 	return response, err

@@ -100,11 +100,11 @@ def test_with_no_server_a_call_says_so(connect, tmp_path_factory):
     assert refusal(driver, "open", learner()).code == Code.UNAVAILABLE
 
 
-@pytest.mark.skipif("LOOPWISE_SILENCE" not in os.environ, reason="set it to a number of seconds")
+@pytest.mark.skipif("LOOPWISE_LONG" not in os.environ, reason="takes minutes; set LOOPWISE_LONG=1")
 def test_a_silent_plant_keeps_its_connection(connect, server, proxy, unary):
     link = proxy(server.address)
     loop = Loop(connect(link.address)).run(10)
     before = list(link._links)
-    time.sleep(float(os.environ["LOOPWISE_SILENCE"]))
+    time.sleep(130)
     assert loop.run(10).outcomes == Loop(unary).run(20).outcomes
     assert link._links == before
