@@ -112,7 +112,8 @@ const Observation* Guard::Examine(const StepInput& input) {
 bool Guard::IsCredible(Values applied) const {
   for (size_t j = 0; j < applied.size(); ++j) {
     const Interval& bounds = actuators_[j].bounds;
-    const double room = kAppliedRanges * std::max(bounds.Span(), actuators_[j].used.Span());
+    const double range = std::max(bounds.Span(), actuators_[j].used.Span());
+    const double room = bounds.Span() > 0 ? kAppliedRanges * range : kMaxMagnitude;
     if (!UsablePart(bounds.low - room, bounds.high + room).Holds(applied[j])) return false;
   }
   return true;
