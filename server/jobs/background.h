@@ -14,25 +14,25 @@ namespace loopwise::jobs {
 // its turn, so it must take no lock that a live session needs, and must not log.
 class BackgroundThread {
  public:
-  BackgroundThread(const char* name, std::function<void()> work) : thread_(std::move(work)) {
-    pthread_setname_np(thread_.native_handle(), name);
-    SetPolicy(SCHED_IDLE);
-  }
-  BackgroundThread(const BackgroundThread&) = delete;
-  BackgroundThread& operator=(const BackgroundThread&) = delete;
-  // Waits for `work` to return, at the normal priority if the process may raise it.
-  ~BackgroundThread() {
-    SetPolicy(SCHED_OTHER);
-    thread_.join();
-  }
+  // The destructor waits for `work` to return.
+  BackgroundThread(const char* name, std::function<void()> work)
+      : thread_([name, work = std::move(work)] {
+          pthread_setname_np(pthread_self(), name);
+          SetPolicy(pthread_self(), SCHED_IDLE);
+          work();
+        }) {}
+
+  // For shutting down: restores the normal priority, if the process may do that. Should the thread
+  // have ended, glibc gives that priority to the caller instead.
+  void Hurry() { SetPolicy(thread_.native_handle(), SCHED_OTHER); }
 
  private:
-  void SetPolicy(int policy) {
+  static void SetPolicy(pthread_t thread, int policy) {
     const sched_param no_priority{};
-    pthread_setschedparam(thread_.native_handle(), policy, &no_priority);
+    pthread_setschedparam(thread, policy, &no_priority);
   }
 
-  std::thread thread_;
+  std::jthread thread_;
 };
 
 }  // namespace loopwise::jobs

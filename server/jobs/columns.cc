@@ -25,7 +25,10 @@ double Regret(const Measured& run, Comparator comparator, double sim::Score::* f
   const double own = run.outcome.score.*figure;
   const std::optional<sim::Score>& other = run.yardsticks.scores[comparator];
   if (run.outcome.ending != sim::Ending::kFinished) return own;
-  return other ? own - *other.*figure : kAbsent;
+  if (!other) return kAbsent;
+  const double regret = own - *other.*figure;
+  // A controller that matches its comparator is not to beat it by rounding.
+  return regret < 0 && -regret < 1e-10 * own ? 0 : regret;
 }
 
 // Whether the controller has a model of the plant's own state that it was not handed.

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <functional>
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "core/math/simd.h"
 #include "core/status.h"
@@ -29,11 +31,11 @@ v1::Build ThisBuild() {
 
 class JobService::Handlers {
  public:
-  explicit Handlers(const Options& options) : ledger_(options, ThisBuild()) {
+  Handlers(Options options, int workers) : ledger_(std::move(options), ThisBuild()) {
     if (const absl::Status loaded = ledger_.Load(); !loaded.ok()) {
       Log(LogLevel::kError, "jobs cannot be read: ", loaded.message());
     }
-    dispatcher_.emplace(ledger_, options.workers);
+    dispatcher_.emplace(ledger_, workers);
   }
 
   Counts counts() const { return ledger_.counts(); }
@@ -140,7 +142,9 @@ JobService::~JobService() = default;
 
 absl::StatusOr<std::unique_ptr<JobService>> JobService::Start(Options options) {
   if (options.directory.empty()) return Invalid("directory: jobs need one");
-  return std::unique_ptr<JobService>(new JobService(std::make_unique<Handlers>(options)));
+  const int workers = options.workers;
+  return std::unique_ptr<JobService>(
+      new JobService(std::make_unique<Handlers>(std::move(options), workers)));
 }
 
 JobService::Counts JobService::counts() const { return handlers_->counts(); }

@@ -60,7 +60,10 @@ class Replayer::Channel {
 };
 
 Replayer::~Replayer() {
-  for (const Running& running : running_) running.channel->Abandon();
+  for (Running& running : running_) {
+    running.thread.Hurry();
+    running.channel->Abandon();
+  }
 }
 
 absl::StatusOr<Source<v1::TrajectoryResponse>> Replayer::Open(Plan plan,
@@ -86,7 +89,7 @@ absl::StatusOr<Source<v1::TrajectoryResponse>> Replayer::Open(Plan plan,
   const auto channel = std::make_shared<Channel>();
   running_.push_back(
       {channel, bytes,
-       std::make_unique<BackgroundThread>(
+       BackgroundThread(
            "loopwise-replay", [channel, plan = std::move(plan), request = std::move(request)] {
              channel->Produce(plan, request);
            })});

@@ -27,7 +27,7 @@ class Replayer {
   struct Running {
     std::shared_ptr<Channel> channel;
     size_t bytes = 0;
-    std::unique_ptr<BackgroundThread> thread;
+    BackgroundThread thread;
   };
 
   std::mutex mutex_;

@@ -17,6 +17,7 @@ constexpr size_t kMaxFinishedBytes = size_t{8} << 20;
 Workers::Workers(int count, std::function<void()> ring) : count_(count), ring_(std::move(ring)) {}
 
 Workers::~Workers() {
+  for (BackgroundThread& thread : threads_) thread.Hurry();
   {
     const std::lock_guard lock(mutex_);
     closing_ = true;

@@ -9,14 +9,13 @@ import functools
 import os
 from typing import Any
 
+import loopwise
 import numpy as np
 import peer_tracker
 from harness import compare, duration, table, timed
 
-import loopwise
-
-# States, inputs and memory, and the number of seeds, which makes a job last about 0.3 s.
-SIZES = {(2, 2, 5): 1024, (3, 1, 5): 1024, (8, 4, 10): 96, (32, 8, 10): 16}
+# States, inputs and memory, and the number of seeds, which makes a job last 0.3 s or more.
+SIZES = {(2, 2, 5): 512, (3, 1, 5): 512, (8, 4, 10): 48, (32, 8, 10): 16}
 STEPS = 10_000
 
 

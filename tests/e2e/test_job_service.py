@@ -5,14 +5,13 @@ import resource
 import time
 
 import grpc
+import loopwise
 import numpy as np
 import pandas as pd
 import psutil
 import pytest
 import scipy.optimize
 from loops import METRICS, eventually, metric
-
-import loopwise
 from loopwise.v1 import jobs_pb2, sessions_pb2
 
 MIXED = {
@@ -61,7 +60,9 @@ def test_results_do_not_depend_on_workers_shares_or_company(start_server, client
     assert (whole.regret >= 0).all()
     with connect(start_server("--job_workers=1")) as other:
         pd.testing.assert_frame_equal(other.submit(MIXED).results(), whole, check_exact=True)
-    shares = [client.submit(MIXED, runs=runs) for runs in (range(37), range(37, 38), range(38, 100))]
+    shares = [
+        client.submit(MIXED, runs=runs) for runs in (range(37), range(37, 38), range(38, 100))
+    ]
     joined = pd.concat([share.results() for share in shares], ignore_index=True)
     pd.testing.assert_frame_equal(joined, whole, check_exact=True)
     alone = client.submit(MIXED | {"seeds": [3], "controllers": ["tracker"]}).results()
@@ -117,6 +118,14 @@ def test_the_clairvoyant_bound_brackets_scipys_optimum_under_limits(client, shap
         ).fun
     assert -1e-7 <= optimum - row.clairvoyant_cost <= row.clairvoyant_gap + 1e-7
     assert row.clairvoyant_gap <= 1e-3 * optimum
+
+
+def test_a_controller_that_is_optimal_has_no_regret(client):
+    plant = {"random": {"states": 3, "spectral_radius": 1.1}, "x0": 1}
+    spec = {"plants": [plant], "controllers": ["lqr"], "R": 1, "steps": 200, "seeds": 20}
+    results = client.submit(spec | {"comparators": ["linear", "lqr"]}).results()
+    for column in ("regret", "regret_linear", "regret_lqr", "loss_regret"):
+        assert results[column].between(0, 1e-9).all(), column
 
 
 def test_a_long_trajectory_arrives_whole_through_default_limits(server, client):
