@@ -113,7 +113,7 @@ const (
 	Flag_FLAG_BAD_READING Flag = 5
 	// With FLAG_BAD_READING: a jump that the plant's past does not explain.
 	Flag_FLAG_OUTLIER Flag = 6
-	// With FLAG_BAD_READING: the sensor has stopped moving.
+	// The sensor has stopped moving. FLAG_BAD_READING comes with it, except while control is retried.
 	Flag_FLAG_STUCK Flag = 7
 	// A reading has left y_min…y_max, and no update has resumed the loop.
 	Flag_FLAG_OUT_OF_BOUNDS Flag = 8

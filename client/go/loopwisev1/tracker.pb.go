@@ -117,8 +117,8 @@ type Tracker struct {
 	Radius *float64 `protobuf:"fixed64,7,opt,name=radius,proto3,oneof" json:"radius,omitempty"`
 	// The factor by which that bound shrinks with each older block. The default is 0.9.
 	RadiusDecay *float64 `protobuf:"fixed64,8,opt,name=radius_decay,json=radiusDecay,proto3,oneof" json:"radius_decay,omitempty"`
-	// The number of past steps that are replayed to judge the policy (H). By default it is `memory`,
-	// doubled until it covers the closed loop's settling, while that keeps it within 48.
+	// The number of past steps that are replayed to judge the policy (H). By default it covers the
+	// closed loop's settling, and a slow loop replays all its steps.
 	Rollout *uint32 `protobuf:"varint,9,opt,name=rollout,proto3,oneof" json:"rollout,omitempty"`
 	// Follow the tracking paper to the letter: replay from a zero state rather than the measured
 	// one, over `memory` steps by default, and feed back x itself rather than its distance from the
