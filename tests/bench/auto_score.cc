@@ -35,6 +35,7 @@ double Quantile(Sample sample, double share) {
 }
 
 double GeometricMean(const Sample& sample) {
+  if (sample.empty()) return std::nan("");
   return std::exp(AsVector(sample).array().log().mean());
 }
 
@@ -123,6 +124,7 @@ void ScorePlants() {
 }
 
 void PrintFamily(std::string_view name, const Ratios& ratios) {
+  if (ratios.whole.empty()) return;
   const auto share = [](const Sample& sample, double bound) {
     return 100 * (AsVector(sample).array() <= bound).cast<double>().mean();
   };

@@ -26,15 +26,17 @@ class Auto final : public Controller {
         units_(problem),
         learner_(sizes_),
         explorer_(problem.inputs, problem.seed),
+        supervisor_(problem.outputs),
         fall_watch_(problem.outputs),
         forecast_(problem.outputs),
         pilot_(sizes_),
+        account_(problem.outputs),
         bounds_(problem.inputs),
         sample_(sizes_.block),
         reference_(problem.outputs),
         move_(problem.inputs),
         logged_u_(problem.u0),
-        guided_(gain_.size() > 0 || options.pid.has_value()) {
+        guided_(gain_.size() > 0 || options.pid) {
     if (options.pid) pid_.emplace(*options.pid, problem.u0);
   }
 
@@ -45,9 +47,10 @@ class Auto final : public Controller {
       logged_ = last_u.size() > 0;
       if (logged_) logged_u_ = last_u;
     }
-    if (options.A.size() == 0 || learner_.proven()) return absl::OkStatus();
+    explorer_.TakeOver(learner_);
+    if (learner_.proven()) return absl::OkStatus();
     learner_.Forget();
-    return LearnRoughModel(options, units_, learner_);
+    return options.A.size() > 0 ? LearnRoughModel(options, units_, learner_) : absl::OkStatus();
   }
 
   Verdict Act(const Observation& observation, MutableValues u) override {
@@ -69,6 +72,13 @@ class Auto final : public Controller {
       bounds_.high[j] = units_.Input(j, problem.limits.u_max[j]);
       bounds_.rate[j] = problem.limits.du_max[j] / units_.probe[j];
     }
+    // Steps that taught nothing would only slow the learning that must now begin.
+    if (mode_.shadow && !mode.shadow && started_ && !learner_.proven()) {
+      learner_.Forget();
+      explorer_.Start(input());
+    }
+    if (mode_.shadow && !mode.shadow) explorer_.TakeOver(learner_);
+    if (mode.shadow != mode_.shadow || mode.frozen != mode_.frozen) supervisor_.Retry();
     mode_ = mode;
     learner_.Freeze(mode.frozen);
     learner_.Reweigh(units_.Weigh(problem.cost));
@@ -86,8 +96,8 @@ class Auto final : public Controller {
     fall_watch_.Archive(archive);
     forecast_.Archive(archive);
     if (pid_) pid_->Archive(archive);
-    archive.Bool("at_bound", at_bound_);
-    archive.Bool("at_limit", at_limit_);
+    archive.Bool("at_bound", account_.at_bound);
+    archive.Bool("at_limit", account_.at_limit);
     archive.Reals("logged_u", logged_u_);
     archive.Bool("logged", logged_);
     archive.Bool("started", started_);
@@ -97,6 +107,7 @@ class Auto final : public Controller {
   size_t Bytes() const override { return sizeof(*this) + learner_.Bytes(); }
 
  private:
+  bool has_guide() const { return gain_.size() > 0 || pid_; }
   const double* input() const { return &learner_.last()[sizes_.outputs]; }
 
   void Work() {
@@ -110,7 +121,7 @@ class Auto final : public Controller {
                   sample_.data());
     for (int i = 0; i < sizes_.outputs; ++i) reference_[i] = observation.r[i] - units_.origin[i];
     double* u = &sample_[sizes_.outputs];
-    Account account{.at_bound = at_bound_, .in_charge = !mode_.shadow && !mode_.frozen};
+    account_.move = 0;
     double spike = 0;
     if (!std::exchange(started_, true)) {
       if (!logged_) explorer_.Start(u);
@@ -131,26 +142,28 @@ class Auto final : public Controller {
       learner_.TakeAfterGap(sample_.data(), observation.missed);
     } else {
       for (int j = 0; j < sizes_.inputs; ++j)
-        account.move = std::max(account.move, std::abs(u[j] - input()[j]));
+        account_.move = std::max(account_.move, std::abs(u[j] - input()[j]));
       spike = learner_.TakeScreened(sample_.data());
     }
     forecast_.Observe(observation.r, !observation.new_episode);
-    Supervise(account);
+    Supervise();
     // In the first steps, a model that is one reading fresher is worth the wait.
     worked_ = learner_.age() < 30 && !mode_.frozen;
     if (worked_) Work();
     return spike > kFlaggedSpike ? kBadReading | kOutlier : 0;
   }
 
-  void Supervise(Account& account) {
+  void Supervise() {
+    account_.in_charge = !mode_.shadow && !mode_.frozen;
     for (int i = 0; i < sizes_.outputs; ++i) {
       const double y = learner_.last()[i];
-      account.cost += learner_.ErrorWeight(i) * Square(y - reference_[i]);
-      account.cost_at_origin += learner_.ErrorWeight(i) * Square(reference_[i]);
-      account.moved |= y != 0;
+      account_.errors[i] = Square(y - reference_[i]);
+      account_.resting_errors[i] = Square(reference_[i]);
+      account_.travels[i] = Square(y);
+      account_.moved |= y != 0;
     }
-    fall_watch_.Observe(learner_, reference_, account.cost, at_limit_);
-    supervisor_.Observe(learner_, account);
+    fall_watch_.Observe(learner_, account_);
+    supervisor_.Observe(learner_, account_);
     if (!supervisor_.retry() || fall_watch_.down()) return;
     learner_.Forget();
     explorer_.Start(input());
@@ -159,6 +172,7 @@ class Auto final : public Controller {
   Verdict Decide(const Observation& observation, MutableValues u) {
     const bool proven = learner_.proven();
     if (proven && learner_.age() > 10 * sizes_.block + learner_.model().features()) guided_ = false;
+    if (supervisor_.withdrawn()) guided_ = has_guide();
     if (mode_.shadow) return Shadow(observation, u);
     if (supervisor_.withdrawn() && !guided_) {
       explorer_.Quiet();
@@ -207,13 +221,14 @@ class Auto final : public Controller {
       for (int j = 0; j < m; ++j) move_[j] = units_.Input(j, u[j]) - input()[j];
       return;
     }
+    if (pid_) pid_->Follow(observation);
     if (!learner_.ready()) {
       for (int j = 0; j < m; ++j) move_[j] = explorer_.anchor()[j] - input()[j];
       return;
     }
     Wish(observation);
     AddScaled(move_.data(), -1, explorer_.last_probe().data(), m);
-    explorer_.Restrain(learner_, input(), move_.data(), fall_watch_.falling(), bounds_);
+    explorer_.Restrain(learner_, input(), move_.data(), fall_watch_.trend(), bounds_);
     pilot_.Constrain(learner_, units_, bounds_, move_.data());
   }
 
@@ -227,20 +242,21 @@ class Auto final : public Controller {
     if (verdict.reason != nullptr) verdict.flags |= kCannotControl;
     if (mode_.frozen || supervisor_.withdrawn()) {
       explorer_.Quiet();
-    } else if (explorer_.Probe(learner_, supervisor_.boost(), guided_, fall_watch_.falling())) {
+    } else if (explorer_.Probe(learner_, supervisor_.boost(), guided_, fall_watch_.trend())) {
       verdict.flags |= kProbing;
     }
     Plan(observation, u);
-    at_bound_ = at_limit_ = false;
+    account_.at_bound = account_.at_limit = false;
     for (int j = 0; j < sizes_.inputs; ++j) {
       const auto within = [&](double value) {
         return std::min(std::max(value, bounds_.now_low[j]), bounds_.now_high[j]);
       };
       const double planned = within(input()[j] + move_[j]);
-      at_bound_ |= bounds_.low[j] < bounds_.high[j] &&
-                   std::min(planned - bounds_.now_low[j], bounds_.now_high[j] - planned) < 1e-6;
-      at_limit_ |= bounds_.low[j] < bounds_.high[j] &&
-                   std::min(planned - bounds_.low[j], bounds_.high[j] - planned) < 1.5;
+      account_.at_bound |=
+          bounds_.low[j] < bounds_.high[j] &&
+          std::min(planned - bounds_.now_low[j], bounds_.now_high[j] - planned) < 1e-6;
+      account_.at_limit |= bounds_.low[j] < bounds_.high[j] &&
+                           std::min(planned - bounds_.low[j], bounds_.high[j] - planned) < 1.5;
       u[j] = units_.u0[j] + units_.probe[j] * (planned + explorer_.probe()[j]);
       // An action within rounding of an edge of the box is put on it.
       const double rounding =
@@ -263,14 +279,13 @@ class Auto final : public Controller {
   FallWatch fall_watch_;
   Forecast forecast_;
   Pilot pilot_;
+  Account account_;
   Bounds bounds_;
   Buffer sample_;
   Buffer reference_;
   Buffer move_;
   Vector logged_u_;  // the log's last input
   bool logged_ = false;
-  bool at_bound_ = false;
-  bool at_limit_ = false;
   bool started_ = false;
   bool guided_;          // the safe gain or PID is in charge
   bool worked_ = false;  // Act has done this step's share of redesigning

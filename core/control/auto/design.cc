@@ -8,6 +8,7 @@ namespace loopwise::adaptive {
 namespace {
 
 constexpr int kMaxHorizon = 1000;
+constexpr int64_t kMaxWork = 1'000'000'000;  // which shortens the horizon of the largest models
 
 void Transpose(const double* in, int rows, int columns, double* out) {
   for (int i = 0; i < rows; ++i) {
@@ -47,6 +48,7 @@ void Design::Begin(const Model& model, const Weights& weights, double amplificat
   check_at_ = 10;
   horizon_ = static_cast<int>(std::min<double>(30 + 6 * model.samples, kMaxHorizon));
   enough_ = (5 + 2 * model.steady_evidence) * std::max(lag, 3.0);
+  horizon_ = static_cast<int>(std::min<int64_t>(horizon_, kMaxWork / IterationWork()));
   const int n = Motion(model).correction;
   std::fill_n(value_, n * n, 0.0);
   std::ranges::fill(checked_, 0.0);
@@ -56,7 +58,7 @@ void Design::Begin(const Model& model, const Weights& weights, double amplificat
     law.error_weights[i] = weights_.Q[i * (sizes_.outputs + 1)];
     law.noise_cost += law.error_weights[i] * model.variance[i];
   }
-  const double charge = 1 * std::min(amplification, 30.0) * law.noise_cost;
+  const double charge = 1.5 * std::min(amplification, 30.0) * law.noise_cost;
   std::ranges::fill(caution_, 0.0);
   for (int k = 0; k < model.features(); ++k) {
     const double* spread = model.spread(k);
@@ -81,11 +83,18 @@ void Design::ChooseWeights() {
     std::fill_n(x, motion.states, 0.0);
     std::fill_n(peak, ny, 0.0);
     motion.Move(&weights_.S[j * m], x);
-    for (int step = 1; step <= 8; ++step) {
-      motion.Advance(x, sample);
-      for (int i = 0; i < ny; ++i) peak[i] = std::max(peak[i], Square(x[motion.error + i]));
+    // The peak after one span, less what instability adds: its growth over the fourth span.
+    for (int span = 0; span < 4; ++span) {
+      if (span > 0) std::copy_n(peak + (span - 1) * ny, ny, peak + span * ny);
+      for (int step = 0; step < 8; ++step) {
+        motion.Advance(x, sample);
+        for (int i = 0; i < ny; ++i)
+          peak[span * ny + i] = std::max(peak[span * ny + i], Square(x[motion.error + i]));
+      }
     }
-    for (int i = 0; i < ny; ++i) weights_.Q[i * (ny + 1)] += peak[i];
+    for (int i = 0; i < ny; ++i) {
+      if (peak[i] > 0) weights_.Q[i * (ny + 1)] += peak[i] * (peak[2 * ny + i] / peak[3 * ny + i]);
+    }
   }
   for (int i = 0; i < ny; ++i) {
     double& weight = weights_.Q[i * (ny + 1)];
@@ -93,12 +102,17 @@ void Design::ChooseWeights() {
   }
 }
 
+int64_t Design::IterationWork() const {
+  const int64_t n = Motion(*model_).correction;
+  return n * n * (2 * sizes_.block + 8);
+}
+
 int64_t Design::Advance() {
   const int64_t n = Motion(*model_).correction;
   const int64_t m = sizes_.inputs;
   if (stage_ == Stage::kIterating) {
     Iterate();
-    return n * n * (2 * sizes_.block + 8);
+    return IterationWork();
   }
   if (stage_ == Stage::kTaps) {
     MakeTap();
@@ -182,7 +196,7 @@ bool Design::Stable(bool lenient) {
   std::fill_n(x, motion.states, 0.0);
   for (int j = 0; j < m; ++j) move[j] = 1 / (j + 1.5);
   std::array<double, 4> energy{};
-  const bool strict = !lenient && model_->steady_evidence > 3;
+  const bool strict = !lenient && model_->steady_evidence > 2.3;
   for (int k = 0; k < kWindow * (strict ? 4 : 2); ++k) {
     motion.Move(move, x);
     motion.Advance(x, move + m);
@@ -190,7 +204,7 @@ bool Design::Stable(bool lenient) {
     energy[k / kWindow] += Dot(move, move, m);
   }
   if (strict) return energy[3] < 1.2 * energy[2] + 1e-20;
-  return energy[1] < (lenient ? 1000 : 3) * energy[0] + 1e-20;
+  return energy[1] < (lenient ? 1000 : 10) * energy[0] + 1e-20;
 }
 
 // Each time the horizon has grown by a third, the gain on each error is compared with its last

@@ -39,6 +39,7 @@ class Design {
   enum class Stage : uint8_t { kIterating, kTaps, kPlan, kSound, kFailed };
 
   void ChooseWeights();
+  int64_t IterationWork() const;
   void Iterate();
   bool Settled();
   bool Stable(bool lenient);

@@ -15,7 +15,9 @@ void Evidence::Weigh(Model& model) {
   const int ny = model.sizes.outputs;
   const int m = model.sizes.inputs;
   const int n = model.features();
-  const double freedom = std::max(model.samples - n, 0) + 0.5;
+  const double freedom = std::max(model.samples - n, 0) + 2;
+  // The longer the search has gone on, the more it may have found by luck.
+  const double luck = 0.5 * std::log1p(model.samples / 30.0);
   std::ranges::fill(spreads_, 0.0);
   std::ranges::fill(effects_, 0.0);
   for (int j = 0; j < m; ++j) {
@@ -32,7 +34,7 @@ void Evidence::Weigh(Model& model) {
       if (doubt > 0) clearest = std::max(clearest, square / doubt - (ny - 1));
     }
     // Student's t, as the normal deviate that is as rare.
-    model.evidence[j] = std::sqrt(freedom * std::log1p(clearest / freedom));
+    model.evidence[j] = std::max(std::sqrt(freedom * std::log1p(clearest / freedom)) - luck, 0.0);
   }
   model.steady_evidence = Steady(model.sizes, n);
 }

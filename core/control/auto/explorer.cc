@@ -15,7 +15,6 @@ Explorer::Explorer(int inputs, uint64_t seed)
       centre_(inputs),
       radius_(inputs, 1),
       pace_(inputs, kFree),
-      stride_(inputs),
       last_(inputs),
       sign_(inputs),
       left_(inputs),
@@ -30,8 +29,11 @@ void Explorer::Start(const double* u) {
   last_ = centre_;
   std::ranges::fill(radius_, 1.0);
   std::ranges::fill(pace_, kFree);
+  taught_ = false;
   Quiet();
 }
+
+void Explorer::TakeOver(const Learner& learner) { taught_ = learner.proven(); }
 
 void Explorer::Witness(const double* u) {
   for (size_t j = 0; j < centre_.size(); ++j) {
@@ -44,27 +46,37 @@ void Explorer::Witness(const double* u) {
   }
 }
 
-void Explorer::Restrain(const Learner& learner, const double* u, const double* move, bool falling,
-                        Bounds& bounds) {
-  for (size_t j = 0; j < centre_.size(); ++j) {
-    const double wish = std::clamp(u[j] + move[j], bounds.now_low[j], bounds.now_high[j]);
+// The factor by which input j's radius may grow, when the law wishes it at `wish` from `u`.
+double Explorer::Growth(const Learner& learner, int j, double u, double wish, const Trend& trend,
+                        bool limited) const {
+  if (learner.borrowed()) return kFree;
+  const bool pushing = (u - centre_[j]) * (wish > centre_[j] ? 1 : -1) > 0.9 * radius_[j];
+  if (trend.homemade && radius_[j] <= 1 && learner.age() < 50 && !(pushing && trend.rising))
+    return 1;
+  const double sure = std::max(learner.model().evidence[j] - (trend.distant   ? 1.1
+                                                              : trend.falling ? 1.8
+                                                                              : 2.5),
+                               0.0);
+  const double creep = learner.proven() ? 1.02 : 1;
+  const double growth = std::min(creep + 0.22 * sure * sure, 3.0);
+  if (trend.falling) return growth * (limited ? 1.2 : 3);
+  return learner.proven() ? growth : std::clamp(kMaxBoost / radius_[j], 1.0, growth);
+}
+
+void Explorer::Restrain(const Learner& learner, const double* u, const double* move,
+                        const Trend& trend, Bounds& bounds) {
+  for (int j = 0; j < std::ssize(centre_); ++j) {
+    const double wish = std::min(std::max(u[j] + move[j], bounds.now_low[j]), bounds.now_high[j]);
     const double margin = std::abs(probe_[j]);
     const double away = std::abs(wish - centre_[j]) + margin;
-    if (away > radius_[j] && learner.ready()) {
-      const double sure = std::max(learner.model().evidence[j] - 2, 0.0);
-      double growth = std::min(1.02 + 0.3 * sure * sure, 3.0);
-      if (falling) growth *= std::isinf(bounds.high[j] - bounds.low[j]) ? 2 : 1.2;
-      radius_[j] = std::min(away, radius_[j] * growth);
+    if (away > radius_[j]) {
+      const bool limited = std::isfinite(bounds.high[j] - bounds.low[j]);
+      if (!limited && !trend.homemade) radius_[j] = std::max(radius_[j], 4.0);
+      radius_[j] = std::min(away, radius_[j] * Growth(learner, j, u[j], wish, trend, limited));
     }
-    // A young model's moves may only grow step by step.
-    stride_[j] = std::max(0.9 * stride_[j], std::abs(u[j] - last_[j]));
-    last_[j] = u[j];
-    const double pace = learner.age() < 100 && !falling
-                            ? std::min(pace_[j], 1 + margin + 1.5 * stride_[j])
-                            : pace_[j];
     const double room = std::max(radius_[j] - margin, 0.0);
-    const double low = std::max(centre_[j] - room, u[j] - pace);
-    const double high = std::min(centre_[j] + room, u[j] + pace);
+    const double low = std::max(centre_[j] - room, u[j] - pace_[j]);
+    const double high = std::min(centre_[j] + room, u[j] + pace_[j]);
     const double least = bounds.now_low[j];
     bounds.now_low[j] = std::clamp(std::min(low, high), least, bounds.now_high[j]);
     bounds.now_high[j] = std::clamp(std::max(low, high), least, bounds.now_high[j]);
@@ -72,7 +84,7 @@ void Explorer::Restrain(const Learner& learner, const double* u, const double* m
   }
 }
 
-bool Explorer::Probe(const Learner& learner, double boost, bool guided, bool falling) {
+bool Explorer::Probe(const Learner& learner, double boost, bool guided, const Trend& trend) {
   const Model& model = learner.model();
   const int m = model.sizes.inputs;
   const double age = learner.age() + 1;
@@ -81,16 +93,17 @@ bool Explorer::Probe(const Learner& learner, double boost, bool guided, bool fal
   for (int j = 0; j < m; ++j) {
     const bool proven = learner.ready() && model.evidence[j] > kProven;
     double size = 0;
-    double flip = 0.5;
+    double flip = 0.3;
     if (!learner.ready() || (!proven && (!model.Responds() || age < 100))) {
-      size = falling ? std::max(boost, 0.3 * radius_[j]) : boost;
-      flip = std::clamp(2.0 * model.sizes.block / age, 0.04, 0.5);
+      size = trend.falling ? std::max(boost, 0.3 * radius_[j]) : boost;
+      flip = std::clamp(1.5 * model.sizes.block / age, 0.01, 0.5);
       radius_[j] = std::max(radius_[j], boost);
-    } else if (age < 3 * model.sizes.block + 3 || learner.borrowed() || guided || learner.lost()) {
+    } else if (learner.borrowed() || guided || learner.lost() ||
+               (learner.doubted() && trend.pinned && trend.rising)) {
       size = learner.borrowed() ? 0.5 : 1;
-    } else if (age < 300 + 10 * model.sizes.max_features()) {
+    } else if (!taught_ && age < 300 + 10 * model.sizes.max_features()) {
       const Law& law = learner.law();
-      const double share = 0.1 * std::sqrt(model.features() / age);
+      const double share = 0.25 * std::sqrt(model.features() / age);
       size = std::min(1.0, std::sqrt(share * std::min(law.amplification, 30.0) * law.noise_cost /
                                      (m * law.curvature[j])));
       if (!(size > 1e-3)) size = 0;
@@ -117,10 +130,10 @@ void Explorer::Archive(StateArchive& archive) {
   archive.Reals("centre", centre_);
   archive.Reals("radius", radius_);
   archive.Reals("pace", pace_);
-  archive.Reals("stride", stride_);
   archive.Reals("witnessed", last_);
   archive.Reals("sign", sign_);
   archive.Reals("left", left_);
+  archive.Bool("taught", taught_);
   archive.Reals("probe", probe_);
 }
 

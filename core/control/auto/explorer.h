@@ -8,6 +8,7 @@
 
 #include <cstdint>
 
+#include "core/control/auto/fall_watch.h"
 #include "core/control/auto/learner.h"
 #include "core/control/auto/planner.h"
 #include "core/math/random.h"
@@ -26,11 +27,14 @@ class Explorer {
   // Notes an input that another controller chose. A takeover starts at the pace of its moves.
   void Witness(const double* u);
 
+  // Spares the plant any dither, if what was witnessed has taught the learner enough.
+  void TakeOver(const Learner& learner);
+
   // Narrows this step's bounds to what is trusted, given the input `u` and the move that is wished.
-  void Restrain(const Learner& learner, const double* u, const double* move, bool falling,
+  void Restrain(const Learner& learner, const double* u, const double* move, const Trend& trend,
                 Bounds& bounds);
   // Chooses this step's probe. `boost` scales a full one. Returns whether there is any.
-  bool Probe(const Learner& learner, double boost, bool guided, bool falling);
+  bool Probe(const Learner& learner, double boost, bool guided, const Trend& trend);
   void Quiet();
 
   // Where the input rests while there is no law.
@@ -41,16 +45,19 @@ class Explorer {
   void Archive(StateArchive& archive);
 
  private:
+  double Growth(const Learner& learner, int j, double u, double wish, const Trend& trend,
+                bool limited) const;
+
   Random random_;
   Buffer centre_;
   Buffer radius_;
-  Buffer pace_;    // the largest move that is trusted
-  Buffer stride_;  // the largest move of late
-  Buffer last_;    // the last input witnessed
+  Buffer pace_;  // the largest move that is trusted
+  Buffer last_;  // the last input witnessed
   Buffer sign_;
   Buffer left_;  // what is left of each pulse
   Buffer probe_;
   Buffer last_probe_;
+  bool taught_ = false;
 };
 
 }  // namespace loopwise::adaptive

@@ -6,43 +6,51 @@ namespace loopwise::adaptive {
 namespace {
 
 constexpr int kStartSteps = 2;
+constexpr int kMaxFalls = 5;
 constexpr int kMaxRises = 100;
 
 }  // namespace
 
 bool FallWatch::Restart() {
-  const bool spoiled = !resets_ && fallen_for_ > 20;
+  falls_ = fallen_for_ > 0 ? falls_ + 1 : 0;
+  const bool spoiled = resets_ ? falls_ > kMaxFalls : fallen_for_ > 20;
+  if (spoiled) falls_ = 0;
   resets_ = true;
   steps_ = rises_ = fallen_for_ = 0;
   return spoiled;
 }
 
-void FallWatch::Observe(const Learner& learner, const Buffer& reference, double cost,
-                        bool at_limit) {
-  double start_cost = 0;
-  for (int i = 0; i < std::ssize(start_); ++i) {
-    if (steps_ < kStartSteps)
-      start_[i] = std::max(start_[i], Square(learner.last()[i] - reference[i]));
-    start_cost += learner.ErrorWeight(i) * start_[i];
-  }
+void FallWatch::Observe(const Learner& learner, const Account& account) {
+  for (size_t i = 0; i < start_.size() && steps_ < kStartSteps; ++i)
+    start_[i] = std::max(start_[i], account.errors[i]);
   steps_ = std::min(steps_ + 1, kStartSteps);
-  rises_ = cost > 1.1 * last_cost_ ? std::min(rises_ + 1, kMaxRises) : 0;
-  last_cost_ = cost;
-  falling_ = rises_ >= 3 && cost > 4 * start_cost;
+  const double cost = learner.Cost(account.errors);
+  const double start_cost = learner.Cost(start_);
+  rises_ = cost > 1.1 * learner.Cost(last_) ? std::min(rises_ + 1, kMaxRises) : 0;
+  last_ = account.errors;
+  for (size_t i = 0; i < start_.size(); ++i)
+    travels_[i] = std::max(travels_[i], account.travels[i]);
+  trend_ = {.rising = rises_ > 0,
+            .falling = rises_ >= 2 && cost > 4 * start_cost,
+            .homemade = cost > 20 * learner.Cost(account.resting_errors),
+            .pinned = account.at_limit,
+            .distant = cost > 5 * learner.Cost(travels_)};
   if (cost <= start_cost) {
     fallen_for_ = 0;
   } else if (fallen_for_ > 0 ||
-             (at_limit && rises_ >= 4 && cost > 9 * start_cost && learner.proven())) {
+             (account.at_limit && rises_ >= 4 && cost > 9 * start_cost && learner.proven())) {
     fallen_for_ = std::min(fallen_for_ + 1, kMaxFall);
   }
 }
 
 void FallWatch::Archive(StateArchive& archive) {
   archive.Reals("start", start_);
-  archive.Real("last_cost", last_cost_);
+  archive.Reals("travels", travels_);
+  archive.Reals("errors", last_);
   archive.Integer("steps", steps_, 0, kStartSteps);
   archive.Integer("rises", rises_, 0, kMaxRises);
   archive.Integer("fallen_for", fallen_for_, 0, kMaxFall);
+  archive.Integer("falls", falls_, 0, kMaxFalls);
   archive.Bool("resets", resets_);
 }
 

@@ -135,7 +135,7 @@ double Fit::Solve(const Buffer& floor, double ridge) {
   double score = kInfinity;
   ridge_ = ridge;
   for (int pass = 0; pass < 4; ++pass) {
-    const double used = std::clamp(ridge_, samples_ > sizes_.block ? kLeastRidge : 0.003, 1.0);
+    const double used = std::clamp(ridge_, samples_ > sizes_.block ? kLeastRidge : 0.01, 1.0);
     score = Score(floor, used);
     double sum = 0;
     int live = 0;
@@ -144,14 +144,14 @@ double Fit::Solve(const Buffer& floor, double ridge) {
       sum += std::log(variance_[i] / energy_[i]);
       ++live;
     }
-    ridge_ = std::clamp(std::exp(sum / std::max(live, 1)) * 1, kLeastRidge, 1.0);
+    ridge_ = std::clamp(std::exp(sum / std::max(live, 1)) * 1.5, kLeastRidge, 1.0);
     if (!(ridge_ < used / 3 || ridge_ > used * 3)) break;
   }
   // Coefficients are often much smaller than that prior expects.
   for (double used = ridge_; used < 0.3 && 1 > 0; used *= 10) {
     const double stronger = Score(floor, 10 * used) + 1;
     if (!(stronger < score))
-      return Score(floor, std::max(used, samples_ > sizes_.block ? 0 : 0.003));
+      return Score(floor, std::max(used, samples_ > sizes_.block ? 0 : 0.01));
     score = stronger;
   }
   return score;
@@ -166,7 +166,7 @@ double Fit::Score(const Buffer& floor, double ridge) {
   for (int k = 0; k < n; ++k) {
     double* row = &products_[k * width_];
     for (int j = k + 1; j < width_; ++j) row[j] = products_[j * width_ + k] * scale_[k] * scale_[j];
-    if (k % block == 0 && k > block) shrink *= 1.5;
+    if (k % block == 0 && k > block) shrink *= 1.3;
     row[k] = 1 + shrink;
     batch_[k] = shrink;
   }
@@ -177,19 +177,19 @@ double Fit::Score(const Buffer& floor, double ridge) {
   double best = kInfinity;
   double complexity = log_spreads_;
   for (int order = 1; order <= structure_.order; ++order) {
-    if (order > 1 && rows < order * block + 2 + 1 * (order - 2) * block) break;
+    if (order > 1 && rows < order * block + 2 + 0.3 * (order - 2) * block) break;
     for (int k = (order - 1) * block; k < order * block; ++k) {
       complexity += std::log(Square(products_[k * (width_ + 1)]) / batch_[k]);
       for (int i = 0; i < ny; ++i) residual_[i] -= Square(products_[k * width_ + n + i]);
     }
-    double score = ny * complexity + order * (1 + ny * 0.5 * structure_.pole);
+    double score = ny * complexity + order * (0 + ny * 0.15 * structure_.pole);
     for (int i = 0; i < ny; ++i) {
       score += rows * std::log(std::max(residual_[i], 0.0) / rows + floor[i]);
     }
     if (!(score < best)) continue;
     best = score;
     order_ = order;
-    const double freedom = std::max(rows - 0.5 * order * block, rows / 4);
+    const double freedom = std::max(rows - 0.4 * order * block, rows / 4);
     for (int i = 0; i < ny; ++i) variance_[i] = std::max(residual_[i], 0.0) / freedom + floor[i];
   }
   return best;

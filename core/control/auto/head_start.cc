@@ -10,7 +10,7 @@ namespace loopwise::adaptive {
 namespace {
 
 constexpr int kMaxRoughStates = 256;
-constexpr int kLogWork = 10'000'000;  // over the square of a row's length: the rows that are used
+constexpr int kLogRows = 500'000;  // over the square of a row's length: the rows that are used
 
 bool Usable(const Vector& values) {
   return std::ranges::all_of(AsValues(values),
@@ -87,7 +87,7 @@ Vector LearnLog(const AutoOptions& options, Units& units, Learner& learner, Expl
   const Sizes& sizes = learner.model().sizes;
   const int rows = static_cast<int>(options.log_y.rows());
   Buffer sample(sizes.block);
-  const int first = std::max(0, rows - kLogWork / (4 * sizes.block * sizes.block + 64));
+  const int first = std::max(0, rows - std::max(kLogRows / sizes.block / sizes.block, 2000));
   const std::vector<bool> spikes = Spikes(options.log_y.bottomRows(rows - first));
   Vector last_u;
   int missed = 0;
@@ -116,9 +116,9 @@ Vector LearnLog(const AutoOptions& options, Units& units, Learner& learner, Expl
 
 absl::Status LearnRoughModel(const AutoOptions& options, const Units& units, Learner& learner) {
   const Sizes& sizes = learner.model().sizes;
-  // A run ends before an unstable model has grown ten thousand times.
-  const double growth = std::log(std::max(SpectralRadius(options.A), 1.05));
-  const int run = sizes.min_delay + 2 + static_cast<int>(std::log(1e4) / growth);
+  // A run ends before an unstable model has grown thirty times.
+  const double growth = std::log(std::max(SpectralRadius(options.A), 1.02));
+  const int run = sizes.min_delay + 2 + static_cast<int>(std::log(30.0) / growth);
   Random random(0);
   Matrix inputs(sizes.inputs, run);
   Vector x(options.A.rows());

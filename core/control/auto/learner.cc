@@ -9,6 +9,8 @@ namespace {
 
 constexpr int kMaxBridged = 8;
 constexpr double kSpike = 12;
+constexpr int kMaxStuck = 20;
+constexpr int64_t kDigestWork = 2'000'000'000;
 constexpr int kOld = 1 << 20;
 constexpr int64_t kUnbounded = int64_t{1} << 50;
 
@@ -24,8 +26,10 @@ Learner::Learner(const Sizes& sizes)
       redesign_(sizes, record_, model_, weights_),
       last_(sizes.block),
       guess_(sizes.block),
+      read_(sizes.outputs),
       missed_(sizes.outputs),
-      lately_(sizes.outputs) {}
+      lately_(sizes.outputs),
+      usually_(sizes.outputs) {}
 
 void Learner::Take(const double* sample, Link link) {
   std::copy_n(sample, sizes_.block, last_.begin());
@@ -35,8 +39,11 @@ void Learner::Take(const double* sample, Link link) {
       if (redesign_.Advance(kUnbounded)) Finish();
     }
     record_.Append(sample, link);
-    if (link == Link::kFollows && age_ < kOld) ++age_;
-    if (suspect_ > 0) ++suspect_;
+    if (link == Link::kFollows) {
+      age_ = std::min(age_ + 1, kOld);
+      wait_ = std::max(wait_ - 1, 0);
+    }
+    if (suspect_ > 0) suspect_ = std::min(suspect_ + 1, record_.capacity());
   }
   if (!ready_) return;
   predictor_.Feed(model_, sample, link);
@@ -62,20 +69,23 @@ void Learner::TakeAfterGap(const double* sample, int missed) {
 double Learner::TakeScreened(const double* sample) {
   const bool after_one = std::exchange(screened_, false);
   double distance = 0;
-  if (proven() && !after_one && !borrowed_ && surprise_ < 0.1 &&
-      age_ > 50 + 3 * model_.features()) {
+  bool stuck = false;
+  if (proven() && !borrowed_ && surprise_ < 0.1 && age_ > 50 + 3 * model_.features()) {
     std::copy_n(sample, sizes_.block, guess_.begin());
     predictor_.Predict(model_, sample + sizes_.outputs, guess_.data());
     for (int i = 0; i < sizes_.outputs; ++i) {
       const double square = Square(sample[i] - guess_[i]);
       const double usual =
           model_.Miss(i) + 0.1 * model_.change[i] + 0.05 * Square(guess_[i] - last_[i]);
+      stuck |= sample[i] == read_[i] && square > 9 * model_.Miss(i);
       distance = std::max(distance, square / usual);
     }
-    screened_ = distance > Square(kSpike);
+    screened_ = stuck ? stuck_for_ < kMaxStuck : !after_one && distance > Square(kSpike);
   }
+  stuck_for_ = stuck ? std::min(stuck_for_ + 1, kMaxStuck) : 0;
+  std::copy_n(sample, sizes_.outputs, read_.begin());
   Take(screened_ ? guess_.data() : sample, screened_ ? Link::kUnlearned : Link::kFollows);
-  return screened_ ? std::sqrt(distance) : 0;
+  return screened_ && !stuck ? std::sqrt(distance) : 0;
 }
 
 void Learner::Watch() {
@@ -83,16 +93,18 @@ void Learner::Watch() {
   const double usual = 9 + std::log2(sizes_.outputs);
   bool surprised = false;
   for (int i = 0; i < sizes_.outputs; ++i) {
-    surprised |= Square(miss[i]) > usual * model_.Miss(i) + 0.01 * model_.change[i];
+    surprised |= Square(miss[i]) > usual * model_.Miss(i) + 0.005 * model_.change[i];
     missed_[i] += Square(miss[i]);
+    usually_[i] += 0.005 * (Square(miss[i]) - usually_[i]);
     lately_[i] += 0.25 * (Square(miss[i]) - lately_[i]);
   }
   surprise_ += 0.2 * ((surprised ? 1 : 0) - surprise_);
   if (borrowed_) return;
-  if (surprised && age_ < 200) wait_ = std::min(wait_, 2);
-  if (suspect_ == 0 && surprise_ > 0.45 && age_ > 30 + 3 * sizes_.block) {
+  if (surprised && age_ < 200) wait_ = std::min<int>(wait_, 1);
+  peak_ = suspect_ > 0 ? std::max(peak_, surprise_) : 0;
+  if (doubted()) wait_ = std::min(wait_, 1 + suspect_ / 8);
+  if (suspect_ == 0 && surprised && age_ > 30 + 3 * sizes_.block) {
     suspect_ = 1;
-    wait_ = std::min(wait_, sizes_.block + 4);
     std::ranges::fill(missed_, 0.0);
   } else if (suspect_ > 60 + 3 * sizes_.block || surprise_ < 0.05) {
     suspect_ = 0;
@@ -111,13 +123,13 @@ void Learner::Begin(Purpose purpose) {
 }
 
 void Learner::Work() {
-  if (wait_ > 0) --wait_;
   if (!redesign_.busy() && !frozen_ && (wait_ == 0 || record_.full())) {
-    const bool challenge = borrowed_ || (suspect_ > 0 && !record_.full() && !challenged_);
+    const bool challenge = borrowed_ || (doubted() && !record_.full() && !challenged_);
     challenged_ = challenge && age_ - suspect_ < 200;
     Begin(challenge ? Purpose::kChallenge : Purpose::kRefit);
-    const int age = suspect_ > 0 ? suspect_ : age_;
-    wait_ = std::min<int>(1 + age * (age < 200 || !model_.Responds() ? 0.1 : 0.25), record_.page());
+    const int age = doubted() ? suspect_ : age_;
+    wait_ =
+        std::min<int>(1 + age * (age < 200 || !model_.Responds() ? 0.08 : 0.25), record_.page());
   }
   if (redesign_.Advance(budget_)) Finish();
 }
@@ -131,9 +143,21 @@ bool Learner::ChallengerWins() {
   for (int i = 0; i < sizes_.outputs; ++i)
     odds += rows * std::log(std::min(missed_[i] / (suspect_ - 1), lately_[i]));
   if (!borrowed_)
-    return rows > 0.3 * (model_.structure.Memory() - model_.structure.delay) &&
-           odds > 10 + 2 * rows * std::sqrt(sizes_.outputs);
+    return rows > 0.2 * (model_.structure.Memory() - model_.structure.delay) &&
+           odds > 10 + 1.2 * rows * std::sqrt(sizes_.outputs);
   return suspect_ > record_.page() || (challenger.Responds() && rows > 10 && odds > 0);
+}
+
+// Through a long calm the record loses what it knew. The model in use then stays while it predicts.
+bool Learner::KnowsLess(const Model& model) const {
+  if (!proven() || age_ < 2 * record_.page()) return false;
+  for (int i = 0; i < sizes_.outputs; ++i) {
+    if (usually_[i] > 1.4 * model.Miss(i)) return false;
+  }
+  bool less = model.steady_evidence < std::min(model_.steady_evidence, 3.0);
+  for (int j = 0; j < sizes_.inputs; ++j)
+    less |= model.evidence[j] < std::min(model_.evidence[j], 15.0);
+  return less;
 }
 
 void Learner::Finish() {
@@ -143,7 +167,7 @@ void Learner::Finish() {
     if (sound) std::swap(law_, redesign_.law());
   } else if (task.purpose == Purpose::kRefit) {
     const int spare = redesign_.SparePage();
-    if (sound) Install();
+    if (sound && !KnowsLess(redesign_.model())) Install();
     if (task.end >= Record::kPages * record_.page()) {
       record_.Erase(spare * record_.page(), record_.page());
     }
@@ -152,7 +176,6 @@ void Learner::Finish() {
     age_ = suspect_;
     suspect_ = wait_ = 0;
     surprise_ = 0;
-    borrowed_ = false;
     Install();
   }
 }
@@ -162,13 +185,16 @@ void Learner::Install() {
   std::swap(law_, redesign_.law());
   predictor_.Start(model_, record_);
   ready_ = true;
+  borrowed_ = false;
 }
 
 void Learner::Digest() {
-  for (int round = 0, unchanged = 0; round < 24 && unchanged < 4; ++round) {
+  int64_t work = 0;
+  for (int round = 0, unchanged = 0; round < 24 && unchanged < 4 && work < kDigestWork; ++round) {
     const Structure before = model_.structure;
     Begin(Purpose::kRefit);
     if (redesign_.Advance(kUnbounded)) Finish();
+    work += redesign_.spent();
     unchanged = model_.structure == before ? unchanged + 1 : 0;
   }
   suspect_ = 0;
@@ -212,6 +238,15 @@ void Learner::Reweigh(const Weights& weights) {
   if (redesign_.Advance(100 * budget_)) Finish();
 }
 
+double Learner::Cost(const Buffer& squares) const {
+  if (!weights_.given)
+    return ready_ ? Dot(law_.error_weights.data(), squares.data(), sizes_.outputs) : 0;
+  double cost = 0;
+  for (int i = 0; i < sizes_.outputs; ++i)
+    cost += weights_.Q[i * (sizes_.outputs + 1)] * squares[i];
+  return cost;
+}
+
 void Learner::Archive(StateArchive& archive) {
   record_.Archive(archive);
   model_.Archive(archive);
@@ -223,11 +258,15 @@ void Learner::Archive(StateArchive& archive) {
   archive.Integer("round", round_, 0, kOld);
   archive.Integer("wait", wait_, 0, record_.page());
   archive.Real("surprise", surprise_);
+  archive.Real("peak", peak_);
   archive.Integer("suspect", suspect_, 0, kOld);
   archive.Bool("screened", screened_);
+  archive.Integer("stuck_for", stuck_for_, 0, kMaxStuck);
+  archive.Reals("read", read_);
   archive.Reals("last", last_);
   archive.Reals("missed", missed_);
   archive.Reals("lately", lately_);
+  archive.Reals("usually", usually_);
   archive.Bool("challenged", challenged_);
   redesign_.Archive(archive);
 }

@@ -44,18 +44,16 @@ class Learner {
   // The last row taken.
   const Buffer& last() const { return last_; }
   bool borrowed() const { return borrowed_; }
+  // Whether the plant may have changed a few steps ago.
+  bool doubted() const { return !borrowed_ && suspect_ > 4 && peak_ > 0.45; }
   // Whether the model has been missing badly for a while.
-  bool lost() const { return !borrowed_ && surprise_ > 0.5 && suspect_ > 8 + sizes_.block; }
+  bool lost() const { return doubted() && surprise_ > 0.5 && suspect_ > 5 + sizes_.block; }
   // The rows learned from since the plant last changed.
   int age() const { return age_; }
   const Model& model() const { return model_; }
   const Law& law() const { return law_; }
-  // Qᵢᵢ: the user's, or else the one that the law chose.
-  double ErrorWeight(int i) const {
-    return weights_.given ? weights_.Q[i * (sizes_.outputs + 1)]
-           : ready_       ? law_.error_weights[i]
-                          : 0;
-  }
+  // The cost of errors with these squares, by the diagonal of the user's Q or of the law's own.
+  double Cost(const Buffer& squares) const;
   Predictor& predictor() { return predictor_; }
   const Predictor& predictor() const { return predictor_; }
 
@@ -67,6 +65,7 @@ class Learner {
   void Begin(Purpose purpose);
   void Finish();
   bool ChallengerWins();
+  bool KnowsLess(const Model& model) const;
   void Install();
 
   Sizes sizes_;
@@ -84,13 +83,17 @@ class Learner {
   bool screened_ = false;    // the last reading was replaced
   int age_ = 0;
   int round_ = 0;
-  int wait_ = 0;  // the steps until the next redesign
-  double surprise_ = 0;
-  int suspect_ = 0;  // how many of the last rows may come from a changed plant
+  int wait_ = 0;         // the steps until the next redesign
+  double surprise_ = 0;  // the share of recent steps that were missed badly
+  double peak_ = 0;      // its highest since the suspicion began
+  int suspect_ = 0;      // how many of the last rows may come from a changed plant
   Buffer last_;
   Buffer guess_;
-  Buffer missed_;  // the sum of each output's squared misses over those
-  Buffer lately_;  // and their mean over the last few
+  Buffer read_;  // the last reading, even if it was replaced
+  int stuck_for_ = 0;
+  Buffer missed_;   // the sum of each output's squared misses over those
+  Buffer lately_;   // and their mean over the last few
+  Buffer usually_;  // and over the last few hundred
 };
 
 }  // namespace loopwise::adaptive

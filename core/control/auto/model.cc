@@ -41,6 +41,11 @@ Regressors::Regressors(const Sizes& sizes)
       reading_(sizes.block),
       inputs_(static_cast<size_t>(sizes.max_delay + 1) * sizes.inputs) {}
 
+void Regressors::Use(const Structure& structure) {
+  structure_ = structure;
+  newest_ = std::min(newest_, structure.delay);
+}
+
 void Regressors::Feed(const double* row, Link link) {
   const int ny = sizes_.outputs;
   const int m = sizes_.inputs;

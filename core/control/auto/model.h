@@ -42,7 +42,7 @@ class Regressors {
  public:
   explicit Regressors(const Sizes& sizes);
 
-  void Use(const Structure& structure) { structure_ = structure; }
+  void Use(const Structure& structure);
   // Takes the next row. Unless the row starts afresh, features() then predict its reading.
   void Feed(const double* row, Link link);
   const double* features() const { return features_.data(); }

@@ -39,8 +39,8 @@ void Redesign::Begin(const Task& task) {
   for (int t = task.first + 1; t < task.end; ++t)
     episodes += record_.link(t) == Link::kRest ? 1 : 0;
   if (task.purpose == Purpose::kRefit) {
-    stretch_.unrest = std::min<int>(current_.structure.Memory() - current_.structure.delay + 2,
-                                    (task.end - task.first) / (12 * episodes));
+    stretch_.unrest =
+        std::min<int>(current_.structure.order + 2, (task.end - task.first) / (12 * episodes));
   }
   MeasureFloor();
   second_try_ = false;
@@ -80,6 +80,10 @@ void Redesign::MeasureFloor() {
 void Redesign::Propose(Structure structure) {
   structure.order = most_order_;
   structure.pole = std::clamp<int>(structure.pole, 0, kPoles.size() - 1);
+  // Slow filters fit anything in a short record.
+  const int rows = task_.end - task_.first;
+  while (structure.pole > 0 && rows * (1 - kPoles[structure.pole]) < 1.0 * sizes_.block)
+    --structure.pole;
   structure.drift = std::clamp<int>(structure.drift, 0, kDrifts.size() - 1);
   structure.delay = std::clamp(structure.delay, sizes_.min_delay, sizes_.max_delay);
   const auto end = candidates_.begin() + proposed_;
@@ -100,6 +104,11 @@ void Redesign::ProposeNeighbours() {
   // Jumps, out of the corners in which small steps get caught.
   Propose(
       {.pole = task_.round % 2 == 0 ? 0 : now.pole / 2, .drift = now.drift, .delay = now.delay});
+  if (rows > 40 && (!current_.Responds() || task_.round % 4 == 0)) {
+    Propose({.pole = std::max(now.pole + 2, 4 + task_.round % 4),
+             .drift = task_.round / 4 % 2,
+             .delay = now.delay});
+  }
   Propose({.pole = now.pole - 1 - task_.round % 3,
            .drift = now.drift + 1 + task_.round % 2,
            .delay = now.delay});
@@ -116,10 +125,10 @@ void Redesign::BeginFit() {
 void Redesign::EndFit() {
   const Structure& structure = candidates_[tried_];
   // Each choice beyond the plainest must earn its place.
-  const double score = fit_.Solve(floor_, current_.ridge) +
-                       6 * (structure.delay > sizes_.min_delay) +
-                       sizes_.outputs * 1 * structure.pole + 1 * std::abs(structure.drift - 1) +
-                       2 * std::min(structure.delay - sizes_.min_delay, 4) + 0.01 * structure.delay;
+  const double score =
+      fit_.Solve(floor_, current_.ridge) + 4 * (structure.delay > sizes_.min_delay) +
+      sizes_.outputs * 0 * structure.pole + (structure.drift == 0 ? 1 : 8 * (structure.drift - 1)) +
+      1 * std::min(structure.delay - sizes_.min_delay, 4) + 0.01 * structure.delay;
   if (score < best_) {
     best_ = score;
     fit_.Extract(model_);
@@ -147,8 +156,8 @@ void Redesign::EndDesign() {
   if (task_.purpose == Purpose::kReweigh) return;
   bool ample = current_.Responds() && task_.purpose == Purpose::kRefit;
   for (int i = 0; i < sizes_.outputs; ++i) ample &= current_.Miss(i) < 500 * floor_[i];
-  const bool richer = model_.structure.order > current_.structure.order;
-  if (richer && law_.amplification > (ample ? 100 : 1e5) * task_.amplification) sound_ = false;
+  if (model_.structure.order > 1 && law_.amplification > (ample ? 60 : 1e5) * task_.amplification)
+    sound_ = false;
   if (sound_ || second_try_ || model_.structure.order == 1) return;
   second_try_ = true;
   BeginSearch(std::min(current_.structure.order, model_.structure.order - 1));

@@ -44,6 +44,7 @@ class Redesign {
   // The results of a pass that has ended.
   const Task& task() const { return task_; }
   bool sound() const { return sound_; }
+  int64_t spent() const { return spent_; }
   double score() const { return best_; }
   Model& model() { return model_; }
   Law& law() { return law_; }

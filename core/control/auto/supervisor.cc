@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/control/auto/explorer.h"
 
@@ -12,26 +13,34 @@ constexpr int kPatience = 100;  // steps without an answer, after which the prob
 constexpr int kDoubling = 50;   // and the steps in which it doubles
 constexpr int kGiveUp = 600;    // overdue steps
 constexpr int kPause = 50;
-constexpr int kMaxFailures = 6;
+constexpr int kMaxFailures = 4;
 constexpr int kForgiven = 5000;  // steps of control that wipe out past failures
 constexpr int kMaxCount = 1 << 20;
 
 }  // namespace
 
+Supervisor::Supervisor(int outputs)
+    : recent_(outputs), usual_(outputs), baseline_(outputs), excused_(outputs) {}
+
 void Supervisor::Observe(const Learner& learner, const Account& account) {
-  moved_ |= account.moved;
-  recent_ += 0.1 * (account.cost - recent_);
+  if (account.moved && !std::exchange(moved_, true)) Retry();
+  for (size_t i = 0; i < recent_.size(); ++i) recent_[i] += 0.1 * (account.errors[i] - recent_[i]);
   retry_ = pause_ == 1;
+  suspect_ = false;
   if (pause_ > 0) {
-    --pause_;
-    if (fault_ == Fault::kWorse && recent_ > 1.5 * usual_ && !retry_) {
+    if (--pause_ == 0) return;
+    // A slow plant may answer only now.
+    if (fault_ == Fault::kNoAnswer && learner.proven()) pause_ = 0;
+    if (fault_ == Fault::kWorse && learner.Cost(recent_) > 1.5 * learner.Cost(usual_)) {
       excused_ = recent_;
       pause_ = 0;
     }
     return;
   }
-  usual_ += 0.02 * (account.cost - usual_);
-  baseline_ = std::max(account.cost_at_origin, 0.995 * baseline_);
+  for (size_t i = 0; i < recent_.size(); ++i) {
+    usual_[i] += 0.02 * (account.errors[i] - usual_[i]);
+    baseline_[i] = std::max(account.resting_errors[i], 0.995 * baseline_[i]);
+  }
   unrest_ += 0.05 * (account.move - unrest_);
   calm_ = std::min(calm_ + 1, kForgiven);
   if (calm_ == kForgiven) failures_ = 0;
@@ -47,24 +56,31 @@ void Supervisor::Judge(const Learner& learner, const Account& account) {
   const Law& law = learner.law();
   const int delay = learner.model().structure.delay;
   const double noise = 10 * law.noise_cost * (std::min(law.amplification, 30.0) + delay);
-  const bool worse = recent_ > std::max(2 * baseline_ + noise, excused_);
+  const double cost = learner.Cost(recent_);
+  if (cost < 0.01 * learner.Cost(excused_)) std::ranges::fill(excused_, 0.0);
+  const bool worse = cost > std::max(2 * learner.Cost(baseline_) + noise, learner.Cost(excused_));
   const bool straining = account.at_bound || unrest_ > 1.5 * boost();
-  const bool recovering = recent_ < 0.8 * usual_;
+  const bool recovering = cost < 0.6 * learner.Cost(usual_);
+  suspect_ = worse && (blame_ > 40 || failures_ > 0);
   blame_ = worse && straining && !recovering ? blame_ + 1 : std::max(blame_ - 0.5, 0.0);
   const double youth = learner.age() < kPatience ? 2 * learner.model().sizes.block : 0;
   if (blame_ > 40 + 4 * (law.lag + delay) + youth) Withdraw(Fault::kWorse);
 }
 
+void Supervisor::Retry() { pause_ = std::min(pause_, 1); }
+
 void Supervisor::Resume() {
   pause_ = failures_ = 0;
-  blame_ = recent_ = usual_ = 0;
+  blame_ = 0;
+  std::ranges::fill(recent_, 0.0);
+  std::ranges::fill(usual_, 0.0);
 }
 
 void Supervisor::Withdraw(Fault fault) {
   fault_ = fault;
   failures_ = std::min(failures_ + (fault == Fault::kNoAnswer ? 3 : 1), kMaxFailures);
   pause_ = kPause << (2 * failures_ - 2);
-  usual_ = std::max(usual_, recent_);
+  for (size_t i = 0; i < usual_.size(); ++i) usual_[i] = std::max(usual_[i], recent_[i]);
   silence_ = overdue_ = calm_ = 0;
   blame_ = 0;
 }
@@ -74,6 +90,7 @@ const char* Supervisor::complaint() const {
     return "the readings have never changed, so no model can be learned; check the sensor";
   }
   if (pause_ > 0 && fault_ == Fault::kWorse) return "control did worse than holding u0";
+  if (pause_ == 0 && suspect_) return "control is doing worse than holding u0 would";
   if (pause_ > 0 || boost() == kMaxBoost) {
     return "the readings do not answer the inputs; check the actuator and the sensor";
   }
@@ -89,10 +106,10 @@ void Supervisor::Archive(StateArchive& archive) {
   archive.Bool("moved", moved_);
   archive.Integer("silence", silence_, 0, kMaxCount);
   archive.Integer("overdue", overdue_, 0, kMaxCount);
-  archive.Real("recent", recent_);
-  archive.Real("usual", usual_);
-  archive.Real("baseline", baseline_);
-  archive.Real("excused", excused_);
+  archive.Reals("recent", recent_);
+  archive.Reals("usual", usual_);
+  archive.Reals("baseline", baseline_);
+  archive.Reals("excused", excused_);
   archive.Real("unrest", unrest_);
   archive.Real("blame", blame_);
   archive.Integer("pause", pause_, 0, kMaxCount);

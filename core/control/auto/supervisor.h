@@ -9,24 +9,19 @@
 
 #include <cstdint>
 
+#include "core/control/auto/account.h"
 #include "core/control/auto/learner.h"
 
 namespace loopwise::adaptive {
 
-// What the supervisor hears of a step. Costs are of the error alone.
-struct Account {
-  double cost = 0;
-  double cost_at_origin = 0;  // were the reading still the first one
-  bool moved = false;         // the reading differs from the first
-  bool at_bound = false;      // the last action was held back by a limit, or for lack of trust
-  double move = 0;            // the largest move of an input, in probes
-  bool in_charge = false;     // the law was acting, and learning
-};
-
 class Supervisor {
  public:
+  explicit Supervisor(int outputs);
+
   void Observe(const Learner& learner, const Account& account);
 
+  // Makes the next step the last of a pause.
+  void Retry();
   // Ends a withdrawal, for a plant that has been set up again.
   void Resume();
 
@@ -51,12 +46,11 @@ class Supervisor {
 
   bool moved_ = false;
   bool retry_ = false;
-  int silence_ = 0;    // the steps for which no input has had a clear effect
-  int overdue_ = 0;    // how many of those are beyond what a delay explains
-  double recent_ = 0;  // the cost, averaged over a few steps and over many
-  double usual_ = 0;
-  double baseline_ = 0;
-  double excused_ = 0;
+  bool suspect_ = false;  // it is doing worse, but has not withdrawn yet
+  int silence_ = 0;       // the steps for which no input has had a clear effect
+  int overdue_ = 0;       // how many of those are beyond what a delay explains
+  // Squared errors: averaged over a few steps, and over many; at rest; and excused.
+  Buffer recent_, usual_, baseline_, excused_;
   double unrest_ = 0;  // the recent size of the moves
   double blame_ = 0;
   int pause_ = 0;
