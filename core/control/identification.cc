@@ -87,7 +87,10 @@ void Identification::Restart(const Matrix& gain) {
 void Identification::Reject(const char* reason) {
   fault_ = Fault::kRejected;
   rejection_ = reason;
+  linked_ = false;
 }
+
+void Identification::Lengthen() { doublings_ = std::min(doublings_ + 1, kMaxDoublings); }
 
 void Identification::BeginRound() {
   step_ = recorded_ = 0;
@@ -167,7 +170,7 @@ bool Identification::Learn() {
   if (recorded_ == kBatch || ended) AddRecorded();
   if (!ended) return false;
   fault_ = Fit();
-  if (fault_ == Fault::kNoResponse) doublings_ = std::min(doublings_ + 1, kMaxDoublings);
+  if (fault_ == Fault::kNoResponse) Lengthen();
   BeginRound();
   return fault_ == Fault::kNone;
 }

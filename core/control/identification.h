@@ -57,6 +57,8 @@ class Identification {
   // Probes for another round, because the model is of no use to the caller. Verdicts carry
   // kCannotControl and `reason` meanwhile; Archive saves the flag, and a general reason.
   void Reject(const char* reason);
+  // Doubles the length of a round, up to a limit.
+  void Lengthen();
 
   // Writes the action. It does not probe in shadow, and neither probes nor learns when frozen.
   Verdict Act(const Observation& observation, const Mode& mode, MutableValues u);

@@ -69,7 +69,7 @@ class LoopLanes {
   Mask unlearned_ = 0;  // left during this step, and its tracker has yet to learn
   std::array<Loop*, kCount> loops_{};
   std::array<Tracker*, kCount> trackers_{};
-  std::array<Verdict, kCount> verdicts_{};
+  std::array<Verdict, kCount> verdicts_;
   std::array<Alone, kCount> alone_{};
 };
 

@@ -197,6 +197,32 @@ TEST(Tracker, ImprovesOnTheGainOfACartPole) {
   EXPECT_LT(rig.x.norm(), 0.1 * plain.x.norm());
 }
 
+TEST(Tracker, ProbesAgainIfItsPolicyRunsAway) {
+  Rig rig(ScalarSetting(0.95, 0.1, 0));
+  Random random(1);
+  RunNoisy(rig, 1000, 0.1, 0, 0.001, random);
+  rig.B *= -1;
+  int steps = 0;
+  for (; steps < 5000 && rig.verdict.phase == Phase::kControlling; ++steps) {
+    RunNoisy(rig, 1, 0.1, 0, 0.001, random);
+  }
+  ASSERT_EQ(rig.verdict.phase, Phase::kIdentifying);
+  EXPECT_THAT(rig.verdict.reason, HasSubstr("kept growing"));
+  RunNoisy(rig, 4000, 0.1, 0, 0.001, random);
+  ASSERT_EQ(rig.verdict.phase, Phase::kControlling) << rig.verdict.reason;
+  EXPECT_NEAR(rig.loop->Describe().B(0), -0.1, 0.01);
+  EXPECT_LT(RunNoisy(rig, 500, 0.1, 0, 0.001, random), 0.01);
+}
+
+TEST(Tracker, TakesLargeLoadsAndReferencesInItsStride) {
+  Rig rig(ScalarSetting(0.95, 0.1, 0));
+  rig.Run(kProbingSteps, 0);
+  for (int k = 0; k < 12000; ++k) {
+    rig.Run(1, k < 4000 ? 0 : k / 40.0, k < 1000 ? 0 : 50 * (k / 2000 + 1));
+    ASSERT_NE(rig.verdict.phase, Phase::kIdentifying) << "step " << k;
+  }
+}
+
 TEST(Tracker, AnswersAStepAfterALongRest) {
   Rig rig(ScalarSetting(0.9, 0.5, 0.5));
   rig.Run(50000, 0);

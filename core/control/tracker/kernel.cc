@@ -1,7 +1,6 @@
 #include "core/control/tracker/kernel.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstddef>
 
 #include "core/math/dispatch.h"
@@ -59,7 +58,7 @@ struct Entry {
     uint32_t unsafe = 0;
 #pragma GCC unroll 1
     for (int lane = 0; lane < kCount; lane += kWidth) {
-      const Stepper step(Sizes::Of(frame), frame, lane);
+      Stepper step(Sizes::Of(frame), frame, lane);  // GCC keeps a const one in memory
       step.Replay();
       unsafe |= step.Descend() << lane;
     }

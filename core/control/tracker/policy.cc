@@ -231,7 +231,7 @@ void MemoryPolicy::Describe(Description& description) const {
   description.K = model_.K;
   description.matrices["origin"] = model_.origin;
   description.figures["memory"] = l.memory;
-  description.figures["rollout"] = span_ > longest_rollout_ ? 0 : span_;
+  description.figures["rollout"] = slow_settling() > 0 ? 0 : span_;
   Matrix& M = description.matrices["M"] = Matrix(l.m, l.n * l.memory);
   Matrix& P = description.matrices["P"] = M;
   for (int age = 0; age < l.memory; ++age) {

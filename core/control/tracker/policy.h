@@ -79,6 +79,9 @@ class MemoryPolicy {
   bool fresh() const { return fresh_; }
   // Whether the kernel takes the whole step: the cost is quadratic, and the replay is a rollout.
   bool plain() const { return plain_; }
+  // The steps in which the loop settles, if it is slow enough to replay fully; else 0.
+  int slow_settling() const { return span_ > longest_rollout_ ? span_ : 0; }
+  const Cost& cost() const { return design_.cost(); }
   // For stepping in lanes.
   const TrackerFrame& frame() const { return frame_; }
   TrackerLayout LargestLayout() const;
@@ -94,7 +97,7 @@ class MemoryPolicy {
   // [M P] for the record of this age, less what is pending.
   MutableMatrixView Blocks(int age) const;
   // The full replay, if it is in use.
-  FullReplay* Full() { return full_ && span_ > longest_rollout_ ? &*full_ : nullptr; }
+  FullReplay* Full() { return full_ && slow_settling() > 0 ? &*full_ : nullptr; }
   void Arrange(int span);
   void Forget();
   void LearnOtherwise(bool frozen);

@@ -17,15 +17,41 @@ void Tracker::Restart(const Matrix& gain) {
   if (identification_) {
     identification_->Restart(gain);
     policy_.Stop();
+    watch_ = {};
   } else {
     policy_.Start(known_a_, known_b_, gain, no_origin_);
   }
 }
 
 Verdict Tracker::Act(const Observation& observation, MutableValues u) {
-  if (!policy_.started() && identification_) return identification_->Act(observation, mode_, u);
-  if (policy_.fresh() && !identification_) policy_.SetOrigin(observation);
+  if (!identification_) {
+    if (policy_.fresh()) policy_.SetOrigin(observation);
+  } else if (!policy_.started() || policy_.slow_settling() > 0) {
+    return ActWatched(observation, u);
+  }
   policy_.Act(observation, u);
+  return {};
+}
+
+// Probes, or controls a slow loop for as long as its identified model holds.
+Verdict Tracker::ActWatched(const Observation& observation, MutableValues u) {
+  double square = 0;
+  for (size_t i = 0; i < observation.y.size(); ++i) {
+    const double error = observation.y[i] - observation.r[i];
+    square += policy_.cost().Q(i, i) * error * error;
+  }
+  if (!policy_.started()) {
+    watch_.Calibrate(square);
+  } else if (!mode_.frozen && !mode_.shadow && watch_.Follow(square, policy_.slow_settling() / 2)) {
+    policy_.Stop();
+    identification_->Reject("the error kept growing under the identified model; probing again");
+    identification_->Lengthen();
+  }
+  if (!policy_.started()) return identification_->Act(observation, mode_, u);
+  policy_.Act(observation, u);
+  for (size_t a = 0; a < u.size(); ++a) {
+    if (u[a] < observation.low[a] || u[a] > observation.high[a]) watch_.Excuse();
+  }
   return {};
 }
 
@@ -55,6 +81,7 @@ void Tracker::Archive(StateArchive& archive) {
   bool controlling = policy_.started();
   if (identification_) {
     identification_->Archive(archive);
+    watch_.Archive(archive);
     archive.Bool("controlling", controlling);
   }
   if (controlling) policy_.Archive(archive);

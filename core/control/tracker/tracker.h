@@ -12,6 +12,7 @@
 #include "core/control/identification.h"
 #include "core/control/tracker/options.h"
 #include "core/control/tracker/policy.h"
+#include "core/control/tracker/runaway_watch.h"
 
 namespace loopwise {
 
@@ -35,9 +36,12 @@ class Tracker final : public Controller {
   MemoryPolicy& policy() { return policy_; }
 
  private:
+  Verdict ActWatched(const Observation& observation, MutableValues u);
+
   Mode mode_;
   MemoryPolicy policy_;
   std::optional<Identification> identification_;
+  RunawayWatch watch_;
   Matrix known_a_, known_b_;
   Vector no_origin_;
 };

@@ -78,7 +78,7 @@ struct Vectors {
       for (int v = 0; v < kCount; ++v) Store(out + (row + v * kRows), sum[v]);
     }
     if constexpr (kCount > 1) {
-      Product<std::bit_floor(kCount - 1U)>(out + row, M + row, stride, rows - row, x, columns);
+      if (row < rows) Product<kCount - 1>(out + row, M + row, stride, rows - row, x, columns);
     }
   }
 
