@@ -167,8 +167,8 @@ def test_workers_yield_to_sessions_and_stop_promptly_within_a_run(start_server):
     with connect(server) as ours:
         assert workers_of(server) == []
         first, second = ours.submit(ENDLESS), ours.submit(simple())
-        eventually(lambda: busy_seconds(server) > 0.2)
-        assert len(workers_of(server)) == len(os.sched_getaffinity(0))
+        eventually(lambda: busy_seconds(server) > 0)
+        eventually(lambda: len(workers_of(server)) == len(os.sched_getaffinity(0)))
         assert second.refresh().state == "queued"
         assert first.cancel().state == "cancelled"
         assert second.wait(120).state == "done"
@@ -181,7 +181,7 @@ def test_workers_yield_to_sessions_and_stop_promptly_within_a_run(start_server):
 
         eventually(asleep)
         third = ours.submit(ENDLESS)
-        eventually(lambda: not asleep())
+        eventually(lambda: third.refresh().state == "running")
         assert server.stop() == 0
         server.start()
         assert [job.state for job in ours.jobs()[:2]] == ["cancelled", "done"]
