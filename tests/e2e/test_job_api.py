@@ -110,9 +110,12 @@ def test_ctrl_c_leaves_the_job_running_and_says_how_to_find_it(start_server, tmp
         loopwise.connect(server.address, timeout=30) as client,
         subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process,
     ):
-        until(lambda: list(tmp_path.glob("out/.partial-*/runs.csv")))
-        process.send_signal(signal.SIGINT)
-        assert process.wait(30) == 130
+        try:
+            until(lambda: list(tmp_path.glob("out/.partial-*/runs.csv")))
+            process.send_signal(signal.SIGINT)
+            assert process.wait(30) == 130
+        finally:
+            process.kill()
         found = re.search(r"loopwise jobs follow (\S+) --server", process.stderr.read())
         assert client.job(found[1]).state == "running"
     assert list((tmp_path / "out").iterdir()) == []

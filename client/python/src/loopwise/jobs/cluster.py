@@ -38,7 +38,7 @@ def connect_scheduler(scheduler: Any) -> Iterator[Any]:
     """A Dask client for an address or a cluster. One that is given is used, and left open."""
     try:
         from distributed import Client
-        from distributed.comm import get_address_host_port
+        from distributed.comm.addressing import get_address_host_port
     except ImportError:
         raise FailedPrecondition("scheduler: needs Dask; pip install 'loopwise[dask]'") from None
     if isinstance(scheduler, Client):

@@ -63,10 +63,10 @@ _DIFFERENCES = (
     "The paper states neither Algorithm 1's stabilising gain nor its projection radii. Ours are "
     "the LQR gain and radii that follow the identified model, and these are the likely reason why "
     "tracker_published costs less than the paper's figure. Its constant step of 0.0001 is too "
-    "large for the largest random walks, on which it diverges.",
+    "large for the largest random walks, on which it can diverge.",
     "Under five disturbances the paper's certainty-equivalent LQR beats LQR on the true plant. An "
-    "error in the model does that only if it happens to offset the disturbance, and our median "
-    "seed shows no such luck.",
+    "error in the model does that only if it happens to offset the disturbance, so those "
+    "rows depend on the luck of the draw. Our seeds do not always reach them.",
     "The paper does not state its H∞ level, and its H∞ column did not reproduce. Ours is the "
     "smallest feasible level, plus 5%.",
     "Table 2 leaves out identification, which often costs more than all the later steps together. "
