@@ -32,7 +32,8 @@ std::unique_ptr<LoopLanes> LoopLanes::Join(std::span<Loop* const> loops) {
     auto* const tracker = dynamic_cast<Tracker*>(&loop->controller());
     if (tracker == nullptr) return nullptr;
     const TrackerLayout layout = tracker->policy().LargestLayout();
-    if (!layout.small || (count > 0 && layout != largest)) return nullptr;
+    if (std::max(layout.n, layout.m) > kMaxLaneChannels) return nullptr;
+    if (count > 0 && layout != largest) return nullptr;
     largest = layout;
     ++count;
   }

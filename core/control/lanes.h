@@ -27,7 +27,7 @@ class LoopLanes {
  public:
   static constexpr int kCount = kTrackerLanes;
 
-  // Null unless lanes would pay: the loops must be several trackers of one size, with at most four
+  // Null unless lanes would pay: the loops must be several trackers of one size, with at most eight
   // states and inputs. An entry may be null. The loops outlive the result.
   static std::unique_ptr<LoopLanes> Join(std::span<Loop* const> loops);
 

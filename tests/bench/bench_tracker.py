@@ -49,7 +49,7 @@ def row(n: int, m: int, memory: int) -> list[str]:
     episodes = {variant.name: peer_tracker.episode(problem, variant) for variant in variants}
     peers = {name: timed(episode, len(problem.references)) for name, episode in episodes.items()}
     with ours(problem, episodes["DELAYED"]()) as measure:
-        ways = {way: functools.partial(measure, way) for way in WAYS if way != "lanes" or n <= 4}
+        ways = {way: functools.partial(measure, way) for way in WAYS if way != "lanes" or n <= 8}
         times = compare({**ways, **peers}, rounds=21)
     best = min(peers, key=times.__getitem__)
     return [

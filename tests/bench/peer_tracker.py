@@ -198,30 +198,37 @@ def project(policy, history, start, v, pending, radii, n, m, h):
     return norm
 
 
+def zeros(*shape: int) -> Array:
+    """Zeros that start on a cache line. NumPy's own may not, which slows vector loads."""
+    size = int(np.prod(shape))
+    room = np.zeros(size + 8)
+    return room[-room.ctypes.data % 64 // 8 :][:size].reshape(shape)
+
+
 def new_state(n: int, m: int, h: int, count: int) -> tuple[Array, ...]:
     """For `count` trackers: history, policy, v, pending, Gram matrix, lags and predicted state."""
     return (
-        np.zeros((count, 8 * n * h)),
-        np.zeros((count, 2 * n * h * m)),
-        np.zeros((count, (h + 1) * m)),
-        np.zeros((count, (h + 1) * m)),
-        np.zeros((count, (h + 1) ** 2)),
-        np.zeros((count, h * (h + 1))),
-        np.zeros((count, n)),
+        zeros(count, 8 * n * h),
+        zeros(count, 2 * n * h * m),
+        zeros(count, (h + 1) * m),
+        zeros(count, (h + 1) * m),
+        zeros(count, (h + 1) ** 2),
+        zeros(count, h * (h + 1)),
+        zeros(count, n),
     )
 
 
 def new_scratch(n: int, m: int, h: int) -> tuple[Array, ...]:
     size = 2 * n * h
     return (
-        np.zeros((h + 1) * m),
-        np.zeros(h * n),
-        np.zeros(n),
-        np.zeros(n),
-        np.zeros(m),
-        np.zeros(m),
-        np.zeros((h + 1, size)),
-        np.zeros((m, size)),
+        zeros((h + 1) * m),
+        zeros(h * n),
+        zeros(n),
+        zeros(n),
+        zeros(m),
+        zeros(m),
+        zeros(h + 1, size),
+        zeros(m, size),
     )
 
 
@@ -342,11 +349,11 @@ def compile_batch(n: int, m: int, h: int, variant: int) -> Callable[..., None]:
 
 
 def episode(problem: Problem, variant: Variant) -> Callable[[], float]:
-    """A function that runs the whole problem, plant and cost included, and returns the mean cost."""
+    """A function that runs the problem, plant and cost included, and returns the mean cost."""
     (n, m), h = problem.b.shape, problem.memory
     run = compile_episode(n, m, h, int(variant))
     fixed, state, scratch = constants(problem), new_state(n, m, h, 1), new_scratch(n, m, h)
-    vectors = np.zeros((7, max(n, m)))
+    vectors = zeros(7, 8 * -(-max(n, m) // 8))
     series = (problem.plant_a, problem.plant_b, problem.disturbances, problem.references)
     flat = [values.ravel() for values in series]
 
@@ -371,9 +378,9 @@ class Trackers:
             constants(problem),
             new_state(n, m, h, count),
             new_scratch(n, m, h),
-            np.zeros(count),
+            zeros(count),
         )
-        self._u = np.zeros((count, m))
+        self._u = zeros(count, m)
         self._step_size = problem.step_size
         self._steps = 0
 

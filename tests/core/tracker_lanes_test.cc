@@ -75,11 +75,12 @@ void ExpectSameBits(Setting setting, int count, const Mishap& mishap = {}, int s
 
 TEST(Lanes, MatchSingleLoopsAtEverySmallSize) {
   AtEveryLevel([] {
-    for (int n = 1; n <= 4; ++n) {
-      for (int m = 1; m <= 4; ++m) {
+    for (const int n : {1, 2, 3, 4, 5, 8}) {
+      for (const int m : {1, 2, 3, 4, 7}) {
         SCOPED_TRACE(testing::Message() << n << " × " << m);
         Setting setting = RandomSetting(n, m, 4 * n + m);
         setting.options.policy.rollout = 5;
+        if (n + m > 6) setting.Known();
         ExpectSameBits(setting, 8);
       }
     }
@@ -130,7 +131,7 @@ TEST(Lanes, LeaveOtherLoopsAlone) {
     return LoopBank::Join(loops) != nullptr;
   };
   EXPECT_FALSE(joins(PaperSetting(), 2));
-  EXPECT_FALSE(joins(RandomSetting(5, 1, 1), 8));
+  EXPECT_FALSE(joins(RandomSetting(9, 1, 1), 8));
 }
 
 TEST(Lanes, StopSteppingALoopThatIsDropped) {

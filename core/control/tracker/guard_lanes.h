@@ -11,7 +11,7 @@
 
 namespace loopwise {
 
-inline constexpr int kMaxLaneChannels = 4;
+inline constexpr int kMaxLaneChannels = 8;
 
 class GuardLanes {
  public:

@@ -37,14 +37,14 @@ class Step {
       Inputs::Store(now + (l_.deviation + a), hn::Add(sum[0], other));
       Inputs::Store(now + (l_.pending + a), Inputs::All(0));
     }
-    ApplyPolicy<4>(0, u);
+    ApplyPolicy<Wide::kParts == 8 ? 2 : 4>(0, u);
   }
 
   // The outputs that the present policy would have led to: baseline + Σ TⱼEⱼ.
   HWY_INLINE void Replay() const {
     // After a break, older steps had no bearing on this one.
     for (int j = depth_ + 1; HWY_UNLIKELY(j <= l_.rollout); ++j) Clear(Record(j) + l_.deviation);
-    ReplayRows<4>(0);
+    ReplayRows<kStride == 1 ? 4 : 8>(0);
     if (!adaptive_) return;
     Element size = Single::All(0);
     for (int i = 0; i < l_.outputs; ++i) {
@@ -174,14 +174,17 @@ class Step {
   }
 
   HWY_INLINE Element RecordProduct(Place<kStride> a, Place<kStride> b) const {
-    if constexpr (kStride == 1) {
-      if (!l_.small) {
-        WideVec sum[1] = {hn::Mul(Wide::Load(a), Wide::Load(b))};
-        for (int d = Wide::kRows; d < 2 * l_.n; d += Wide::kRows) {
-          sum[0] = hn::MulAdd(Wide::Load(a + d), Wide::Load(b + d), sum[0]);
+    if (!l_.small) {
+      WideVec sum[Wide::kParts];
+      for (WideVec& part : sum) part = Wide::All(0);
+      for (int first = 0; first < 2 * l_.n; first += Wide::kRows * Wide::kParts) {
+        for (int part = 0; part < Wide::kParts; ++part) {
+          const int d = first + part;
+          if (part > 0 && d >= 2 * l_.n) break;
+          sum[part] = hn::MulAdd(Wide::Load(a + d), Wide::Load(b + d), sum[part]);
         }
-        return Wide::Total(sum);
       }
+      return Wide::Total(sum);
     }
     // The references come first, as they are ready first.
     int d = 2 * l_.n - 1;

@@ -22,7 +22,8 @@ template <int kInputWidth, int kOtherWidth>
 using StepOne = Step<1, Vectors<1, 1>, Vectors<std::min(kInputWidth, kWidth), 1>,
                      Vectors<std::min(kOtherWidth, kWidth), 1>>;
 using Across = Vectors<kWidth, kTrackerLanes>;
-using StepLanes = Step<kTrackerLanes, Across, Across, Across>;
+template <int kOtherWidth>
+using StepLanes = Step<kTrackerLanes, Across, Across, Vectors<kWidth, kTrackerLanes, kOtherWidth>>;
 
 // The sizes come from the frame. The compiler may be told the number of inputs, if it is not 0.
 template <int kInputs>
@@ -70,7 +71,7 @@ struct Entry {
 template <int kStates, int kInputs>
 TrackerKernel Specialised(bool lanes) {
   using Sizes = FixedSizes<kStates, kInputs>;
-  return lanes ? Entry<StepLanes, Sizes, kTrackerLanes>::kKernel
+  return lanes ? Entry<StepLanes<4>, Sizes, kTrackerLanes>::kKernel
                : Entry<StepOne<Sizes::kLayout.m_stride, 4>, Sizes, 1>::kKernel;
 }
 
@@ -89,8 +90,9 @@ TrackerKernel Choose(const TrackerLayout& l, bool lanes, bool specialised) {
       if (l.n == 4 && l.m == 2) return Specialised<4, 2>(lanes);
     }
   }
-  if (lanes) return Entry<StepLanes, AnySizes<0>, kTrackerLanes>::kKernel;
   if constexpr (kWidth > 1) {
+    if (lanes && l.small) return Entry<StepLanes<4>, AnySizes<0>, kTrackerLanes>::kKernel;
+    if (lanes) return Entry<StepLanes<8>, AnySizes<0>, kTrackerLanes>::kKernel;
     if (l.m == 1) return l.small ? kGeneral<1, 1, 4> : kGeneral<1, 1, 8>;
     if (l.m == 2) return l.small ? kGeneral<2, 2, 4> : kGeneral<2, 2, 8>;
     if (l.small) return kGeneral<0, 4, 4>;

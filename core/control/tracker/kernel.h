@@ -53,7 +53,7 @@ struct TrackerKernel {
 
 // `specialised` allows a kernel that was compiled for these very sizes. It changes no bit.
 TrackerKernel KernelForOne(const TrackerLayout& layout, bool specialised = true);
-// For a small layout.
+// Above the baseline instruction level only.
 TrackerKernel KernelForLanes(const TrackerLayout& layout);
 
 // For one tracker: the halves of `learn`, between which another cost can reshape the outputs.

@@ -14,7 +14,7 @@ struct TrackerLayout {
   int rollout = 0;     // h
   bool moves = false;  // whether the cost has a term in Δu
 
-  // Small plants use narrower vectors, and can step in lanes.
+  // Small plants use narrower vectors.
   bool small = n <= 4 && m <= 4;
   int width = small ? 4 : 8;
 

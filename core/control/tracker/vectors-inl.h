@@ -10,14 +10,15 @@ struct Place {
 };
 
 // Vectors of kDoubles: neighbouring rows if kStride is 1, else one row in several lanes.
-template <int kDoubles, int kStride>
+// kOwnWidth is the width that one tracker would use, which lanes must imitate in their sums.
+template <int kDoubles, int kStride, int kOwnWidth = kDoubles>
 struct Vectors {
   using Tag = hn::FixedTag<double, kDoubles>;
   using Vec = hn::Vec<Tag>;
   static constexpr int kRows = kStride == 1 ? kDoubles : 1;
-  // A dot product is summed in interleaved parts, one per row of a small tracker's vector. This
+  // A dot product is summed in interleaved parts, one per row of a tracker's own vector. This
   // many vectors hold them.
-  static constexpr int kParts = kStride == 1 ? 1 : std::min(kDoubles, 4);
+  static constexpr int kParts = kStride == 1 ? 1 : std::min(kDoubles, kOwnWidth);
 
   static HWY_INLINE Vec All(double value) { return hn::Set(Tag(), value); }
   template <typename Double>
@@ -47,10 +48,13 @@ struct Vectors {
   static HWY_INLINE auto Total(const Vec (&parts)[kParts]) {
     if constexpr (kStride == 1) {
       return hn::Set(hn::FixedTag<double, 1>(), hn::GetLane(hn::SumOfLanes(Tag(), parts[0])));
-    } else if constexpr (kParts == 4) {
-      return hn::Add(hn::Add(parts[0], parts[2]), hn::Add(parts[1], parts[3]));
     } else {
-      return parts[0];
+      Vec sum[kParts];
+      for (int part = 0; part < kParts; ++part) sum[part] = parts[part];
+      for (int half = kParts / 2; half > 0; half /= 2) {
+        for (int part = 0; part < half; ++part) sum[part] = hn::Add(sum[part], sum[part + half]);
+      }
+      return sum[0];
     }
   }
 
