@@ -7,7 +7,8 @@ ip link set lo up
 
 work=$(mktemp -d)
 container=$(buildah from --pull-never "$1")
-trap 'kill "${server:-}" 2>/dev/null || true; wait; buildah rm "$container" >/dev/null; rm -rf "$work"' EXIT
+stop() { [[ -z ${server:-} ]] || { kill "$server" && server= && wait "$runner"; }; }
+trap 'stop || true; buildah rm "$container" >/dev/null; rm -rf "$work"' EXIT
 
 fail() { echo "the image $*" >&2 && exit 1; }
 inside() { buildah run "$container" -- "$@"; }
@@ -17,10 +18,11 @@ mapfile -t health_check < <(setting Healthcheck.Test | tail -n +2)
 
 start() {
   # The shell tells its id, which becomes the server's.
-  inside sh -c 'echo $$ && exec "$@"' sh "${entrypoint[@]}" >"$work/output" &
+  exec {output}< <(inside sh -c 'echo $$ && exec "$@"' sh "${entrypoint[@]}")
+  runner=$!
+  read -r -u "$output" server
   for _ in {1..60}; do
     sleep 0.5
-    server=$(head -1 "$work/output")
     if inside "${health_check[@]}"; then return; fi
   done
   fail "never became healthy"
@@ -43,8 +45,7 @@ except loopwise.Unauthenticated:
 sys.exit(1)
 PYTHON
 
-kill "$server"
-wait $! || fail "did not stop cleanly"
+stop || fail "did not stop cleanly"
 start
 python - "$work" <<'PYTHON' || fail "lost its session in a restart"
 import sys, loopwise
