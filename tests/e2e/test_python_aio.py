@@ -41,11 +41,14 @@ def test_concurrent_loops_give_the_blocking_clients_actions(server, client, each
 
 
 def test_a_job_is_awaited_on_a_private_server():
+    spec = {"plants": [{"A": [[0.9]], "B": [[1]]}], "controllers": ["lqr"], "R": 1, "steps": 50}
+
     async def main():
         async with aio.connect() as client:
-            job = await client.submit("paper", seeds=1, runs=range(2))
+            job = await client.submit(spec, seeds=2)
             assert (await job.wait(quiet=True)).state == "done"
             assert [each.id for each in await client.jobs()] == [job.id]
+            assert isinstance(await job.open_session(0), aio.Session)
             return await (await client.job(job.id)).results()
 
     assert len(asyncio.run(main())) == 2

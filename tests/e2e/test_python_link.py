@@ -170,6 +170,20 @@ def test_closing_the_client_ends_a_step_on_another_thread(far, link):
         session.step(0, 1)
 
 
+def test_ctrl_c_while_grpcio_begins_a_call_spoils_nothing(server, each_transport, monkeypatch):
+    if each_transport != "grpcio":
+        pytest.skip("only grpcio begins a call in Python")
+
+    def interrupt(state):
+        raise KeyboardInterrupt
+
+    with loopwise.connect(server.address) as near:
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr("grpc._channel._run_channel_spin_thread", interrupt)
+            near.sessions()
+        assert near.open(**PID).step(0, 1) > 0
+
+
 def run_python(code, *arguments):
     command = [sys.executable, "-c", code, *arguments]
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)

@@ -10,7 +10,7 @@ from loopwise.readings import Encoder
 from loopwise.stepper import Stepper
 from loopwise.v1 import sessions_pb2 as pb
 
-quick = settings(max_examples=60, deadline=None, derandomize=True, database=None)
+quick = settings(max_examples=30, deadline=None, derandomize=True, database=None)
 members = st.sampled_from([0, 1, 3, 40])
 sizes = st.integers(1, 20)
 

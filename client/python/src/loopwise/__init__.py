@@ -27,7 +27,7 @@ from loopwise.errors import (
 )
 
 if TYPE_CHECKING:
-    from loopwise import aio
+    import loopwise.aio as aio
     from loopwise.client import Client, connect
     from loopwise.controllers import Auto, Ellipsoid, HInfinity, Lqr, Pid, Tracker
     from loopwise.history import History

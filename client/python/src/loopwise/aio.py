@@ -191,6 +191,21 @@ def _finished(work: Future[Any]) -> Awaitable[None]:
     return done
 
 
+def _opening(
+    method: Callable[Concatenate[Any, P], blocking_session.Session], _: type[C]
+) -> Callable[Concatenate[Any, P], _Opening[C]]:
+    async def make(self: _Handle, /, *args: P.args, **kwargs: P.kwargs) -> Any:
+        session = await self._run(method, self._blocking, *args, **kwargs)
+        is_fleet = isinstance(session, blocking_session.Fleet)
+        return (Fleet if is_fleet else Session)(session, self._threads)
+
+    @functools.wraps(method)
+    def call(self: _Handle, /, *args: P.args, **kwargs: P.kwargs) -> _Opening[C]:
+        return _Opening(make(self, *args, **kwargs))
+
+    return call
+
+
 class Job(_Handle):
     """`loopwise.Job`, awaited. Cancelling a wait leaves the job running."""
 
@@ -210,25 +225,11 @@ class Job(_Handle):
     results = _awaited(blocking_jobs.Job.results)
     export = _awaited(blocking_jobs.Job.export)
     trajectory = _awaited(blocking_jobs.Job.trajectory)
+    open_session = _opening(blocking_jobs.Job.open_session, Session)
 
     def __getattr__(self, name: str) -> Any:
         """The job's attributes, such as `id` and `state`."""
         return getattr(self._blocking, name)
-
-
-def _opening(
-    method: Callable[Concatenate[Any, P], blocking_session.Session], _: type[C]
-) -> Callable[Concatenate[Any, P], _Opening[C]]:
-    async def make(self: _Handle, /, *args: P.args, **kwargs: P.kwargs) -> Any:
-        session = await self._run(method, self._blocking, *args, **kwargs)
-        is_fleet = isinstance(session, blocking_session.Fleet)
-        return (Fleet if is_fleet else Session)(session, self._threads)
-
-    @functools.wraps(method)
-    def call(self: _Handle, /, *args: P.args, **kwargs: P.kwargs) -> _Opening[C]:
-        return _Opening(make(self, *args, **kwargs))
-
-    return call
 
 
 class Client(_Closable):

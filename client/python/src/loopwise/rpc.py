@@ -80,7 +80,12 @@ class Rpc:
         """Starts a call to "Service/Method", which the caller must pass to `finish`."""
         self.check()
         channel = self._channel
-        call = channel.start(f"/loopwise.v1.{method}")
+        try:
+            call = channel.start(f"/loopwise.v1.{method}")
+        except KeyboardInterrupt:
+            # grpcio may be left without the thread that serves this connection's calls.
+            self._replace_connection()
+            raise
         self._calls[call] = channel
         return call
 
@@ -206,8 +211,11 @@ class Rpc:
         now = time.monotonic()
         if now >= self._keep_until:
             self._keep_until = now + _HANDSHAKE_SECONDS
-            old, self._channel = self._channel, self._connect()
-            self._release(old)
+            self._replace_connection()
+
+    def _replace_connection(self) -> None:
+        old, self._channel = self._channel, self._connect()
+        self._release(old)
 
 
 def check_size(payload: bytes) -> bytes:

@@ -1,6 +1,8 @@
 """The portable backend, on grpcio."""
 
+import contextlib
 import queue
+import threading
 import time
 import weakref
 from typing import Any
@@ -11,6 +13,7 @@ from loopwise.errors import CANCELLED, DEADLINE_EXCEEDED
 from loopwise.transport import Arguments, Metadata, Tls
 from loopwise.transport.watchdog import Watchdog
 
+_CLOSE_SECONDS = 0.5
 _watchdog = Watchdog()
 
 
@@ -36,7 +39,12 @@ class Channel:
             raise Failure(CANCELLED, str(error)) from None
 
     def close(self) -> None:
-        self.channel.close()
+        # grpcio waits for its calls to end, and one that Ctrl-C caught half begun never does.
+        closing = threading.Thread(target=self.channel.close, name="loopwise-close", daemon=True)
+        # No thread can start while Python exits, and then the connection ends anyway.
+        with contextlib.suppress(RuntimeError):
+            closing.start()
+            closing.join(_CLOSE_SECONDS)
 
 
 class Call:
