@@ -1,4 +1,4 @@
-// Ten plants from process and motion control, and the tracking paper's example.
+// Plants from process and motion control, and the tracking paper's example.
 #pragma once
 
 #include <array>
@@ -192,13 +192,48 @@ inline Scenario Quiet() {
           Process(1, Column({0}), -5, 5, 0.1)};
 }
 
+// An airliner's speed and rate of climb, under its elevator and its thrust.
+inline Scenario Airliner() {
+  const Matrix A = Rows(
+      4, {-0.003, 0.039, 0, -0.322, -0.065, -0.319, 7.74, 0, 0.02, -0.101, -0.429, 0, 0, 0, 1, 0});
+  return {Sampled(A, Rows(4, {0.01, 1, -0.18, -0.04, -1.16, 0.598, 0, 0}), 0.5),
+          Vector::Zero(4),
+          Rows(2, {1, 0, 0, 0, 0, -1, 0, 7.74}),
+          Setpoints(Vector::Zero(2), 10, 150),
+          LoadSteps(0.1, 230, 2),
+          0.05,
+          0,
+          Process(2, Vector::Zero(2), -5, 5, 3)};
+}
+
+// A fighter's angles of attack and pitch, under its elevator and flaps. Left alone, it diverges.
+inline Scenario Fighter() {
+  const Matrix A = Rows(4, {-0.0151, -60.5651, 0, -32.174, -0.0001, -1.3411, 0.9929, 0, 0.00018,
+                            43.2541, -0.86939, 0, 0, 0, 1, 0});
+  return {Sampled(A, Rows(4, {-2.516, -13.136, -0.1689, -0.2514, -17.251, -1.5766, 0, 0}), 0.02),
+          Vector::Zero(4),
+          Rows(2, {0, 1, 0, 0, 0, 0, 0, 1}),
+          Setpoints(Vector::Zero(2), 1, 200),
+          LoadSteps(0.2, 330, 2),
+          0.003,
+          0,
+          Process(2, Vector::Zero(2), -25, 25, 0.01)};
+}
+
 inline std::vector<std::pair<std::string_view, Scenario>> NamedPlants() {
-  return {{"tanks", Tanks(false)},          {"motor", Motor()},
-          {"dead_time", DeadTime()},        {"inverse_response", InverseResponse()},
-          {"column", DistillationColumn()}, {"room", Room()},
-          {"pendulum", Pendulum()},         {"late_servo", LateServo()},
-          {"changing", Changing()},         {"quiet", Quiet()},
-          {"inverse_tanks", Tanks(true)}};
+  return {{"tanks", Tanks(false)},
+          {"motor", Motor()},
+          {"dead_time", DeadTime()},
+          {"inverse_response", InverseResponse()},
+          {"column", DistillationColumn()},
+          {"room", Room()},
+          {"pendulum", Pendulum()},
+          {"late_servo", LateServo()},
+          {"changing", Changing()},
+          {"quiet", Quiet()},
+          {"inverse_tanks", Tanks(true)},
+          {"airliner", Airliner()},
+          {"fighter", Fighter()}};
 }
 
 inline constexpr std::array<std::string_view, 6> kPaperDisturbances = {

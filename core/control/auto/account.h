@@ -13,7 +13,7 @@ struct Account {
   Buffer travels;          // the reading less the first one, squared
   double move = 0;         // the largest move of an input, in probes
   bool moved = false;      // the reading differs from the first
-  bool at_bound = false;   // the last action was held back, by a limit or for lack of trust
+  bool at_bound = false;   // the last action was far from u0, and still held back
   bool at_limit = false;   // it was at or near an input limit
   bool in_charge = false;  // the controller is acting, and learning
 };

@@ -15,7 +15,8 @@ namespace loopwise {
 namespace adaptive {
 namespace {
 
-constexpr double kFlaggedSpike = 30;  // standard deviations
+constexpr double kStrain = 3;  // probes from u0, short of which an input is not straining
+constexpr int kFirstSteps = 30;
 
 class Auto final : public Controller {
  public:
@@ -122,7 +123,7 @@ class Auto final : public Controller {
     for (int i = 0; i < sizes_.outputs; ++i) reference_[i] = observation.r[i] - units_.origin[i];
     double* u = &sample_[sizes_.outputs];
     account_.move = 0;
-    double spike = 0;
+    bool wild = false;
     if (!std::exchange(started_, true)) {
       if (!logged_) explorer_.Start(u);
       learner_.Take(sample_.data(), logged_ || mode_.shadow ? Link::kCut : Link::kRest);
@@ -141,16 +142,26 @@ class Auto final : public Controller {
     } else if (!observation.continues) {
       learner_.TakeAfterGap(sample_.data(), observation.missed);
     } else {
-      for (int j = 0; j < sizes_.inputs; ++j)
+      for (int j = 0; j < sizes_.inputs; ++j) {
         account_.move = std::max(account_.move, std::abs(u[j] - input()[j]));
-      spike = learner_.TakeScreened(sample_.data());
+      }
+      wild = learner_.TakeScreened(sample_.data()) && Wild();
     }
     forecast_.Observe(observation.r, !observation.new_episode);
     Supervise();
     // In the first steps, a model that is one reading fresher is worth the wait.
-    worked_ = learner_.age() < 30 && !mode_.frozen;
+    worked_ = learner_.age() < kFirstSteps && !mode_.frozen;
     if (worked_) Work();
-    return spike > kFlaggedSpike ? kBadReading | kOutlier : 0;
+    return wild ? kBadReading | kOutlier : 0;
+  }
+
+  // Whether a reading that was set aside is off by more than the plant has ever moved. A smaller
+  // jump may be a load, which the next reading will confirm, and is not worth an alarm.
+  bool Wild() const {
+    for (int i = 0; i < sizes_.outputs; ++i) {
+      if (Square(sample_[i] - learner_.last()[i]) > 2 * fall_watch_.travels()[i]) return true;
+    }
+    return false;
   }
 
   void Supervise() {
@@ -164,6 +175,7 @@ class Auto final : public Controller {
     }
     fall_watch_.Observe(learner_, account_);
     supervisor_.Observe(learner_, account_);
+    if (supervisor_.slipping()) learner_.Hurry();
     if (!supervisor_.retry() || fall_watch_.down()) return;
     learner_.Forget();
     explorer_.Start(input());
@@ -253,7 +265,7 @@ class Auto final : public Controller {
       };
       const double planned = within(input()[j] + move_[j]);
       account_.at_bound |=
-          bounds_.low[j] < bounds_.high[j] &&
+          std::abs(planned) > kStrain &&
           std::min(planned - bounds_.now_low[j], bounds_.now_high[j] - planned) < 1e-6;
       account_.at_limit |= bounds_.low[j] < bounds_.high[j] &&
                            std::min(planned - bounds_.low[j], bounds_.high[j] - planned) < 1.5;

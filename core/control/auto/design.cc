@@ -7,6 +7,10 @@
 namespace loopwise::adaptive {
 namespace {
 
+constexpr double kCaution = 1.5;
+constexpr double kTolerance = 0.03;  // of a gain that has settled
+constexpr double kSureOfSteadyGain = 2.3;
+constexpr int kLeastHorizon = 10;
 constexpr int kMaxHorizon = 1000;
 constexpr int64_t kMaxWork = 1'000'000'000;  // which shortens the horizon of the largest models
 
@@ -42,10 +46,10 @@ void Design::Begin(const Model& model, const Weights& weights, double amplificat
   law_ = &law;
   value_ = scratch.data();
   weights_ = weights;
-  if (!weights.given) ChooseWeights();
+  if (!weights.given) ChooseWeights(model, work_.data(), more_work_.data(), weights_);
   stage_ = Stage::kIterating;
   count_ = 0;
-  check_at_ = 10;
+  check_at_ = kLeastHorizon;
   horizon_ = static_cast<int>(std::min<double>(30 + 6 * model.samples, kMaxHorizon));
   enough_ = (5 + 2 * model.steady_evidence) * std::max(lag, 3.0);
   horizon_ = static_cast<int>(std::min<int64_t>(horizon_, kMaxWork / IterationWork()));
@@ -58,47 +62,13 @@ void Design::Begin(const Model& model, const Weights& weights, double amplificat
     law.error_weights[i] = weights_.Q[i * (sizes_.outputs + 1)];
     law.noise_cost += law.error_weights[i] * model.variance[i];
   }
-  const double charge = 1.5 * std::min(amplification, 30.0) * law.noise_cost;
+  const double charge = kCaution * std::min(amplification, kMaxAmplification) * law.noise_cost;
   std::ranges::fill(caution_, 0.0);
   for (int k = 0; k < model.features(); ++k) {
     const double* spread = model.spread(k);
     for (int i = 0; i <= k; ++i) {
       AddScaled(&caution_[i * (i + 1) / 2], charge * spread[i], spread, i + 1);
     }
-  }
-}
-
-// A move of one probe costs as much as an error that is the sum of two sizes: how far such a move
-// takes the output in a few steps, and several times the noise.
-void Design::ChooseWeights() {
-  const int ny = sizes_.outputs;
-  const int m = sizes_.inputs;
-  const Motion motion(*model_);
-  double* x = work_.data();
-  double* sample = more_work_.data();
-  double* peak = sample + sizes_.block;
-  for (Buffer* weight : {&weights_.Q, &weights_.R, &weights_.S}) std::ranges::fill(*weight, 0.0);
-  for (int j = 0; j < m; ++j) {
-    weights_.S[j * (m + 1)] = 1;
-    std::fill_n(x, motion.states, 0.0);
-    std::fill_n(peak, ny, 0.0);
-    motion.Move(&weights_.S[j * m], x);
-    // The peak after one span, less what instability adds: its growth over the fourth span.
-    for (int span = 0; span < 4; ++span) {
-      if (span > 0) std::copy_n(peak + (span - 1) * ny, ny, peak + span * ny);
-      for (int step = 0; step < 8; ++step) {
-        motion.Advance(x, sample);
-        for (int i = 0; i < ny; ++i)
-          peak[span * ny + i] = std::max(peak[span * ny + i], Square(x[motion.error + i]));
-      }
-    }
-    for (int i = 0; i < ny; ++i) {
-      if (peak[i] > 0) weights_.Q[i * (ny + 1)] += peak[i] * (peak[2 * ny + i] / peak[3 * ny + i]);
-    }
-  }
-  for (int i = 0; i < ny; ++i) {
-    double& weight = weights_.Q[i * (ny + 1)];
-    weight = 1 / (weight + 100 * model_->variance[i]);
   }
 }
 
@@ -125,13 +95,15 @@ int64_t Design::Advance() {
 void Design::DivideByCurvature(double* rows, int width) {
   const int m = sizes_.inputs;
   for (int i = 0; i < m; ++i) {
-    for (int k = 0; k < i; ++k)
+    for (int k = 0; k < i; ++k) {
       AddScaled(rows + i * width, -factor_[k * m + i], rows + k * width, width);
+    }
     Scale(rows + i * width, 1 / factor_[i * m + i], width);
   }
   for (int i = m - 1; i >= 0; --i) {
-    for (int k = i + 1; k < m; ++k)
+    for (int k = i + 1; k < m; ++k) {
       AddScaled(rows + i * width, -factor_[i * m + k], rows + k * width, width);
+    }
     Scale(rows + i * width, 1 / factor_[i * m + i], width);
   }
 }
@@ -162,6 +134,7 @@ void Design::Iterate() {
   AddBlock(weights_.S, m, factor_.data(), m);
   double trace = 0;
   for (int j = 0; j < m; ++j) trace += factor_[j * (m + 1)];
+  // The ridge is for inputs that cost nothing and have the same effect.
   for (int j = 0; j < m; ++j) law_->curvature[j] = factor_[j * (m + 1)] += 1e-10 * trace + 1e-300;
   if (!Factor(factor_.data(), m, m, 0)) {
     stage_ = Stage::kFailed;
@@ -196,7 +169,7 @@ bool Design::Stable(bool lenient) {
   std::fill_n(x, motion.states, 0.0);
   for (int j = 0; j < m; ++j) move[j] = 1 / (j + 1.5);
   std::array<double, 4> energy{};
-  const bool strict = !lenient && model_->steady_evidence > 2.3;
+  const bool strict = !lenient && model_->steady_evidence > kSureOfSteadyGain;
   for (int k = 0; k < kWindow * (strict ? 4 : 2); ++k) {
     motion.Move(move, x);
     motion.Advance(x, move + m);
@@ -221,7 +194,7 @@ bool Design::Settled() {
       change += Square(gain - std::exchange(checked_[i * m + j], gain));
       size += Square(gain);
     }
-    settled &= change <= Square(0.03) * size;
+    settled &= change <= Square(kTolerance) * size;
   }
   return settled;
 }

@@ -3,30 +3,24 @@
 //   M = W + AᵀPA,   H = S + BᵀMB,   K = H⁻¹BᵀM,   P ← M − KᵀHK
 //
 // from P = 0, on the state of motion.h. W holds Q and R, and a charge for caution: the error that
-// the uncertainty of θ is expected to add when the features change. The iteration ends when K has
-// settled, or at the horizon that the data have earned. A finite horizon leaves alone the nearly
-// cancelled modes that a fit may have just outside the unit circle.
+// the uncertainty of θ is expected to add when the features change. The iteration ends once K has
+// settled and steadies the model, or at the horizon that the data have earned. A finite horizon
+// leaves alone the nearly cancelled modes that a fit may have just outside the unit circle.
 #pragma once
 
 #include <cstdint>
 
 #include "core/control/auto/law.h"
 #include "core/control/auto/motion.h"
+#include "core/control/auto/weights.h"
 
 namespace loopwise::adaptive {
-
-// The cost, with inputs in units of the probe. Matrices are dense.
-struct Weights {
-  Buffer Q, R, S;
-  bool given = false;  // if not, the design chooses its own
-
-  bool operator==(const Weights&) const = default;
-};
 
 class Design {
  public:
   explicit Design(const Sizes& sizes);
 
+  // `amplification` and `lag` are those of the law in use.
   // `scratch` has room for max_states² values. It, the model and `law` are in use until done.
   void Begin(const Model& model, const Weights& weights, double amplification, double lag,
              Buffer& scratch, Law& law);
@@ -38,7 +32,6 @@ class Design {
  private:
   enum class Stage : uint8_t { kIterating, kTaps, kPlan, kSound, kFailed };
 
-  void ChooseWeights();
   int64_t IterationWork() const;
   void Iterate();
   bool Settled();

@@ -7,6 +7,14 @@ namespace loopwise::adaptive {
 namespace {
 
 constexpr double kFree = 1e100;
+constexpr double kCreep = 1.02;  // the least and the most that a radius grows by in a step
+constexpr double kLeap = 3;
+constexpr double kUnlimitedRadius = 4;  // to start with, for an input with no limits to slam into
+constexpr int kTrial = 50;        // steps for which the errors of probing call for no wider radius
+constexpr int kInsistence = 100;  // steps for which an idle input is probed beside ones that work
+constexpr double kDitherShare = 0.25;
+constexpr double kLeastPace = 0.2;
+constexpr double kPaceGrowth = 1.3;
 
 }  // namespace
 
@@ -41,7 +49,8 @@ void Explorer::Witness(const double* u) {
     const double high = std::max(centre_[j] + radius_[j], u[j] + 1);
     centre_[j] = (low + high) / 2;
     radius_[j] = (high - low) / 2;
-    pace_[j] = std::max({0.2, std::abs(u[j] - last_[j]), pace_[j] < kFree ? 0.9 * pace_[j] : 0});
+    pace_[j] =
+        std::max({kLeastPace, std::abs(u[j] - last_[j]), pace_[j] < kFree ? 0.9 * pace_[j] : 0});
     last_[j] = u[j];
   }
 }
@@ -51,15 +60,13 @@ double Explorer::Growth(const Learner& learner, int j, double u, double wish, co
                         bool limited) const {
   if (learner.borrowed()) return kFree;
   const bool pushing = (u - centre_[j]) * (wish > centre_[j] ? 1 : -1) > 0.9 * radius_[j];
-  if (trend.homemade && radius_[j] <= 1 && learner.age() < 50 && !(pushing && trend.rising))
-    return 1;
-  const double sure = std::max(learner.model().evidence[j] - (trend.distant   ? 1.1
-                                                              : trend.falling ? 1.8
-                                                                              : 2.5),
-                               0.0);
-  const double creep = learner.proven() ? 1.02 : 1;
-  const double growth = std::min(creep + 0.22 * sure * sure, 3.0);
-  if (trend.falling) return growth * (limited ? 1.2 : 3);
+  const bool untried = radius_[j] <= 1 && learner.age() < kTrial;
+  if (untried && trend.homemade && !(pushing && trend.rising)) return 1;
+  // The less there is to lose, the less evidence it takes.
+  const double needed = trend.distant ? 1.1 : trend.falling ? 1.8 : 2.5;
+  const double sure = std::max(learner.model().evidence[j] - needed, 0.0);
+  const double growth = std::min((learner.proven() ? kCreep : 1) + 0.22 * sure * sure, kLeap);
+  if (trend.falling) return growth * (limited ? 1.2 : kLeap);
   return learner.proven() ? growth : std::clamp(kMaxBoost / radius_[j], 1.0, growth);
 }
 
@@ -71,7 +78,7 @@ void Explorer::Restrain(const Learner& learner, const double* u, const double* m
     const double away = std::abs(wish - centre_[j]) + margin;
     if (away > radius_[j]) {
       const bool limited = std::isfinite(bounds.high[j] - bounds.low[j]);
-      if (!limited && !trend.homemade) radius_[j] = std::max(radius_[j], 4.0);
+      if (!limited && !trend.homemade) radius_[j] = std::max(radius_[j], kUnlimitedRadius);
       radius_[j] = std::min(away, radius_[j] * Growth(learner, j, u[j], wish, trend, limited));
     }
     const double room = std::max(radius_[j] - margin, 0.0);
@@ -80,7 +87,7 @@ void Explorer::Restrain(const Learner& learner, const double* u, const double* m
     const double least = bounds.now_low[j];
     bounds.now_low[j] = std::clamp(std::min(low, high), least, bounds.now_high[j]);
     bounds.now_high[j] = std::clamp(std::max(low, high), least, bounds.now_high[j]);
-    pace_[j] = std::min(1.3 * pace_[j], kFree);
+    pace_[j] = std::min(kPaceGrowth * pace_[j], kFree);
   }
 }
 
@@ -93,26 +100,25 @@ bool Explorer::Probe(const Learner& learner, double boost, bool guided, const Tr
   for (int j = 0; j < m; ++j) {
     const bool proven = learner.ready() && model.evidence[j] > kProven;
     double size = 0;
-    double flip = 0.3;
-    if (!learner.ready() || (!proven && (!model.Responds() || age < 100))) {
+    double flip = 0.3;  // one over the usual length of a pulse
+    if (!learner.ready() || (!proven && (!model.Responds() || age < kInsistence))) {
       size = trend.falling ? std::max(boost, 0.3 * radius_[j]) : boost;
       flip = std::clamp(1.5 * model.sizes.block / age, 0.01, 0.5);
       radius_[j] = std::max(radius_[j], boost);
-    } else if (learner.borrowed() || guided || learner.lost() ||
-               (learner.doubted() && trend.pinned && trend.rising)) {
+    } else if (learner.borrowed() || guided || learner.change().lost(model.sizes) ||
+               (learner.change().doubted() && trend.pinned && trend.rising)) {
       size = learner.borrowed() ? 0.5 : 1;
     } else if (!taught_ && age < 300 + 10 * model.sizes.max_features()) {
       const Law& law = learner.law();
-      const double share = 0.25 * std::sqrt(model.features() / age);
-      size = std::min(1.0, std::sqrt(share * std::min(law.amplification, 30.0) * law.noise_cost /
-                                     (m * law.curvature[j])));
+      const double share = kDitherShare * std::sqrt(model.features() / age);
+      size = std::min(1.0, std::sqrt(share * std::min(law.amplification, kMaxAmplification) *
+                                     law.noise_cost / (m * law.curvature[j])));
       if (!(size > 1e-3)) size = 0;
     }
-    // The first steps turn one input each, so that no two move alike. Later pulses are from half
-    // to one and a half times their usual length.
+    // The first steps turn one input each, so that no two move alike. Later pulses vary in length.
     if (age <= m + 1 ? age == j + 2 : (left_[j] -= flip) <= 0) {
       sign_[j] = -sign_[j];
-      left_[j] = 0.2 + (1 - 0.2) * 1.6 * random_.Uniform();
+      left_[j] = 0.2 + 1.28 * random_.Uniform();
     }
     probe_[j] = sign_[j] * size;
     any |= size > 0;

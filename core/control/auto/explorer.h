@@ -30,11 +30,13 @@ class Explorer {
   // Spares the plant any dither, if what was witnessed has taught the learner enough.
   void TakeOver(const Learner& learner);
 
-  // Narrows this step's bounds to what is trusted, given the input `u` and the move that is wished.
+  // After Probe: narrows this step's bounds to what is trusted, given the input `u` and the move
+  // that is wished.
   void Restrain(const Learner& learner, const double* u, const double* move, const Trend& trend,
                 Bounds& bounds);
   // Chooses this step's probe. `boost` scales a full one. Returns whether there is any.
   bool Probe(const Learner& learner, double boost, bool guided, const Trend& trend);
+  // In place of Probe: chooses none.
   void Quiet();
 
   // Where the input rests while there is no law.

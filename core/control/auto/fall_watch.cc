@@ -7,31 +7,37 @@ namespace {
 
 constexpr int kStartSteps = 2;
 constexpr int kMaxFalls = 5;
+constexpr int kLongFall = 20;  // steps, which are enough to spoil a young record
 constexpr int kMaxRises = 100;
 
 }  // namespace
 
 bool FallWatch::Restart() {
   falls_ = fallen_for_ > 0 ? falls_ + 1 : 0;
-  const bool spoiled = resets_ ? falls_ > kMaxFalls : fallen_for_ > 20;
+  const bool spoiled = resets_ ? falls_ > kMaxFalls : fallen_for_ > kLongFall;
   if (spoiled) falls_ = 0;
   resets_ = true;
+  std::ranges::fill(worst_, 0.0);
   steps_ = rises_ = fallen_for_ = 0;
   return spoiled;
 }
 
 void FallWatch::Observe(const Learner& learner, const Account& account) {
-  for (size_t i = 0; i < start_.size() && steps_ < kStartSteps; ++i)
+  for (size_t i = 0; i < start_.size() && steps_ < kStartSteps; ++i) {
     start_[i] = std::max(start_[i], account.errors[i]);
+  }
   steps_ = std::min(steps_ + 1, kStartSteps);
   const double cost = learner.Cost(account.errors);
   const double start_cost = learner.Cost(start_);
   rises_ = cost > 1.1 * learner.Cost(last_) ? std::min(rises_ + 1, kMaxRises) : 0;
   last_ = account.errors;
-  for (size_t i = 0; i < start_.size(); ++i)
+  const bool worst = cost >= learner.Cost(worst_);
+  if (worst) worst_ = account.errors;
+  for (size_t i = 0; i < start_.size(); ++i) {
     travels_[i] = std::max(travels_[i], account.travels[i]);
+  }
   trend_ = {.rising = rises_ > 0,
-            .falling = rises_ >= 2 && cost > 4 * start_cost,
+            .falling = worst && rises_ >= 2 && cost > 4 * start_cost,
             .homemade = cost > 20 * learner.Cost(account.resting_errors),
             .pinned = account.at_limit,
             .distant = cost > 5 * learner.Cost(travels_)};
@@ -45,6 +51,7 @@ void FallWatch::Observe(const Learner& learner, const Account& account) {
 
 void FallWatch::Archive(StateArchive& archive) {
   archive.Reals("start", start_);
+  archive.Reals("worst", worst_);
   archive.Reals("travels", travels_);
   archive.Reals("errors", last_);
   archive.Integer("steps", steps_, 0, kStartSteps);

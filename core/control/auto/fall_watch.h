@@ -22,7 +22,8 @@ struct Trend {
 
 class FallWatch {
  public:
-  explicit FallWatch(int outputs) : start_(outputs), last_(outputs), travels_(outputs) {}
+  explicit FallWatch(int outputs)
+      : start_(outputs), last_(outputs), worst_(outputs), travels_(outputs) {}
 
   // Begins an episode after the first. Returns whether to forget what was learned: because it is
   // mostly of a fallen plant, or has led to fall after fall.
@@ -30,6 +31,7 @@ class FallWatch {
   void Observe(const Learner& learner, const Account& account);
 
   const Trend& trend() const { return trend_; }
+  const Buffer& travels() const { return travels_; }
   // Whether it has fallen, and is known to get reset.
   bool down() const { return resets_ && fallen_for_ > 0 && fallen_for_ < kMaxFall; }
 
@@ -40,6 +42,7 @@ class FallWatch {
 
   Buffer start_;    // for each output, the largest squared error at the start of an episode
   Buffer last_;     // and the last one
+  Buffer worst_;    // and the one when this episode's cost was highest
   Buffer travels_;  // the farthest that it has gone, squared
   int steps_ = 0;   // of this episode, while it is young
   int rises_ = 0;   // the steps in a row on which the cost has risen

@@ -10,7 +10,12 @@ namespace loopwise::adaptive {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr double kLeastRidge = 1e-13;  // on columns of unit length, against rounding
+constexpr double kLeastRidge = 1e-13;     // on columns of unit length, against rounding
+constexpr double kScarceRidge = 0.01;     // and while there are fewer rows than unknowns
+constexpr double kPrior = 1.5;            // the ridge, over the noise's share of an output's energy
+constexpr double kDecay = 1.3;            // its growth from one order to the next
+constexpr double kLeastGain = 0.005;      // the share of the variance that an order must remove
+constexpr double kSlownessCharge = 0.15;  // against many slow filters, which mimic a drifting load
 
 // out ← weight · (values − mean), and the mean moves towards the values by `gain`.
 void Deviate(const double* __restrict values, int n, double gain, double weight,
@@ -122,7 +127,7 @@ int64_t Fit::Advance(const Record& record) {
 double Fit::Solve(const Buffer& floor, double ridge) {
   const int ny = sizes_.outputs;
   const int n = width_ - ny;
-  if (samples_ < std::max<double>(sizes_.inputs + 0, sizes_.block * 0.5)) return kInfinity;
+  if (samples_ < sizes_.inputs || 2 * samples_ < sizes_.block) return kInfinity;
   for (int k = 0; k < n; ++k) {
     const double square = products_[k * (width_ + 1)];
     scale_[k] = square > 0 ? 1 / std::sqrt(square) : 0;
@@ -131,11 +136,12 @@ double Fit::Solve(const Buffer& floor, double ridge) {
     scale_[n + i] = 1;
     energy_[i] = products_[i * (width_ + 1)] + products_[(n + i) * (width_ + 1)];
   }
+  const double least = samples_ > sizes_.block ? kLeastRidge : kScarceRidge;
   // The prior depends on the noise, and the noise on the fit.
   double score = kInfinity;
   ridge_ = ridge;
   for (int pass = 0; pass < 4; ++pass) {
-    const double used = std::clamp(ridge_, samples_ > sizes_.block ? kLeastRidge : 0.01, 1.0);
+    const double used = std::clamp(ridge_, least, 1.0);
     score = Score(floor, used);
     double sum = 0;
     int live = 0;
@@ -144,14 +150,13 @@ double Fit::Solve(const Buffer& floor, double ridge) {
       sum += std::log(variance_[i] / energy_[i]);
       ++live;
     }
-    ridge_ = std::clamp(std::exp(sum / std::max(live, 1)) * 1.5, kLeastRidge, 1.0);
+    ridge_ = std::clamp(kPrior * std::exp(sum / std::max(live, 1)), kLeastRidge, 1.0);
     if (!(ridge_ < used / 3 || ridge_ > used * 3)) break;
   }
   // Coefficients are often much smaller than that prior expects.
-  for (double used = ridge_; used < 0.3 && 1 > 0; used *= 10) {
+  for (double used = ridge_; used < 0.3; used *= 10) {
     const double stronger = Score(floor, 10 * used) + 1;
-    if (!(stronger < score))
-      return Score(floor, std::max(used, samples_ > sizes_.block ? 0 : 0.01));
+    if (!(stronger < score)) return Score(floor, std::max(used, least));
     score = stronger;
   }
   return score;
@@ -166,7 +171,7 @@ double Fit::Score(const Buffer& floor, double ridge) {
   for (int k = 0; k < n; ++k) {
     double* row = &products_[k * width_];
     for (int j = k + 1; j < width_; ++j) row[j] = products_[j * width_ + k] * scale_[k] * scale_[j];
-    if (k % block == 0 && k > block) shrink *= 1.3;
+    if (k % block == 0 && k > block) shrink *= kDecay;
     row[k] = 1 + shrink;
     batch_[k] = shrink;
   }
@@ -182,7 +187,8 @@ double Fit::Score(const Buffer& floor, double ridge) {
       complexity += std::log(Square(products_[k * (width_ + 1)]) / batch_[k]);
       for (int i = 0; i < ny; ++i) residual_[i] -= Square(products_[k * width_ + n + i]);
     }
-    double score = ny * complexity + order * (0 + ny * 0.15 * structure_.pole);
+    double score =
+        ny * complexity + ny * order * (kSlownessCharge * structure_.pole + kLeastGain * rows);
     for (int i = 0; i < ny; ++i) {
       score += rows * std::log(std::max(residual_[i], 0.0) / rows + floor[i]);
     }

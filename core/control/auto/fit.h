@@ -3,7 +3,8 @@
 // The offset is removed by a Kalman filter that every column shares: each row has the running
 // mean taken off, and is divided by the standard deviation of that difference. One Cholesky factor
 // of the columns' products then holds the fits of all orders up to the structure's, and the order
-// is chosen by a penalised likelihood that also ranks one structure against another.
+// is chosen by a score that also ranks one structure against another: −2 log of the marginal
+// likelihood, under a Gaussian prior (a ridge) around "the reading stays as it is".
 #pragma once
 
 #include <cstdint>
@@ -32,7 +33,7 @@ class Fit {
   // Takes some more rows, and returns the work done.
   int64_t Advance(const Record& record);
   // Once done: the score of the best order, lower being better, or infinity with too few rows.
-  // `floor` is the least noise variance of each output.
+  // `floor` is the least noise variance of each output, and `ridge` a guess at the prior's weight.
   double Solve(const Buffer& floor, double ridge);
   // After Solve: the model of that order.
   void Extract(Model& model);
@@ -47,6 +48,7 @@ class Fit {
 
   // Writes row t's features and targets, less their means, to `out`. False if it teaches nothing.
   bool Centre(const Record& record, int t, double* out);
+  // Factors the products under one ridge, and scores the best order.
   double Score(const Buffer& floor, double ridge);
 
   Sizes sizes_;
@@ -70,7 +72,7 @@ class Fit {
   Buffer products_;
   Buffer scale_;
   Buffer residual_;
-  Buffer energy_;
+  Buffer energy_;  // the sum of each output's squared deviations
   Buffer change_;  // the sum of each output's squared steps
   Buffer variance_;
   std::array<double, Record::kPages + 1> leverage_{};

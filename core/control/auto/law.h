@@ -9,6 +9,9 @@ namespace loopwise::adaptive {
 inline constexpr std::array kSpans = {1, 1, 2, 3, 5, 8, 12, 16};
 inline constexpr int kPlanSteps = 48;
 
+// Past this, a law's amplification says more about the horizon than about the noise.
+inline constexpr double kMaxAmplification = 30;
+
 inline int MaxSpans(const Sizes& sizes) {
   return sizes.inputs <= 4 ? kSpans.size() : sizes.inputs <= 8 ? 6 : sizes.inputs <= 16 ? 3 : 1;
 }

@@ -88,6 +88,6 @@ struct Model {
 };
 
 // The evidence at which an input's effect counts as known.
-#define kProven 3.5
+inline constexpr double kProven = 3.5;
 
 }  // namespace loopwise::adaptive

@@ -48,7 +48,7 @@ void Predictor::Choose(int output) {
   double least = std::numeric_limits<double>::infinity();
   chosen_[output] = output * kObservers;
   for (int k = 0; k < kObservers; ++k) {
-    const double error = errors_[output * kObservers + k] * (1 + 1 * (kHandicaps[k] - 1));
+    const double error = errors_[output * kObservers + k] * kHandicaps[k];
     if (!(error < least)) continue;
     least = error;
     chosen_[output] = output * kObservers + k;

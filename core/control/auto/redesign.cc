@@ -7,7 +7,19 @@
 namespace loopwise::adaptive {
 namespace {
 
+constexpr int kShort = 200;  // rows, under which every neighbour is cheap enough to try
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// The rows that each further order needs. Many channels need more than their number.
+int Heft(const Sizes& sizes) { return sizes.block + 2 * std::max(sizes.block - 4, 0); }
+
+// What a structure must gain in score to beat the plainest. Too long a delay is far worse for the
+// loop than too short a one, and an offset that drifts fast hides the plant's slow modes.
+double Handicap(const Structure& structure, const Sizes& sizes) {
+  const int hidden = structure.delay - sizes.min_delay;
+  const double delay = hidden > 0 ? 4 + std::min(hidden, 4) + 0.01 * hidden : 0;
+  return delay + (structure.drift == 0 ? 1 : 8 * (structure.drift - 1));
+}
 
 }  // namespace
 
@@ -36,8 +48,9 @@ void Redesign::Begin(const Task& task) {
   stretch_ = {task.first, task.end,
               std::min(current_.structure.Memory() + 8, record_.page() * 3 / 4)};
   int episodes = 1;
-  for (int t = task.first + 1; t < task.end; ++t)
+  for (int t = task.first + 1; t < task.end; ++t) {
     episodes += record_.link(t) == Link::kRest ? 1 : 0;
+  }
   if (task.purpose == Purpose::kRefit) {
     stretch_.unrest =
         std::min<int>(current_.structure.order + 2, (task.end - task.first) / (12 * episodes));
@@ -46,7 +59,7 @@ void Redesign::Begin(const Task& task) {
   second_try_ = false;
   BeginSearch(current_.samples > 0 ? current_.structure.order + 3 : 1);
   const bool scan = task.purpose == Purpose::kRefit && task.end > sizes_.min_delay + 8 &&
-                    (task.end < 200 || !current_.Responds() || task.round % 3 == 0);
+                    (task.end < kShort || !current_.Responds() || task.round % 3 == 0);
   if (!scan) return BeginFit();
   stage_ = Stage::kScan;
   scan_.Begin(current_.structure.pole, stretch_);
@@ -54,7 +67,7 @@ void Redesign::Begin(const Task& task) {
 
 void Redesign::BeginSearch(int most_order) {
   const int rows = task_.end - task_.first;
-  most_order_ = std::clamp(std::min(most_order, rows / sizes_.block), 1, sizes_.max_order);
+  most_order_ = std::clamp(std::min(most_order, rows / Heft(sizes_)), 1, sizes_.max_order);
   proposed_ = tried_ = 0;
   best_ = kInfinity;
   Propose(current_.structure);
@@ -82,8 +95,9 @@ void Redesign::Propose(Structure structure) {
   structure.pole = std::clamp<int>(structure.pole, 0, kPoles.size() - 1);
   // Slow filters fit anything in a short record.
   const int rows = task_.end - task_.first;
-  while (structure.pole > 0 && rows * (1 - kPoles[structure.pole]) < 1.0 * sizes_.block)
+  while (structure.pole > 0 && rows * (1 - kPoles[structure.pole]) < Heft(sizes_)) {
     --structure.pole;
+  }
   structure.drift = std::clamp<int>(structure.drift, 0, kDrifts.size() - 1);
   structure.delay = std::clamp(structure.delay, sizes_.min_delay, sizes_.max_delay);
   const auto end = candidates_.begin() + proposed_;
@@ -96,7 +110,7 @@ void Redesign::ProposeNeighbours() {
   const int rows = task_.end - task_.first;
   if (rows < sizes_.block + 6) return;
   for (const int way : {1, -1}) {
-    if (rows > 200 && (task_.round % 2 == 0) != (way > 0)) continue;
+    if (rows > kShort && (task_.round % 2 == 0) != (way > 0)) continue;
     Propose({.pole = now.pole + way, .drift = now.drift, .delay = now.delay});
     Propose({.pole = now.pole, .drift = now.drift + way, .delay = now.delay});
     Propose({.pole = now.pole, .drift = now.drift, .delay = now.delay + way});
@@ -124,11 +138,7 @@ void Redesign::BeginFit() {
 
 void Redesign::EndFit() {
   const Structure& structure = candidates_[tried_];
-  // Each choice beyond the plainest must earn its place.
-  const double score =
-      fit_.Solve(floor_, current_.ridge) + 4 * (structure.delay > sizes_.min_delay) +
-      sizes_.outputs * 0 * structure.pole + (structure.drift == 0 ? 1 : 8 * (structure.drift - 1)) +
-      1 * std::min(structure.delay - sizes_.min_delay, 4) + 0.01 * structure.delay;
+  const double score = fit_.Solve(floor_, current_.ridge) + Handicap(structure, sizes_);
   if (score < best_) {
     best_ = score;
     fit_.Extract(model_);
@@ -148,16 +158,25 @@ void Redesign::BeginDesign() {
   design_.Begin(model_, weights_, task_.amplification, task_.lag, fit_.scratch(), law_);
 }
 
-// Once a model explains nearly all, a richer one mostly fits the plant's nonlinearity or a passing
-// load, with modes that the inputs can barely reach. Its law then expects far higher costs.
+// A richer model may be fitting the plant's nonlinearity or a passing load, with modes that the
+// inputs can barely reach. Its law then expects far higher costs than the one in use, and would
+// throw the inputs about. The more the model in use explains, the less of that is put up with.
+bool Redesign::Overreaches() const {
+  // Surplus outputs depend on each other, so a richer model of them can be sure and still wrong.
+  const bool sure = model_.steady_evidence >= 15 && sizes_.outputs <= sizes_.inputs;
+  if (model_.structure.order == 1 || sure) return false;
+  bool nearly_exact = current_.Responds() && task_.purpose == Purpose::kRefit;
+  for (int i = 0; i < sizes_.outputs; ++i) nearly_exact &= current_.Miss(i) < 500 * floor_[i];
+  const bool established = current_.Responds() && current_.samples > 80;
+  return law_.amplification > (nearly_exact ? 60 : established ? 2000 : 1e5) * task_.amplification;
+}
+
+// A pass that ends with no sound law has a second try, with simpler models.
 void Redesign::EndDesign() {
   Cancel();
   sound_ = design_.sound();
   if (task_.purpose == Purpose::kReweigh) return;
-  bool ample = current_.Responds() && task_.purpose == Purpose::kRefit;
-  for (int i = 0; i < sizes_.outputs; ++i) ample &= current_.Miss(i) < 500 * floor_[i];
-  if (model_.structure.order > 1 && law_.amplification > (ample ? 60 : 1e5) * task_.amplification)
-    sound_ = false;
+  sound_ = sound_ && !Overreaches();
   if (sound_ || second_try_ || model_.structure.order == 1) return;
   second_try_ = true;
   BeginSearch(std::min(current_.structure.order, model_.structure.order - 1));

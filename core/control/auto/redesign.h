@@ -62,10 +62,11 @@ class Redesign {
   void Propose(Structure structure);
   void ProposeNeighbours();
   void BeginSearch(int most_order);
-  void EndDesign();
   void BeginFit();
   void EndFit();
   void BeginDesign();
+  bool Overreaches() const;
+  void EndDesign();
 
   Sizes sizes_;
   const Record& record_;

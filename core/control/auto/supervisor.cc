@@ -20,7 +20,7 @@ constexpr int kMaxCount = 1 << 20;
 }  // namespace
 
 Supervisor::Supervisor(int outputs)
-    : recent_(outputs), usual_(outputs), baseline_(outputs), excused_(outputs) {}
+    : last_(outputs), recent_(outputs), usual_(outputs), baseline_(outputs), excused_(outputs) {}
 
 void Supervisor::Observe(const Learner& learner, const Account& account) {
   if (account.moved && !std::exchange(moved_, true)) Retry();
@@ -55,13 +55,18 @@ void Supervisor::Observe(const Learner& learner, const Account& account) {
 void Supervisor::Judge(const Learner& learner, const Account& account) {
   const Law& law = learner.law();
   const int delay = learner.model().structure.delay;
-  const double noise = 10 * law.noise_cost * (std::min(law.amplification, 30.0) + delay);
+  const double noise =
+      10 * law.noise_cost * (std::min(law.amplification, kMaxAmplification) + delay);
   const double cost = learner.Cost(recent_);
   if (cost < 0.01 * learner.Cost(excused_)) std::ranges::fill(excused_, 0.0);
   const bool worse = cost > std::max(2 * learner.Cost(baseline_) + noise, learner.Cost(excused_));
-  const bool straining = account.at_bound || unrest_ > 1.5 * boost();
+  const double now = learner.Cost(account.errors);
+  const bool grows = now > 1.02 * learner.Cost(last_) && now > noise / 3;
+  slipping_ = grows ? std::min(slipping_ + 1, kSlip) : std::max(slipping_ - 2, 0);
+  last_ = account.errors;
+  const bool straining = account.at_limit || account.at_bound || unrest_ > 1.5 * boost();
   const bool recovering = cost < 0.6 * learner.Cost(usual_);
-  suspect_ = worse && (blame_ > 40 || failures_ > 0);
+  suspect_ = worse && blame_ > (failures_ > 0 ? 5 : 40);
   blame_ = worse && straining && !recovering ? blame_ + 1 : std::max(blame_ - 0.5, 0.0);
   const double youth = learner.age() < kPatience ? 2 * learner.model().sizes.block : 0;
   if (blame_ > 40 + 4 * (law.lag + delay) + youth) Withdraw(Fault::kWorse);
@@ -106,6 +111,8 @@ void Supervisor::Archive(StateArchive& archive) {
   archive.Bool("moved", moved_);
   archive.Integer("silence", silence_, 0, kMaxCount);
   archive.Integer("overdue", overdue_, 0, kMaxCount);
+  archive.Integer("slipping", slipping_, 0, kSlip);
+  archive.Reals("errors", last_);
   archive.Reals("recent", recent_);
   archive.Reals("usual", usual_);
   archive.Reals("baseline", baseline_);

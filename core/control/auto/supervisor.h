@@ -31,6 +31,8 @@ class Supervisor {
   bool withdrawn() const { return pause_ > 0; }
   // Whether this step ends a pause, so that learning should start again.
   bool retry() const { return retry_; }
+  // Whether the error has been growing for a while, and is well above the noise.
+  bool slipping() const { return slipping_ >= kSlip; }
   // The factor on the probe.
   double boost() const;
   // Whether any reading has differed from the first.
@@ -39,6 +41,8 @@ class Supervisor {
   void Archive(StateArchive& archive);
 
  private:
+  static constexpr int kSlip = 8;
+
   enum class Fault : uint8_t { kNoAnswer, kWorse };
 
   void Judge(const Learner& learner, const Account& account);
@@ -49,10 +53,11 @@ class Supervisor {
   bool suspect_ = false;  // it is doing worse, but has not withdrawn yet
   int silence_ = 0;       // the steps for which no input has had a clear effect
   int overdue_ = 0;       // how many of those are beyond what a delay explains
-  // Squared errors: averaged over a few steps, and over many; at rest; and excused.
-  Buffer recent_, usual_, baseline_, excused_;
+  // Squared errors: the last; averaged over a few steps, and over many; at rest; and excused.
+  Buffer last_, recent_, usual_, baseline_, excused_;
   double unrest_ = 0;  // the recent size of the moves
   double blame_ = 0;
+  int slipping_ = 0;  // the steps in a row on which the error has grown
   int pause_ = 0;
   int failures_ = 0;
   int calm_ = 0;  // the steps since the last withdrawal

@@ -2,7 +2,7 @@
 // That is why neither the zero nor the size of a unit changes what it does.
 #pragma once
 
-#include "core/control/auto/design.h"
+#include "core/control/auto/weights.h"
 #include "core/control/problem.h"
 
 namespace loopwise::adaptive {
