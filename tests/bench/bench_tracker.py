@@ -42,6 +42,11 @@ def ours(problem: peer_tracker.Problem, expected_cost: float) -> Iterator[Callab
         yield measure
 
 
+def warm(measure: Callable[[], float]) -> Callable[[], float]:
+    """The best of five in a row: an episode is so short that the first runs on cold caches."""
+    return lambda: min(measure() for _ in range(5))
+
+
 def row(n: int, m: int, memory: int) -> list[str]:
     problem = peer_tracker.make_problem(n, m, memory)
     main = (n, m, memory) in MAIN_SIZES
@@ -50,7 +55,7 @@ def row(n: int, m: int, memory: int) -> list[str]:
     peers = {name: timed(episode, len(problem.references)) for name, episode in episodes.items()}
     with ours(problem, episodes["DELAYED"]()) as measure:
         ways = {way: functools.partial(measure, way) for way in WAYS if way != "lanes" or n <= 8}
-        times = compare({**ways, **peers}, rounds=21)
+        times = compare({name: warm(contender) for name, contender in (ways | peers).items()})
     best = min(peers, key=times.__getitem__)
     return [
         f"({n}, {m}, {memory})",

@@ -16,7 +16,7 @@ double* Record(const TrackerFrame& frame, int age) { return frame.ring[frame.new
 
 bool FullReplay::Suits(int outputs, int inputs, int memory) {
   const int64_t weights = int64_t{2} * outputs * inputs * memory;
-  return weights * outputs * (outputs + inputs) <= kMostMultiplyAdds;
+  return weights * (outputs + inputs) * (outputs + inputs) <= kMostMultiplyAdds;
 }
 
 FullReplay::FullReplay(const TrackerLayout& l)

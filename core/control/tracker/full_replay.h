@@ -6,7 +6,7 @@
 //
 //   ∂x̃/∂Y ← C·∂x̃/∂Y + B·∂(YZ₁)/∂Y,   ξ ← Cξ + Bv₁,   x̃ = x − ξ + (∂x̃/∂Y)·Y.
 //
-// This is the rollout for h = ∞. It costs n² multiply-adds a step for each element of Y.
+// This is the rollout for h = ∞. It costs about (n + m)² operations a step for each element of Y.
 #pragma once
 
 #include <cstddef>
