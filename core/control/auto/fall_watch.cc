@@ -41,7 +41,9 @@ void FallWatch::Observe(const Learner& learner, const Account& account) {
             .homemade = cost > 20 * learner.Cost(account.resting_errors),
             .pinned = account.at_limit,
             .distant = cost > 5 * learner.Cost(travels_)};
-  if (cost <= start_cost) {
+  // Each output is judged alone, since a fallen plant's model says nothing of their sizes.
+  if (std::ranges::equal(account.errors, start_,
+                         [](double now, double start) { return now <= 2 * start; })) {
     fallen_for_ = 0;
   } else if (fallen_for_ > 0 ||
              (account.at_limit && rises_ >= 4 && cost > 9 * start_cost && learner.proven())) {

@@ -6,8 +6,9 @@
 namespace loopwise::adaptive {
 namespace {
 
-constexpr int kMaxBridged = 8;  // the longest gap that is filled in
-constexpr int kYoung = 200;     // rows, under which any surprise calls for a redesign at once
+constexpr int kMaxBridged = 8;     // the longest gap that is filled in
+constexpr double kRealMove = 0.5;  // probes
+constexpr int kYoung = 200;        // rows, under which any surprise calls for a redesign at once
 constexpr int64_t kDigestWork = 2'000'000'000;
 constexpr int kOld = 1 << 20;
 constexpr int64_t kUnbounded = int64_t{1} << 50;
@@ -26,7 +27,8 @@ Learner::Learner(const Sizes& sizes)
       change_(sizes.outputs),
       screen_(sizes.outputs),
       last_(sizes.block),
-      guess_(sizes.block) {}
+      guess_(sizes.block),
+      marked_(sizes.block) {}
 
 void Learner::Take(const double* sample, Link link) {
   std::copy_n(sample, sizes_.block, last_.begin());
@@ -79,6 +81,9 @@ bool Learner::TakeScreened(const double* sample) {
 void Learner::Watch() {
   const bool established = !borrowed_ && age_ > 30 + 3 * sizes_.block;
   const bool surprised = change_.Observe(model_, predictor_.miss(), established);
+  news_ |= surprised;
+  for (int j = sizes_.outputs; j < sizes_.block; ++j)
+    news_ |= std::abs(last_[j] - marked_[j]) > kRealMove;
   if (surprised && age_ < kYoung) wait_ = std::min(wait_, 1);
   if (change_.doubted()) wait_ = std::min(wait_, 1 + change_.rows() / 8);
 }
@@ -89,10 +94,14 @@ void Learner::Begin(Purpose purpose) {
       {.purpose = purpose,
        .first = purpose == Purpose::kChallenge ? std::clamp(end - change_.rows() + 1, 0, end) : 0,
        .end = end,
+       .search = news_ || !proven() || age_ < 2 * record_.page(),
        .round = round_,
        .amplification = ready_ ? law_.amplification : 1,
        .lag = ready_ ? law_.lag : 1});
-  if (purpose == Purpose::kRefit) round_ = (round_ + 1) % kOld;
+  if (purpose != Purpose::kRefit) return;
+  round_ = (round_ + 1) % kOld;
+  marked_ = last_;
+  news_ = false;
 }
 
 void Learner::Work() {
@@ -162,6 +171,7 @@ void Learner::Digest() {
   int64_t work = 0;
   for (int round = 0, unchanged = 0; round < 24 && unchanged < 4 && work < kDigestWork; ++round) {
     const Structure before = model_.structure;
+    news_ = true;
     Begin(Purpose::kRefit);
     if (redesign_.Advance(kUnbounded)) Finish();
     work += redesign_.spent();
@@ -228,7 +238,9 @@ void Learner::Archive(StateArchive& archive) {
   archive.Integer("round", round_, 0, kOld);
   archive.Integer("wait", wait_, 0, record_.page());
   archive.Bool("refit_next", refit_next_);
+  archive.Bool("news", news_);
   archive.Reals("last", last_);
+  archive.Reals("marked", marked_);
   change_.Archive(archive);
   screen_.Archive(archive);
   redesign_.Archive(archive);

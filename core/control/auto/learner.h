@@ -78,10 +78,12 @@ class Learner {
   Screen screen_;
   Buffer last_;
   Buffer guess_;
+  Buffer marked_;  // the last row when the last refit began
   bool ready_ = false;
   bool frozen_ = false;
   bool borrowed_ = false;
   bool refit_next_ = false;  // a young model in doubt is refitted between challenges
+  bool news_ = false;        // there has been a surprise or a real move since the last refit began
   int age_ = 0;
   int round_ = 0;
   int wait_ = 0;  // the rows to learn from before the next redesign

@@ -57,8 +57,9 @@ void Redesign::Begin(const Task& task) {
   }
   MeasureFloor();
   second_try_ = false;
-  BeginSearch(current_.samples > 0 ? current_.structure.order + 3 : 1);
-  const bool scan = task.purpose == Purpose::kRefit && task.end > sizes_.min_delay + 8 &&
+  BeginSearch(current_.samples > 0 ? current_.structure.order + (task.search ? 3 : 0) : 1);
+  const bool scan = task.search && task.purpose == Purpose::kRefit &&
+                    task.end > sizes_.min_delay + 8 &&
                     (task.end < kShort || !current_.Responds() || task.round % 3 == 0);
   if (!scan) return BeginFit();
   stage_ = Stage::kScan;
@@ -71,7 +72,7 @@ void Redesign::BeginSearch(int most_order) {
   proposed_ = tried_ = 0;
   best_ = kInfinity;
   Propose(current_.structure);
-  ProposeNeighbours();
+  if (task_.search) ProposeNeighbours();
 }
 
 // Noise below a hundredth of how an output's steps vary is taken to be the plant's nonlinearity, or
@@ -243,6 +244,7 @@ void Redesign::Archive(StateArchive& archive) {
   archive.Integer("purpose", task.purpose, 0, static_cast<int>(Purpose::kReweigh));
   archive.Integer("end", task.end, 0, record_.rows());
   archive.Integer("first", task.first, 0, task.end);
+  archive.Bool("search", task.search);
   archive.Integer("round", task.round);
   archive.Real("amplification", task.amplification);
   archive.Real("lag", task.lag);

@@ -25,6 +25,7 @@ struct Task {
   Purpose purpose = Purpose::kRefit;
   int first = 0;  // the rows to fit
   int end = 0;
+  bool search = true;        // whether to try other structures
   int round = 0;             // picks the neighbours to try
   double amplification = 1;  // of the law in use
   double lag = 1;
