@@ -76,8 +76,9 @@ TrackerKernel Specialised(bool lanes) {
 }
 
 template <int kInputs, int kInputWidth, int kOtherWidth>
-constexpr TrackerKernel kGeneral =
-    Entry<StepOne<kInputWidth, kOtherWidth>, AnySizes<kInputs>, 1>::kKernel;
+TrackerKernel General() {
+  return Entry<StepOne<kInputWidth, kOtherWidth>, AnySizes<kInputs>, 1>::kKernel;
+}
 
 TrackerKernel Choose(const TrackerLayout& l, bool lanes, bool specialised) {
   // Loop counting would dominate the step of the smallest plants.
@@ -93,13 +94,13 @@ TrackerKernel Choose(const TrackerLayout& l, bool lanes, bool specialised) {
   if constexpr (kWidth > 1) {
     if (lanes && l.small) return Entry<StepLanes<4>, AnySizes<0>, kTrackerLanes>::kKernel;
     if (lanes) return Entry<StepLanes<8>, AnySizes<0>, kTrackerLanes>::kKernel;
-    if (l.m == 1) return l.small ? kGeneral<1, 1, 4> : kGeneral<1, 1, 8>;
-    if (l.m == 2) return l.small ? kGeneral<2, 2, 4> : kGeneral<2, 2, 8>;
-    if (l.small) return kGeneral<0, 4, 4>;
-    if (l.m == 3) return kGeneral<3, 4, 8>;
-    if (l.m == 4) return kGeneral<4, 4, 8>;
+    if (l.m == 1) return l.small ? General<1, 1, 4>() : General<1, 1, 8>();
+    if (l.m == 2) return l.small ? General<2, 2, 4>() : General<2, 2, 8>();
+    if (l.small) return General<0, 4, 4>();
+    if (l.m == 3) return General<3, 4, 8>();
+    if (l.m == 4) return General<4, 4, 8>();
   }
-  return kGeneral<0, 8, 8>;
+  return General<0, 8, 8>();
 }
 
 // Off the usual path, vectors that fit every layout will do.
