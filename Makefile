@@ -47,6 +47,7 @@ wheels: build
 ## The long forms of the crash and soak tests.
 soak: build test-tools
 	LOOPWISE_LONG=1 pytest -s tests/e2e/test_crashes.py tests/e2e/test_soak.py
+	LOOPWISE_LONG=1 pytest tests/e2e/clients -k silent_plant
 
 ## The tests under AddressSanitizer with UBSan, and under ThreadSanitizer.
 sanitize: build test-tools

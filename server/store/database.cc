@@ -104,6 +104,8 @@ absl::Status ToStatus(const rocksdb::Status& status) {
 }
 
 absl::StatusOr<std::unique_ptr<Database>> Database::Open(std::string path, bool durable) {
+  // RocksDB would log an error on finding no folder, and then make one.
+  LOOPWISE_RETURN_IF_ERROR(ToStatus(rocksdb::Env::Default()->CreateDirIfMissing(path)));
   std::unique_ptr<Database> database(new Database(std::move(path), durable));
   LOOPWISE_RETURN_IF_ERROR(database->Connect());
   database->tender_ = StartTicker(500ms, [self = database.get()] { self->Tend(); });

@@ -4,9 +4,8 @@ import re
 import time
 import urllib.request
 
-import numpy as np
-
 import loopwise
+import numpy as np
 
 A, B = np.array([[0.9, 0.2], [0.0, 0.8]]), np.array([[0.5, 0.0], [0.1, 0.4]])
 SETTINGS = {"outputs": 2, "inputs": 2, "u_min": -5, "u_max": 5, "Q": 1, "R": 0.1}

@@ -6,10 +6,9 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import loopwise
 import numpy as np
 from loops import Plant, open_loop, unbroken
-
-import loopwise
 
 KILLS = 200 if os.environ.get("LOOPWISE_LONG") else 6
 CASES = [("auto", None), ("tracker", None), ("ellipsoid", None), ("tracker", 20), ("auto", 3)]

@@ -5,11 +5,10 @@ import shutil
 import struct
 import zlib
 
+import loopwise
 import numpy as np
 import pytest
 from loops import CONTROLLERS, METRICS, Plant, eventually, metric, open_loop, unbroken
-
-import loopwise
 
 
 def patient(server):

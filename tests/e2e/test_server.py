@@ -8,14 +8,13 @@ import subprocess
 import time
 
 import grpc
+import loopwise
 import numpy as np
 import psutil
 import pytest
 from loops import METRICS, Plant, eventually, metric, open_loop
-from rig import SERVER
-
-import loopwise
 from loopwise.v1 import sessions_pb2 as pb
+from rig import SERVER
 
 LONG_JOB = {
     "plants": ["paper"],

@@ -3,11 +3,10 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 
+import loopwise
 import psutil
 import pytest
 from loops import METRICS, Plant, metric, open_loop
-
-import loopwise
 
 SESSIONS, STEPS = (10_000, 10_000_000) if os.environ.get("LOOPWISE_LONG") else (300, 30_000)
 
