@@ -68,7 +68,7 @@ test-tools: .venv/test-tools
 	touch $@
 
 .venv/packages: tools/debian-packages.txt client/python/pyproject.toml
-	tools/install-debian.sh $$(cat tools/debian-packages.txt) python3-dev python3-venv
+	tools/install-debian.sh $$(cat tools/debian-packages.txt) libgmock-dev python3-dev python3-venv
 	$(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet --disable-pip-version-check uv
 	$(INSTALL) --editable "client/python[all]" scipy
