@@ -67,7 +67,7 @@ test-tools: .venv/test-tools
 	$(INSTALL) -r tools/test-requirements.txt
 	touch $@
 
-.venv/packages: tools/debian-packages.txt client/python/pyproject.toml
+.venv/packages: Makefile tools/debian-packages.txt client/python/pyproject.toml
 	tools/install-debian.sh $$(cat tools/debian-packages.txt) libgmock-dev python3-dev python3-venv
 	$(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet --disable-pip-version-check uv
