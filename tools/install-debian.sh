@@ -16,6 +16,14 @@ done
 as_root=()
 ((EUID == 0)) || as_root=(sudo)
 echo "Installing ${missing[*]}"
-"${as_root[@]}" apt-get update -qq
-"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-  apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
+apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+"${apt[@]}" update
+# Clang 22 is in Debian 12's security archive, which a root made by debootstrap does not list.
+if ! apt-cache policy | grep -- -security >/dev/null && grep -q bookworm /etc/os-release; then
+  sources=$(mktemp --suffix=.list)
+  trap 'rm "$sources"' EXIT
+  cat /etc/apt/sources.list - >"$sources" <<<"deb http://deb.debian.org/debian-security bookworm-security main"
+  apt+=(-o "Dir::Etc::SourceList=$sources")
+  "${apt[@]}" update
+fi
+"${apt[@]}" install --no-install-recommends "${missing[@]}" >/dev/null
