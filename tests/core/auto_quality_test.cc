@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "tests/core/auto_families.h"
+#include "tests/core/auto_rig.h"
 #include "tests/core/auto_yardstick.h"
 
 namespace loopwise::trial {

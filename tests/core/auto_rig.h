@@ -3,9 +3,14 @@
 
 #include <deque>
 
+#include "core/math/simd.h"
 #include "tests/core/auto_scenario.h"
 
 namespace loopwise::trial {
+
+// Rounding differs between instruction levels, and a learning loop magnifies it. The tests take the
+// level that every processor has.
+inline const bool kPinned = PinInstructionLevel("baseline").ok();
 
 // With limits, and no weights.
 inline Problem Limited(double low, double high, uint64_t seed = 0) {

@@ -5,24 +5,14 @@
 #include "tests/core/allocations.h"
 #include "tests/core/auto_families.h"
 #include "tests/core/auto_rig.h"
+#include "tests/core/classic_rig.h"
 
 namespace loopwise::trial {
 namespace {
 
+using loopwise::rig::Restore;
+using loopwise::rig::Save;
 using testing::HasSubstr;
-
-std::string Save(Loop& loop) {
-  std::string bytes;
-  StateArchive archive(&bytes);
-  loop.Archive(archive);
-  return bytes;
-}
-
-absl::Status Restore(Loop& loop, const std::string& bytes) {
-  StateArchive archive(bytes, kStateVersion);
-  loop.Archive(archive);
-  return archive.Finish();
-}
 
 Scenario Shortened(Scenario scenario, int steps) {
   scenario.reference = scenario.reference.leftCols(steps).eval();

@@ -10,6 +10,8 @@ constexpr double kFree = 1e100;
 constexpr double kCreep = 1.02;  // the least and the most that a radius grows by in a step
 constexpr double kLeap = 3;
 constexpr double kUnlimitedRadius = 4;  // to start with, for an input with no limits to slam into
+constexpr double kUnprovenRadius = 4;
+constexpr double kBriefBoost = 1.8;
 constexpr int kTrial = 50;        // steps for which the errors of probing call for no wider radius
 constexpr int kInsistence = 100;  // steps for which an idle input is probed beside ones that work
 constexpr double kDitherShare = 0.25;
@@ -63,11 +65,15 @@ double Explorer::Growth(const Learner& learner, int j, double u, double wish, co
   const bool untried = radius_[j] <= 1 && learner.age() < kTrial;
   if (untried && trend.homemade && !(pushing && trend.rising)) return 1;
   // The less there is to lose, the less evidence it takes.
-  const double needed = trend.distant ? 1.1 : trend.falling ? 1.8 : 2.5;
+  const double needed = trend.distant ? 0.8 : !trend.falling ? 2.5 : limited ? 2.2 : 1.8;
   const double sure = std::max(learner.model().evidence[j] - needed, 0.0);
-  const double growth = std::min((learner.proven() ? kCreep : 1) + 0.22 * sure * sure, kLeap);
-  if (trend.falling) return growth * (limited ? 1.2 : kLeap);
-  return learner.proven() ? growth : std::clamp(kMaxBoost / radius_[j], 1.0, growth);
+  double growth = std::min((learner.proven() ? kCreep : 1) + 0.22 * sure * sure, kLeap);
+  if (trend.falling) growth *= !limited ? kLeap : trend.distant ? 1.5 : 1.2;
+  // An unproven law gets only so far, unless it is the plant itself that is running away.
+  const bool runaway = trend.falling && !(trend.distant && limited);
+  if (learner.proven() || runaway) return growth;
+  return std::clamp((trend.distant && limited ? kUnprovenRadius : kMaxBoost) / radius_[j], 1.0,
+                    growth);
 }
 
 void Explorer::Restrain(const Learner& learner, const double* u, const double* move,
@@ -102,9 +108,13 @@ bool Explorer::Probe(const Learner& learner, double boost, bool guided, const Tr
     double size = 0;
     double flip = 0.3;  // one over the usual length of a pulse
     if (!learner.ready() || (!proven && (!model.Responds() || age < kInsistence))) {
-      size = trend.falling ? std::max(boost, 0.3 * radius_[j]) : boost;
-      flip = std::clamp(1.5 * model.sizes.block / age, 0.01, 0.5);
-      radius_[j] = std::max(radius_[j], boost);
+      size = trend.falling ? std::max(boost, (m == 1 ? 0.15 : 0.3) * radius_[j]) : boost;
+      flip = std::clamp((m == 1 ? 1 : 1.5) * model.sizes.block / age, 0.01, 0.5);
+      // A plant that has barely stirred, far from its reference, is briefly pushed harder.
+      if (trend.distant && learner.ready() && age > 3 && age < 12) {
+        size = std::max(size, kBriefBoost);
+      }
+      radius_[j] = std::max(radius_[j], size);
     } else if (learner.borrowed() || guided || learner.change().lost(model.sizes) ||
                (learner.change().doubted() && trend.pinned && trend.rising)) {
       size = learner.borrowed() ? 0.5 : 1;
@@ -116,9 +126,11 @@ bool Explorer::Probe(const Learner& learner, double boost, bool guided, const Tr
       if (!(size > 1e-3)) size = 0;
     }
     // The first steps turn one input each, so that no two move alike. Later pulses vary in length.
-    if (age <= m + 1 ? age == j + 2 : (left_[j] -= flip) <= 0) {
+    // Several inputs need short ones to be told apart; one input learns more from long ones.
+    const int first_turn = m == 1 ? 3 : 2;
+    if (age < m + first_turn ? age == j + first_turn : (left_[j] -= flip) <= 0) {
       sign_[j] = -sign_[j];
-      left_[j] = 0.2 + 1.28 * random_.Uniform();
+      left_[j] = (m == 1 ? 0.6 : 0.2) + 1.28 * random_.Uniform();
     }
     probe_[j] = sign_[j] * size;
     any |= size > 0;

@@ -40,7 +40,7 @@ void FallWatch::Observe(const Learner& learner, const Account& account) {
             .falling = worst && rises_ >= 2 && cost > 4 * start_cost,
             .homemade = cost > 20 * learner.Cost(account.resting_errors),
             .pinned = account.at_limit,
-            .distant = cost > 5 * learner.Cost(travels_)};
+            .distant = cost > 9 * learner.Cost(travels_)};
   // Each output is judged alone, since a fallen plant's model says nothing of their sizes.
   if (std::ranges::equal(account.errors, start_,
                          [](double now, double start) { return now <= 2 * start; })) {

@@ -195,7 +195,7 @@ double Fit::Score(const Buffer& floor, double ridge) {
     if (!(score < best)) continue;
     best = score;
     order_ = order;
-    const double freedom = std::max(rows - 0.4 * order * block, rows / 4);
+    const double freedom = std::max(rows - 0.5 * order * block, rows / 4);
     for (int i = 0; i < ny; ++i) variance_[i] = std::max(residual_[i], 0.0) / freedom + floor[i];
   }
   return best;

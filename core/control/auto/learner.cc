@@ -8,6 +8,7 @@ namespace {
 
 constexpr int kMaxBridged = 8;     // the longest gap that is filled in
 constexpr double kRealMove = 0.5;  // probes
+constexpr int kNew = 40;           // rows, under which every one calls for a redesign
 constexpr int kYoung = 200;        // rows, under which any surprise calls for a redesign at once
 constexpr int64_t kDigestWork = 2'000'000'000;
 constexpr int kOld = 1 << 20;
@@ -111,7 +112,8 @@ void Learner::Work() {
     refit_next_ = challenge && age_ - change_.rows() < kYoung;
     Begin(challenge ? Purpose::kChallenge : Purpose::kRefit);
     const int age = doubted ? change_.rows() : age_;
-    wait_ = std::min(1 + age / (age < kYoung || !model_.Responds() ? 12 : 4), record_.page());
+    const int interval = age / (age < kYoung || !model_.Responds() ? 12 : 4);
+    wait_ = age < kNew ? 1 : std::min(1 + interval, record_.page());
   }
   if (redesign_.Advance(budget_)) Finish();
 }

@@ -7,6 +7,7 @@
 namespace loopwise::adaptive {
 namespace {
 
+constexpr int kScant = 30;   // rows, under which the scan of delays is a poor guide
 constexpr int kShort = 200;  // rows, under which every neighbour is cheap enough to try
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
@@ -17,7 +18,7 @@ int Heft(const Sizes& sizes) { return sizes.block + 2 * std::max(sizes.block - 4
 // loop than too short a one, and an offset that drifts fast hides the plant's slow modes.
 double Handicap(const Structure& structure, const Sizes& sizes) {
   const int hidden = structure.delay - sizes.min_delay;
-  const double delay = hidden > 0 ? 4 + std::min(hidden, 4) + 0.01 * hidden : 0;
+  const double delay = hidden > 0 ? 1.5 + 0.5 * std::min(hidden, 4) + 0.01 * hidden : 0;
   return delay + (structure.drift == 0 ? 1 : 8 * (structure.drift - 1));
 }
 
@@ -109,7 +110,7 @@ void Redesign::Propose(Structure structure) {
 void Redesign::ProposeNeighbours() {
   const Structure now = current_.structure;
   const int rows = task_.end - task_.first;
-  if (rows < sizes_.block + 6) return;
+  if (rows < sizes_.block + 4) return;
   for (const int way : {1, -1}) {
     if (rows > kShort && (task_.round % 2 == 0) != (way > 0)) continue;
     Propose({.pole = now.pole + way, .drift = now.drift, .delay = now.delay});
@@ -192,6 +193,9 @@ int64_t Redesign::Step() {
       const int delay = scan_.Best();
       Propose({.pole = now.pole, .drift = now.drift, .delay = delay});
       Propose({.pole = now.pole, .drift = now.drift, .delay = delay - 2 - delay / 8});
+      for (int hidden = 1; hidden <= 3 && task_.end < kScant; ++hidden) {
+        Propose({.pole = now.pole, .drift = now.drift, .delay = sizes_.min_delay + hidden});
+      }
       BeginFit();
       return 1;
     }

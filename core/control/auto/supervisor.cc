@@ -23,7 +23,8 @@ Supervisor::Supervisor(int outputs)
     : last_(outputs), recent_(outputs), usual_(outputs), baseline_(outputs), excused_(outputs) {}
 
 void Supervisor::Observe(const Learner& learner, const Account& account) {
-  if (account.moved && !std::exchange(moved_, true)) Retry();
+  // What was recorded of a sensor that has only now come alive is worthless.
+  if (account.moved && !std::exchange(moved_, true) && (pause_ > 0 || overdue_ > 0)) pause_ = 1;
   for (size_t i = 0; i < recent_.size(); ++i) recent_[i] += 0.1 * (account.errors[i] - recent_[i]);
   retry_ = pause_ == 1;
   suspect_ = false;
