@@ -28,7 +28,7 @@ if [[ $mode == fuzz ]]; then
     mkdir -p "$folder/corpus/$target"
     LOOPWISE_FUZZ=$target $folder/bin/fuzzer "$folder/corpus/$target" -max_total_time="${1:-600}" \
       -rss_limit_mb=2048 -timeout=60 -max_len=1000000 -len_control=0 \
-      -artifact_prefix="$folder/$target-" -verbosity=0 -print_final_stats=1
+      -artifact_prefix="$folder/$target-" -verbosity=0 -print_funcs=0 -print_final_stats=1
   done
   exit
 fi

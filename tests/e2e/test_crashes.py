@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import loopwise
 import numpy as np
+import pytest
 from loops import Plant, open_loop, unbroken
 
 KILLS = 200 if os.environ.get("LOOPWISE_LONG") else 6
@@ -38,6 +39,7 @@ def misbehave(server, link, rng):
     server.start()
 
 
+@pytest.mark.timeout(3600)
 def test_histories_and_results_equal_an_unbroken_runs(start_server, proxy, client):
     server = start_server("--job_workers=1")
     link = proxy(server.address)
