@@ -60,15 +60,22 @@ void Supervisor::Judge(const Learner& learner, const Account& account) {
       10 * law.noise_cost * (std::min(law.amplification, kMaxAmplification) + delay);
   const double cost = learner.Cost(recent_);
   if (cost < 0.01 * learner.Cost(excused_)) std::ranges::fill(excused_, 0.0);
-  const bool worse = cost > std::max(2 * learner.Cost(baseline_) + noise, learner.Cost(excused_));
+  // A poor model overstates what noise must cost, so that counts for only so much.
+  const double baseline = learner.Cost(baseline_);
+  const bool clear = baseline > 9 * law.noise_cost;
+  const double tolerated = 2 * baseline + (clear ? std::min(noise, baseline) : noise);
+  const bool worse = cost > std::max(tolerated, learner.Cost(excused_));
   const double now = learner.Cost(account.errors);
   const bool grows = now > 1.02 * learner.Cost(last_) && now > noise / 3;
   slipping_ = grows ? std::min(slipping_ + 1, kSlip) : std::max(slipping_ - 2, 0);
   last_ = account.errors;
-  const bool straining = account.at_limit || account.at_bound || unrest_ > 1.5 * boost();
+  const bool straining =
+      account.at_limit || account.at_bound || boost() > 1 || unrest_ > 1.5 * boost();
+  const bool glaring = clear && cost > 20 * baseline;
   const bool recovering = cost < 0.6 * learner.Cost(usual_);
   suspect_ = worse && blame_ > (failures_ > 0 ? 5 : 40);
-  blame_ = worse && straining && !recovering ? blame_ + 1 : std::max(blame_ - 0.5, 0.0);
+  blame_ =
+      worse && (straining || glaring) && !recovering ? blame_ + 1 : std::max(blame_ - 0.5, 0.0);
   const double youth = learner.age() < kPatience ? 2 * learner.model().sizes.block : 0;
   if (blame_ > 40 + 4 * (law.lag + delay) + youth) Withdraw(Fault::kWorse);
 }

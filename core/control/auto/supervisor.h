@@ -2,9 +2,10 @@
 //
 // It withdraws when the readings do not answer even the largest probe. It also withdraws when the
 // input strains for long while the error stays well above what the first reading would have made
-// it, which is the best guess at what holding u0 gives. The fallback then tests that guess: if the
-// error grows under it, control resumes at once, and errors of that size are excused from then on.
-// Otherwise learning starts afresh after a pause, which is longer each time.
+// it, which is the best guess at what holding u0 gives; or without straining, if it is far above.
+// The fallback then tests that guess: if the error grows under it, control resumes at once, and
+// errors of that size are excused from then on. Otherwise learning starts afresh after a pause,
+// which is longer each time.
 #pragma once
 
 #include <cstdint>
