@@ -65,6 +65,7 @@ test-tools: .venv/test-tools
 .venv/test-tools: .venv/packages tools/test-requirements.txt
 	tools/install-debian.sh clang-format-22 clang-tidy-22 chromium git openssl
 	$(INSTALL) -r tools/test-requirements.txt
+	client/go/install-tools.sh .venv grpcurl
 	touch $@
 
 .venv/packages: Makefile tools/debian-packages.txt client/python/pyproject.toml

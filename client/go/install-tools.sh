@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Usage: install-tools.sh PREFIX. Puts go and grpcurl in PREFIX/bin, unless they are at hand.
+# Usage: install-tools.sh PREFIX [grpcurl]. Puts go, and grpcurl if it is named, in PREFIX/bin,
+# unless they are at hand.
 set -euo pipefail
 prefix=$(realpath -m "$1")
 mkdir -p "$prefix/bin"
@@ -37,4 +38,4 @@ install_grpcurl() {
 }
 
 has_go || install_go
-command -v grpcurl >/dev/null || install_grpcurl
+[[ ${2:-} != grpcurl ]] || command -v grpcurl >/dev/null || install_grpcurl
