@@ -128,7 +128,9 @@ bool Explorer::Probe(const Learner& learner, double boost, bool guided, const Tr
     // The first steps turn one input each, so that no two move alike. Later pulses vary in length.
     // Several inputs need short ones to be told apart; one input learns more from long ones.
     const int first_turn = m == 1 ? 3 : 2;
-    if (age < m + first_turn ? age == j + first_turn : (left_[j] -= flip) <= 0) {
+    const bool opening = age < m + first_turn;
+    if (!opening) left_[j] -= flip;
+    if (opening ? age == j + first_turn : left_[j] <= 0) {
       sign_[j] = -sign_[j];
       left_[j] = (m == 1 ? 0.6 : 0.2) + 1.28 * random_.Uniform();
     }

@@ -154,10 +154,12 @@ double Fit::Solve(const Buffer& floor, double ridge) {
     if (!(ridge_ < used / 3 || ridge_ > used * 3)) break;
   }
   // Coefficients are often much smaller than that prior expects.
-  for (double used = ridge_; used < 0.3; used *= 10) {
+  double used = ridge_;
+  while (used < 0.3) {
     const double stronger = Score(floor, 10 * used) + 1;
     if (!(stronger < score)) return Score(floor, std::max(used, least));
     score = stronger;
+    used *= 10;
   }
   return score;
 }

@@ -10,7 +10,10 @@ void Motion::Move(const double* move, double* x) const {
   for (int j = 0; j < sizes.inputs; ++j) {
     x[input + j] += move[j];
     double share = (1 - c) * move[j];
-    for (int k = sizes.outputs + j; k < error; k += sizes.block, share *= -c) x[k] += share;
+    for (int k = sizes.outputs + j; k < error; k += sizes.block) {
+      x[k] += share;
+      share *= -c;
+    }
   }
 }
 
@@ -30,8 +33,9 @@ void Motion::MoveBack(const double* rows, int width, double* out) const {
   const double c = kPoles[model_.structure.pole];
   std::copy_n(rows + input * width, sizes.inputs * width, out);
   double share = 1 - c;
-  for (int k = sizes.outputs; k < error && share != 0; k += sizes.block, share *= -c) {
+  for (int k = sizes.outputs; k < error && share != 0; k += sizes.block) {
     AddScaled(out, share, rows + k * width, sizes.inputs * width);
+    share *= -c;
   }
 }
 
