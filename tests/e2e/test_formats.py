@@ -5,7 +5,7 @@ version changes, add one with `python tests/e2e/test_formats.py NAME`, and keep 
 """
 
 import json
-import subprocess
+import shutil
 import sys
 import tarfile
 import tempfile
@@ -30,7 +30,7 @@ JOB = {
 
 @pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*.tar.xz")), ids=lambda path: path.name)
 def test_a_stored_sample_opens_whole(sample, tmp_path):
-    subprocess.run(["tar", "-xf", sample, "-C", tmp_path], check=True)
+    shutil.unpack_archive(sample, tmp_path)
     expected = json.loads((tmp_path / "expected.json").read_text())
     with (
         Server(tmp_path, "--job_retention_days=100000") as server,
