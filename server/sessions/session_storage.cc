@@ -18,6 +18,7 @@ constexpr Clock::duration kShortReplay = 5ms;
 constexpr int kSaveRatio = 20;
 // Until a session has been timed, one this large is taken to be slow.
 constexpr size_t kLargeBytes = 1 << 20;
+constexpr size_t kLeastStateBytes = 64;  // any loop's guard saves more
 constexpr int64_t kKeyBytes = 8;  // what the store adds to a record
 
 int PhaseOf(const StepRecord& record) {
@@ -72,6 +73,10 @@ absl::StatusOr<std::shared_ptr<Session>> Session::Stored(Host host, SessionId id
 absl::StatusOr<std::unique_ptr<Session::Live>> Session::Revive(Room& room,
                                                                stored::Checkpoint checkpoint,
                                                                bool with_state) {
+  // Refused before a large fleet is built only to find that out.
+  if (with_state && checkpoint.state().size() < kLeastStateBytes * checkpoint.members()) {
+    return absl::DataLossError("state: it is too short for that many members");
+  }
   auto live = std::make_unique<Live>();
   const auto admit = [&](size_t bytes) -> absl::Status {
     LOOPWISE_ASSIGN_OR_RETURN(live->lease,
