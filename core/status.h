@@ -30,8 +30,8 @@ inline absl::Status Within(absl::string_view prefix, const absl::Status& status)
 #define LOOPWISE_JOIN(a, b) LOOPWISE_JOIN_INNER(a, b)
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `target` may be a declaration.
-#define LOOPWISE_ASSIGN_OR_RETURN(target, expression)                                            \
-  auto LOOPWISE_JOIN(result_, __LINE__) = (expression);                                          \
-  if (!LOOPWISE_JOIN(result_, __LINE__).ok()) return LOOPWISE_JOIN(result_, __LINE__).status();  \
+#define LOOPWISE_ASSIGN_OR_RETURN(target, expression)                                           \
+  auto LOOPWISE_JOIN(result_, __LINE__) = (expression);                                         \
+  if (!LOOPWISE_JOIN(result_, __LINE__).ok()) return LOOPWISE_JOIN(result_, __LINE__).status(); \
   target = *std::move(LOOPWISE_JOIN(result_, __LINE__))
 // NOLINTEND(bugprone-macro-parentheses)

@@ -27,7 +27,7 @@ enum class Phase : uint8_t {
 };
 
 // Bit n stands for value n of loopwise.v1.Flag. The values are stored.
-enum Flag : uint32_t {  // NOLINT(performance-enum-size)
+enum Flag : uint32_t {        // NOLINT(performance-enum-size)
   kClipped = 1U << 1,         // an input limit binds
   kRateLimited = 1U << 2,     // du_max binds
   kProbing = 1U << 3,         // the action includes a probe

@@ -87,12 +87,11 @@ absl::StatusOr<Source<v1::TrajectoryResponse>> Replayer::Open(Plan plan,
                      " other trajectories, and has no room for more"));
   }
   const auto channel = std::make_shared<Channel>();
-  running_.push_back(
-      {channel, bytes,
-       BackgroundThread(
-           "loopwise-replay", [channel, plan = std::move(plan), request = std::move(request)] {
-             channel->Produce(plan, request);
-           })});
+  running_.push_back({channel, bytes,
+                      BackgroundThread("loopwise-replay", [channel, plan = std::move(plan),
+                                                           request = std::move(request)] {
+                        channel->Produce(plan, request);
+                      })});
   const std::shared_ptr<Channel> reader(channel.get(), [channel](Channel*) { channel->Abandon(); });
   return [reader](v1::TrajectoryResponse& response) { return reader->Take(response); };
 }

@@ -41,7 +41,8 @@ class Session {
                                                          stored::Header header,
                                                          stored::Checkpoint start, bool restored);
   // A session that an earlier run of the server stored.
-  static absl::StatusOr<std::shared_ptr<Session>> Stored(Host host, SessionId id, stored::Header header);
+  static absl::StatusOr<std::shared_ptr<Session>> Stored(Host host, SessionId id,
+                                                         stored::Header header);
 
   // Takes the step, or finds it a repeat, and passes the serialised StepResponse to `send`. It
   // learns only after that. It clears the request's session and writer.

@@ -19,7 +19,7 @@ constexpr int kSaveRatio = 20;
 // Until a session has been timed, one this large is taken to be slow.
 constexpr size_t kLargeBytes = 1 << 20;
 constexpr size_t kLeastStateBytes = 64;  // any loop's guard saves more
-constexpr int64_t kKeyBytes = 8;  // what the store adds to a record
+constexpr int64_t kKeyBytes = 8;         // what the store adds to a record
 
 int PhaseOf(const StepRecord& record) {
   v1::StepRequest request;
@@ -55,18 +55,20 @@ absl::StatusOr<std::shared_ptr<Session>> Session::Create(Host host, SessionId id
   return session;
 }
 
-absl::StatusOr<std::shared_ptr<Session>> Session::Stored(Host host, SessionId id, stored::Header header) {
+absl::StatusOr<std::shared_ptr<Session>> Session::Stored(Host host, SessionId id,
+                                                         stored::Header header) {
   std::shared_ptr<Session> session(new Session(host, id, std::move(header)));
   session->may_have_lost_steps_ = true;
-  LOOPWISE_RETURN_IF_ERROR(host.store.journal().VisitLast(id, [&](uint64_t step, std::string_view record) {
-    const auto last = StepRecord::Split(record);
-    if (!last || step < session->next_step_) return false;
-    session->next_step_ = step + 1;
-    session->active_ms_ = last->time_us / 1000;
-    session->phase_ = PhaseOf(*last);
-    session->record_bytes_ = static_cast<int64_t>(record.size());
-    return false;
-  }));
+  LOOPWISE_RETURN_IF_ERROR(
+      host.store.journal().VisitLast(id, [&](uint64_t step, std::string_view record) {
+        const auto last = StepRecord::Split(record);
+        if (!last || step < session->next_step_) return false;
+        session->next_step_ = step + 1;
+        session->active_ms_ = last->time_us / 1000;
+        session->phase_ = PhaseOf(*last);
+        session->record_bytes_ = static_cast<int64_t>(record.size());
+        return false;
+      }));
   return session;
 }
 
@@ -115,12 +117,11 @@ absl::Status Session::Replay(Live& live, uint64_t from) {
   absl::Status status;
   v1::StepRequest request;
   v1::StepResponse response;
-  LOOPWISE_RETURN_IF_ERROR(
-      host_.store.journal().Scan(id_, from, kEndOfSteps, [&](uint64_t step, std::string_view bytes) {
+  LOOPWISE_RETURN_IF_ERROR(host_.store.journal().Scan(
+      id_, from, kEndOfSteps, [&](uint64_t step, std::string_view bytes) {
         const auto record = StepRecord::Split(bytes);
         if (!record || !record->Parse(request, response)) {
-          status =
-              absl::DataLossError(absl::StrCat("the store: step ", step, " is damaged"));
+          status = absl::DataLossError(absl::StrCat("the store: step ", step, " is damaged"));
           return false;
         }
         // An unsaved step may follow an update or steps that never reached the disk.
@@ -222,7 +223,8 @@ bool Session::TrimHistory(int64_t bytes) {
   if (first > header_.next_step() && live_ != nullptr) Save(lock, /*meanwhile=*/true);
   first = std::min(first, header_.next_step());
   lock.unlock();
-  if (first <= first_step_ || !host_.store.journal().Trim(id_, first_step_, first).ok()) return false;
+  if (first <= first_step_ || !host_.store.journal().Trim(id_, first_step_, first).ok())
+    return false;
   first_step_ = first;
   header_.set_first_step(first);
   return host_.store.PutHeader(id_, header_).ok();

@@ -26,7 +26,8 @@ inline constexpr uint64_t kEndOfSteps = UINT64_MAX;
 class Journal {
  public:
   // Takes in what the last run of the server left in `folder`.
-  static absl::StatusOr<std::unique_ptr<Journal>> Open(Database& database, const std::string& folder);
+  static absl::StatusOr<std::unique_ptr<Journal>> Open(Database& database,
+                                                       const std::string& folder);
   ~Journal();
 
   // From its return the step survives the process, and within a second a power loss too. It never

@@ -45,7 +45,8 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& path, bool
   return store;
 }
 
-absl::Status Store::ScanHeaders(absl::FunctionRef<absl::Status(SessionId, stored::Header)> visit) const {
+absl::Status Store::ScanHeaders(
+    absl::FunctionRef<absl::Status(SessionId, stored::Header)> visit) const {
   LOOPWISE_ASSIGN_OR_RETURN(const auto db, database_->Handle());
   const KeyRange headers(*db, Key::Header(0), Key::EndOfHeaders());
   for (; headers->Valid(); headers->Next()) {
