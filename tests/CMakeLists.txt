@@ -1,5 +1,9 @@
 find_package(GTest CONFIG REQUIRED)
 
+if(LOOPWISE_SANITIZE STREQUAL "thread")
+  target_sources(loopwise-server PRIVATE thread_sanitizer.cc)
+endif()
+
 add_custom_target(unit_tests)
 
 # A GoogleTest program, linked with the remaining arguments.
@@ -47,6 +51,4 @@ foreach(program IN LISTS programs)
 endforeach()
 
 add_subdirectory(fuzz)
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/clients/CMakeLists.txt)
-  add_subdirectory(clients)
-endif()
+add_subdirectory(clients)

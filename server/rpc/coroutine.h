@@ -29,7 +29,7 @@ class Event {
  public:
   // Called by the queue's thread.
   void Complete(bool ok) {
-    ok_ = ok;
+    ok_.store(ok, std::memory_order_relaxed);
     if (one_came_.exchange(true, std::memory_order_acq_rel)) waiting_.resume();
   }
 
@@ -46,7 +46,7 @@ class Event {
       }
       bool await_resume() const {
         event.one_came_.store(false, std::memory_order_relaxed);
-        return event.ok_;
+        return event.ok_.load(std::memory_order_relaxed);
       }
     };
     return Awaiter{*this};
@@ -54,7 +54,7 @@ class Event {
 
  private:
   std::atomic<bool> one_came_ = false;
-  bool ok_ = false;
+  std::atomic<bool> ok_ = false;
   std::coroutine_handle<> waiting_;
 };
 
