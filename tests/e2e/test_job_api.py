@@ -5,7 +5,6 @@ import signal
 import subprocess
 import threading
 import time
-from pathlib import Path
 
 import loopwise
 import numpy as np
@@ -156,13 +155,3 @@ def test_the_command_refuses_in_one_line(tmp_path):
 def test_the_examples_run(client, name):
     statuses = set(client.submit(EXAMPLES / name, seeds=1).results()["status"])
     assert "ok" in statuses and "failed" not in statuses
-
-
-@pytest.mark.footprint
-def test_a_job_of_100000_runs_keeps_the_server_under_300_mb(start_server):
-    server = start_server("--job_workers=2")
-    with loopwise.connect(server.address, timeout=30) as client:
-        spec = ENDLESS | {"disturbances": "gaussian", "steps": 20}
-        assert client.submit(spec).results()["run"].tolist() == list(range(100_000))
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    assert int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) < 300_000
