@@ -33,5 +33,5 @@ file(GLOB sources CONFIGURE_DEPENDS rpc/*.cc)
 add_executable(loopwise-server main.cc options.cc process.cc ${sources})
 target_compile_definitions(loopwise-server PRIVATE LOOPWISE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(
-  loopwise-server PRIVATE loopwise_sessions loopwise_jobs gRPC::grpc++ absl::flags absl::flags_parse
+  loopwise-server PRIVATE loopwise_sessions loopwise_jobs gRPC::grpc++ absl::flags absl::flags_parse absl::synchronization
                           OpenSSL::Crypto prometheus-cpp::pull RocksDB::rocksdb-shared)

@@ -1,18 +1,18 @@
 #include "server/rpc/network.h"
 
-#include <grpcpp/resource_quota.h>
-#include <grpcpp/security/server_credentials.h>
-#include <grpcpp/server.h>
-#include <grpcpp/server_builder.h>
+#include <grpc/compression.h>
+#include <grpc/grpc.h>
+#include <grpc/grpc_security.h>
 #include <sched.h>
 
 #include <algorithm>
 #include <thread>
 #include <vector>
 
+#include "absl/synchronization/mutex.h"
 #include "core/status.h"
-#include "server/rpc/call.h"
 #include "server/rpc/pacer.h"
+#include "server/rpc/serve.h"
 
 namespace loopwise {
 namespace {
@@ -26,23 +26,27 @@ int UsableCores() {
   return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
-std::shared_ptr<grpc::ServerCredentials> Credentials(const Security& security) {
-  if (security.certificate.empty()) return grpc::InsecureServerCredentials();
-  grpc::SslServerCredentialsOptions options(
-      security.client_ca.empty() ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
-                                 : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
-  options.pem_root_certs = security.client_ca;
-  options.pem_key_cert_pairs.push_back({security.key, security.certificate});
-  return grpc::SslServerCredentials(options);
+grpc_server_credentials* Credentials(const Security& security) {
+  if (security.certificate.empty()) return grpc_insecure_server_credentials_create();
+  grpc_ssl_pem_key_cert_pair identity{security.key.c_str(), security.certificate.c_str()};
+  const bool mutual = !security.client_ca.empty();
+  return grpc_ssl_server_credentials_create_ex(
+      mutual ? security.client_ca.c_str() : nullptr, &identity, 1,
+      mutual ? GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY
+             : GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE,
+      nullptr);
 }
 
-void Tune(grpc::ServerBuilder& builder) {
-  builder.SetMaxMessageSize(kMaxMessageBytes);
-  builder.SetResourceQuota(grpc::ResourceQuota().Resize(kMaxBufferBytes));
-  // gRPC inflates a message before it checks the size.
-  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
-  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
+grpc_server* CreateServer() {
+  grpc_resource_quota* const quota = grpc_resource_quota_create("buffers");
+  grpc_resource_quota_resize(quota, kMaxBufferBytes);
+  std::vector<grpc_arg> arguments = {{GRPC_ARG_POINTER,
+                                      const_cast<char*>(GRPC_ARG_RESOURCE_QUOTA),
+                                      {.pointer = {quota, grpc_resource_quota_arg_vtable()}}}};
   for (const auto& [name, value] : std::initializer_list<std::pair<const char*, int>>{
+           {GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, kMaxMessageBytes},
+           // gRPC inflates a message before it checks the size.
+           {GRPC_COMPRESSION_CHANNEL_ENABLED_ALGORITHMS_BITSET, 1 << GRPC_COMPRESS_NONE},
            {GRPC_ARG_ALLOW_REUSEPORT, 0},  // or a second server would share the port
            {GRPC_ARG_ENABLE_CHANNELZ, 0},
            {GRPC_ARG_MINIMAL_STACK, 1},  // keeps the size limit; clients keep their own deadlines
@@ -55,32 +59,50 @@ void Tune(grpc::ServerBuilder& builder) {
            {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0},
            {GRPC_ARG_KEEPALIVE_TIME_MS, 300'000},
            {GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 120'000}}) {
-    builder.AddChannelArgument(name, value);
+    arguments.push_back({GRPC_ARG_INTEGER, const_cast<char*>(name), {.integer = value}});
   }
+  const grpc_channel_args all{arguments.size(), arguments.data()};
+  grpc_server* const server = grpc_server_create(&all, nullptr);
+  grpc_resource_quota_unref(quota);
+  return server;
 }
 
-void RunQueue(grpc::ServerCompletionQueue& queue, std::chrono::microseconds poll,
+void RunQueue(grpc_completion_queue* queue, std::chrono::microseconds poll,
               const std::function<bool()>& cores_are_busy) {
   Pacer pacer(poll);
   const gpr_timespec at_once = gpr_inf_past(GPR_CLOCK_MONOTONIC);
   const gpr_timespec never = gpr_inf_future(GPR_CLOCK_MONOTONIC);
-  void* tag = nullptr;
-  bool ok = false;
   while (true) {
-    const auto next =
-        queue.AsyncNext(&tag, &ok, pacer.ShouldPoll() && !cores_are_busy() ? at_once : never);
-    if (next == grpc::CompletionQueue::SHUTDOWN) return;
-    if (next == grpc::CompletionQueue::TIMEOUT) sched_yield();  // the client may need this core
-    if (next == grpc::CompletionQueue::GOT_EVENT) static_cast<Event*>(tag)->Complete(ok);
+    const bool polls = pacer.ShouldPoll() && !cores_are_busy();
+    const grpc_event event = grpc_completion_queue_next(queue, polls ? at_once : never, nullptr);
+    if (event.type == GRPC_QUEUE_SHUTDOWN) return;
+    if (event.type == GRPC_QUEUE_TIMEOUT) sched_yield();  // the client may need this core
+    if (event.type == GRPC_OP_COMPLETE)
+      static_cast<Event*>(event.tag)->Complete(event.success != 0);
   }
+}
+
+// Cancels the open calls, and waits until every connection is closed.
+void Stop(grpc_server* server) {
+  grpc_completion_queue* const queue = grpc_completion_queue_create_for_pluck(nullptr);
+  const auto stops_by = [&](gpr_timespec deadline) {
+    return grpc_completion_queue_pluck(queue, server, deadline, nullptr).type == GRPC_OP_COMPLETE;
+  };
+  grpc_server_shutdown_and_notify(server, queue, server);
+  // Connections that are already closing get a moment to do so without an error.
+  if (!stops_by(gpr_time_from_millis(200, GPR_TIMESPAN))) {
+    grpc_server_cancel_all_calls(server);
+    stops_by(gpr_inf_future(GPR_CLOCK_MONOTONIC));
+  }
+  grpc_completion_queue_shutdown(queue);
+  grpc_completion_queue_destroy(queue);
 }
 
 }  // namespace
 
 struct Network::Parts {
   Frontend frontend;
-  std::vector<std::unique_ptr<grpc::ServerCompletionQueue>> queues;
-  std::unique_ptr<grpc::Server> server;
+  std::vector<grpc_completion_queue*> queues;
   std::vector<std::jthread> threads;
 };
 
@@ -101,35 +123,41 @@ absl::StatusOr<std::unique_ptr<Network>> Network::Start(const Options& options,
                                    .step_workers = WorkerPool(2 * cores + 6),
                                    .other_workers = WorkerPool(2 * cores + 6)}});
   Parts& parts = *network->parts_;
-  grpc::ServerBuilder builder;
-  Tune(builder);
-  builder.AddListeningPort(options.listen.ToString(), Credentials(options.security),
-                           &network->address_.port);
-  builder.RegisterAsyncGenericService(&parts.frontend.service);
-  parts.queues.resize(options.threads > 0 ? options.threads : std::max(cores / 4, 1));
-  for (auto& queue : parts.queues) queue = builder.AddCompletionQueue();
-  parts.server = builder.BuildAndStart();
-  if (parts.server == nullptr) {
+  // Debian's Abseil would otherwise search for deadlocks at each of gRPC's locks.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  grpc_init();
+  grpc_server* const server = parts.frontend.server = CreateServer();
+  grpc_server_credentials* const credentials = Credentials(options.security);
+  network->address_.port =
+      grpc_server_add_http2_port(server, options.listen.ToString().c_str(), credentials);
+  grpc_server_credentials_release(credentials);
+  if (network->address_.port == 0) {
     return absl::UnavailableError(
         absl::StrCat("--listen: cannot listen on ", options.listen.ToString(),
                      "; it is in use by another server, or is not an address of this machine"));
   }
+  parts.queues.resize(options.threads > 0 ? options.threads : std::max(cores / 4, 1));
+  for (grpc_completion_queue*& queue : parts.queues) {
+    queue = grpc_completion_queue_create_for_next(nullptr);
+    grpc_server_register_completion_queue(server, queue, nullptr);
+  }
+  grpc_server_start(server);
   // On one core, polling would only keep the client from running.
   const auto poll = cores > 1 ? options.poll : std::chrono::microseconds(0);
-  for (auto& queue : parts.queues) {
-    for (int i = 0; i < kWaitingAccepts; ++i) ServeNextCall(parts.frontend, *queue);
-    parts.threads.emplace_back(RunQueue, std::ref(*queue), poll, options.cores_are_busy);
+  for (grpc_completion_queue* const queue : parts.queues) {
+    for (int i = 0; i < kWaitingAccepts; ++i) ServeNextCall(parts.frontend, queue);
+    parts.threads.emplace_back(RunQueue, queue, poll, options.cores_are_busy);
   }
   return network;
 }
 
 Network::~Network() {
-  // Connections that are already closing get a moment to do so without an error.
-  const auto deadline = std::chrono::system_clock::now() + std::chrono::milliseconds(200);
-  if (parts_->server != nullptr) parts_->server->Shutdown(deadline);
+  Stop(parts_->frontend.server);
   while (parts_->frontend.coroutines > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  for (auto& queue : parts_->queues) queue->Shutdown();
+  std::ranges::for_each(parts_->queues, grpc_completion_queue_shutdown);
   parts_->threads.clear();
+  grpc_server_destroy(parts_->frontend.server);
+  std::ranges::for_each(parts_->queues, grpc_completion_queue_destroy);
 }
 
 }  // namespace loopwise
