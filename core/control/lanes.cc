@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <type_traits>
 #include <utility>
 
 #include "core/control/guard.h"
@@ -12,9 +13,6 @@ namespace loopwise {
 namespace {
 
 constexpr int kFewestLoops = 3;
-// More groups than this leave the cache between Act and Learn, and fetching them twice costs more
-// than learning after the reply saves.
-constexpr size_t kCachedGroups = 256;
 
 template <typename Work>
 void ForEach(uint32_t lanes, Work&& work) {
@@ -42,7 +40,7 @@ std::unique_ptr<LoopLanes> LoopLanes::Join(std::span<Loop* const> loops) {
 }
 
 LoopLanes::LoopLanes(std::span<Loop* const> loops, const TrackerLayout& largest)
-    : guards_(largest.n, largest.m), policies_(largest), outputs_(largest.n), inputs_(largest.m) {
+    : outputs_(largest.n), inputs_(largest.m), policies_(largest), guards_(largest.n, largest.m) {
   for (size_t lane = 0; lane < loops.size(); ++lane) {
     if (loops[lane] == nullptr) continue;
     present_ |= 1U << lane;
@@ -70,7 +68,8 @@ void LoopLanes::Act(const double* y, const double* r, double* u) {
     ForEach(guards_.Unusual(y, r) & aboard_, [&](int lane) {
       if (Admit(lane, y, r)) admitted |= 1U << lane;
     });
-    policies_.Act(y, r, guards_.sent(), u);
+    ForEach(policies_.Step(y, r, guards_.sent(), u) & aboard_,
+            [&](int lane) { policies_.Project(lane, trackers_[lane]->policy()); });
     const Mask outside = guards_.Record(y, r, u) & aboard_ & ~admitted;
     ForEach(outside, [&](int lane) { guards_.Report(lane, loops_[lane]->guard()); });
     remarked_ = admitted | outside;
@@ -110,10 +109,6 @@ void LoopLanes::Finish(int lane, double* u) {
 }
 
 void LoopLanes::Learn() {
-  if (aboard_ != 0) {
-    ForEach(policies_.Learn() & aboard_,
-            [&](int lane) { policies_.Project(lane, trackers_[lane]->policy()); });
-  }
   ForEach(std::exchange(unlearned_, 0), [&](int lane) { trackers_[lane]->Learn(); });
   ForEach(present_ & ~aboard_, [&](int lane) {
     loops_[lane]->Learn();
@@ -130,10 +125,19 @@ void LoopLanes::Board(int lane) {
   aboard_ |= 1U << lane;
 }
 
-void LoopLanes::Leave(int lane) {
+void LoopLanes::Report(int lane) {
   guards_.Report(lane, loops_[lane]->guard());
   policies_.CopyOut(lane, trackers_[lane]->policy());
+}
+
+void LoopLanes::Leave(int lane) {
+  Report(lane);
   aboard_ &= ~(1U << lane);
+  if (aboard_ == 0) policies_.Vacate();
+}
+
+void LoopLanes::Refresh() {
+  ForEach(aboard_, [&](int lane) { Report(lane); });
 }
 
 void LoopLanes::Sync() {
@@ -151,12 +155,13 @@ std::unique_ptr<LoopBank> LoopBank::Join(std::span<const std::unique_ptr<Loop>> 
   std::span<Loop* const> left = bank->rest_;
   while (auto group =
              LoopLanes::Join(left.first(std::min<size_t>(left.size(), LoopLanes::kCount)))) {
+    if (!bank->groups_.empty()) group->policies_.ShareWith(bank->groups_[0]->policies_);
     bank->groups_.push_back(std::move(group));
     left = left.subspan(std::min<size_t>(left.size(), LoopLanes::kCount));
   }
   if (bank->groups_.empty()) return nullptr;
   bank->rest_.erase(bank->rest_.begin(), bank->rest_.end() - std::ssize(left));
-  bank->learns_at_once_ = bank->groups_.size() > kCachedGroups;
+  bank->unlearned_.reserve(bank->groups_.size());
   bank->outputs_ = loops[0]->problem().outputs;
   bank->inputs_ = loops[0]->problem().inputs;
   return bank;
@@ -166,19 +171,32 @@ void LoopBank::Act(Values y, Values r, MutableValues u, std::span<Verdict> verdi
   constexpr size_t kCount = LoopLanes::kCount;
   alignas(64) std::array<double, kMaxLaneChannels * kCount> lane_y{}, lane_r{}, lane_u{};
   size_t first = 0;
-  for (const auto& group : groups_) {
-    const size_t count = std::min(kCount, verdicts.size() - first);
+  // With a constant `count`, the copies unroll.
+  const auto step = [&](LoopLanes& group, auto count) {
+    const double* const own_y = &y[first * outputs_];
+    const double* const own_r = &r[first * outputs_];
+    double* const own_u = &u[first * inputs_];
     for (size_t i = 0; i < outputs_; ++i) {
+#pragma GCC unroll 8
       for (size_t lane = 0; lane < count; ++lane) {
-        lane_y[i * kCount + lane] = y[(first + lane) * outputs_ + i];
-        lane_r[i * kCount + lane] = r[(first + lane) * outputs_ + i];
+        lane_y[i * kCount + lane] = own_y[lane * outputs_ + i];
+        lane_r[i * kCount + lane] = own_r[lane * outputs_ + i];
       }
     }
-    group->Act(lane_y.data(), lane_r.data(), lane_u.data());
-    if (learns_at_once_) group->Learn();
-    for (size_t lane = 0; lane < count; ++lane, ++first) {
-      for (size_t a = 0; a < inputs_; ++a) u[first * inputs_ + a] = lane_u[a * kCount + lane];
-      verdicts[first] = group->verdict(static_cast<int>(lane));
+    group.Act(lane_y.data(), lane_r.data(), lane_u.data());
+    if (group.present_ != group.aboard_) unlearned_.push_back(&group);
+    for (size_t a = 0; a < inputs_; ++a) {
+#pragma GCC unroll 8
+      for (size_t lane = 0; lane < count; ++lane) own_u[lane * inputs_ + a] = lane_u[a * kCount + lane];
+    }
+    std::copy_n(group.verdicts_.begin(), size_t{count}, &verdicts[first]);
+    first += count;
+  };
+  for (const auto& group : groups_) {
+    if (verdicts.size() - first >= kCount) {
+      step(*group, std::integral_constant<size_t, kCount>());
+    } else {
+      step(*group, verdicts.size() - first);
     }
   }
   for (Loop* const loop : rest_) {
@@ -191,10 +209,12 @@ void LoopBank::Act(Values y, Values r, MutableValues u, std::span<Verdict> verdi
 
 void LoopBank::Learn() {
   for (Loop* const loop : rest_) loop->Learn();
-  if (learns_at_once_) return;
-  // Those that acted last are still in the cache, and those that learn last will be at the next
-  // step.
-  for (auto group = groups_.rbegin(); group != groups_.rend(); ++group) (*group)->Learn();
+  for (LoopLanes* const group : unlearned_) group->Learn();
+  unlearned_.clear();
+}
+
+void LoopBank::Refresh() {
+  for (const auto& group : groups_) group->Refresh();
 }
 
 void LoopBank::Sync() {

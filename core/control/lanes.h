@@ -31,13 +31,15 @@ class LoopLanes {
   // states and inputs. An entry may be null. The loops outlive the result.
   static std::unique_ptr<LoopLanes> Join(std::span<Loop* const> loops);
 
+  // The trackers that are in the lanes learn at once, while their state is in the cache.
   void Act(const double* y, const double* r, double* u);
   void Learn();
   // Of the last Act.
   const Verdict& verdict(int lane) const { return verdicts_[lane]; }
 
-  // Between steps: brings the loops up to date, so that they can be used directly until the next
-  // Act, even to step.
+  // Between steps: brings the loops up to date, so that they can be read until the next Act.
+  void Refresh();
+  // The same, so that they can also be changed, or stepped.
   void Sync();
   // Between steps: brings one loop up to date, and steps it no more.
   void Drop(int lane);
@@ -45,6 +47,7 @@ class LoopLanes {
   size_t Bytes() const { return sizeof(*this) + policies_.Bytes(); }
 
  private:
+  friend class LoopBank;
   using Mask = uint32_t;  // a bit per lane
 
   // One lane's step, with its values side by side.
@@ -58,18 +61,20 @@ class LoopLanes {
   bool Admit(int lane, const double* y, const double* r);
   void Finish(int lane, double* u);
   void Board(int lane);
+  void Report(int lane);
   void Leave(int lane);
 
-  GuardLanes guards_;
-  PolicyLanes policies_;
+  // What each step reads comes first.
   int outputs_, inputs_;
   Mask present_ = 0;
   Mask aboard_ = 0;     // the policy lives in policies_
   Mask remarked_ = 0;   // the verdict may be other than the plain one
   Mask unlearned_ = 0;  // left during this step, and its tracker has yet to learn
+  std::array<Verdict, kCount> verdicts_;
+  PolicyLanes policies_;
+  GuardLanes guards_;
   std::array<Loop*, kCount> loops_{};
   std::array<Tracker*, kCount> trackers_{};
-  std::array<Verdict, kCount> verdicts_;
   std::array<Alone, kCount> alone_{};
 };
 
@@ -82,13 +87,14 @@ class LoopBank {
   void Act(Values y, Values r, MutableValues u, std::span<Verdict> verdicts);
   void Learn();
   // As in LoopLanes.
+  void Refresh();
   void Sync();
   size_t Bytes() const;
 
  private:
   size_t outputs_ = 0, inputs_ = 0;
   std::vector<std::unique_ptr<LoopLanes>> groups_;
-  bool learns_at_once_ = false;  // a group learns as soon as it has acted
+  std::vector<LoopLanes*> unlearned_;  // groups in which some loop acted alone
   std::vector<Loop*> rest_;      // too few for a group
 };
 

@@ -39,6 +39,11 @@ void AddFlags(uint32_t mask, v1::StepResponse& response) {
   for (uint32_t& flags : *response.mutable_member_flags()) flags |= mask;
 }
 
+absl::Status CheckMember(const char* field, uint32_t member, size_t count) {
+  if (member < count) return absl::OkStatus();
+  return Invalid(field, ": there is no member ", member, " among ", count);
+}
+
 Members::Members() = default;
 Members::~Members() = default;
 
@@ -107,9 +112,7 @@ absl::Status Members::CheckSizes(const v1::StepRequest& request) const {
     }
   }
   for (const uint32_t member : request.new_episode_members()) {
-    if (member >= count) {
-      return Invalid("new_episode_members: there is no member ", member, " among ", count);
-    }
+    LOOPWISE_RETURN_IF_ERROR(CheckMember("new_episode_members", member, count));
   }
   return absl::OkStatus();
 }
@@ -182,6 +185,10 @@ const std::vector<std::unique_ptr<Loop>>& Members::loops() {
   return loops_;
 }
 
+void Members::Refresh() {
+  if (bank_ != nullptr) bank_->Refresh();
+}
+
 absl::Status Members::Replay(const v1::StepRequest& request, const v1::StepResponse& recorded) {
   LOOPWISE_RETURN_IF_ERROR(CheckSizes(request));
   if (static_cast<size_t>(recorded.u_size()) != loops_.size() * config_.inputs()) {
@@ -218,10 +225,9 @@ absl::Status Members::Update(const v1::UpdateRequest& request) {
 }
 
 absl::StatusOr<v1::ModelResponse> Members::Describe(uint32_t member) {
-  if (member >= loops_.size()) {
-    return Invalid("member: there is no member ", member, " among ", loops_.size());
-  }
-  const Description known = loops()[member]->Describe();
+  LOOPWISE_RETURN_IF_ERROR(CheckMember("member", member, loops_.size()));
+  Refresh();
+  const Description known = loops_[member]->Describe();
   v1::ModelResponse model;
   if (known.A.size() > 0) *model.mutable_a() = ToProto(known.A);
   if (known.B.size() > 0) *model.mutable_b() = ToProto(known.B);
@@ -239,7 +245,8 @@ absl::StatusOr<v1::ModelResponse> Members::Describe(uint32_t member) {
 
 void Members::Save(std::string& state) {
   StateArchive archive(&state);
-  loops().front()->Archive(archive);
+  Refresh();
+  loops_.front()->Archive(archive);
   state.reserve(state.size() * loops_.size());
   for (size_t member = 1; member < loops_.size(); ++member) loops_[member]->Archive(archive);
 }

@@ -53,7 +53,9 @@ class Members {
   Members();
 
   void ActOneByOne(const v1::StepRequest& request, bool gap, std::span<double> u);
-  // Up to date, for use one by one.
+  // Brings loops_ up to date, for reading.
+  void Refresh();
+  // Up to date, for any use one by one.
   const std::vector<std::unique_ptr<Loop>>& loops();
 
   v1::LoopConfig config_;
@@ -69,5 +71,7 @@ class Members {
 // Adds flags, given as a bit mask, to a response and to each of its members.
 void AddFlags(uint32_t mask, v1::StepResponse& response);
 uint32_t FlagMask(const v1::StepResponse& response);
+
+absl::Status CheckMember(const char* field, uint32_t member, size_t count);
 
 }  // namespace loopwise

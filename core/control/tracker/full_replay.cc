@@ -10,8 +10,6 @@ namespace {
 
 constexpr int64_t kMostMultiplyAdds = 1 << 20;
 
-double* Record(const TrackerFrame& frame, int age) { return frame.ring[frame.newest + age]; }
-
 }  // namespace
 
 bool FullReplay::Suits(int outputs, int inputs, int memory) {
@@ -40,8 +38,8 @@ void FullReplay::Follow(const TrackedModel& model, const TrackerDesign& design,
   const TrackerLayout& l = frame.layout;
   const int n = l.n;
   const int m = l.m;
-  const Values x_before(Record(frame, 1) + l.x, n);
-  const Values u_before(Record(frame, 1) + l.x + n, m);
+  const Values x_before(frame.records[1] + l.x, n);
+  const Values u_before(frame.records[1] + l.x + n, m);
   if (frame.depth == 0) {
     Forget();
     for (int a = 0; a < m; ++a) free_[n + a] = model.u0[a] + u_before[a];
@@ -59,7 +57,7 @@ void FullReplay::Follow(const TrackedModel& model, const TrackerDesign& design,
   Multiply(previous_.leftCols(n + m), dynamics.Transposed(), jacobian_.leftCols(n));
   Multiply(jacobian_.leftCols(n), model.K.transpose(), jacobian_.middleCols(n, m), -1);
   for (int age = 0; age < l.memory; ++age) {
-    const auto z = AsVector({Record(frame, age) + l.z, static_cast<size_t>(2 * n)});
+    const auto z = AsVector({frame.z[age], static_cast<size_t>(2 * n)});
     for (int a = 0; a < m; ++a)
       jacobian_.col(n + a).segment((age * m + a) * l.z_stride, 2 * n) += z;
   }
@@ -67,7 +65,7 @@ void FullReplay::Follow(const TrackedModel& model, const TrackerDesign& design,
 
   for (int i = 0; i < n; ++i) {
     free_[i] = frame.data[l.baseline + i] - applied_effect_[i];
-    state_[i] = Record(frame, 0)[l.x + i] - applied_effect_[i];
+    state_[i] = frame.records[0][l.x + i] - applied_effect_[i];
   }
   input_ = model.u0;
   Multiply(model.K, state_, input_, -1, 1);

@@ -25,12 +25,12 @@ class GuardLanes {
   struct Actuator {
     Row low, high, previous;
   };
-  struct alignas(64) Rows {
-    std::array<Sensor, kMaxLaneChannels> sensors;
+  struct Rows {
+    int outputs, inputs;
+    alignas(64) std::array<Sensor, kMaxLaneChannels> sensors;
     std::array<Actuator, kMaxLaneChannels> actuators;
     std::array<double, kMaxLaneChannels * kTrackerLanes> sent;
     std::array<Row, kRecent * kMaxLaneChannels> recent;  // by step, in a ring, then by output
-    int outputs, inputs;
   };
 
   GuardLanes(int outputs, int inputs);
@@ -50,10 +50,10 @@ class GuardLanes {
   const double* sent() const { return rows_.sent.data(); }
 
  private:
-  Rows rows_{};
   uint64_t steps_ = 0;
   uint32_t (*unusual_)(const Rows& rows, const double* y, const double* r);
   uint32_t (*record_)(Rows& rows, uint64_t slot, const double* y, const double* r, const double* u);
+  Rows rows_{};
   std::array<uint64_t, kTrackerLanes> reported_{};  // values of steps_
 };
 

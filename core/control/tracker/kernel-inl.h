@@ -8,10 +8,14 @@
 template <int kStride, typename Single, typename Inputs, typename Wide>
 class Step {
  public:
-  HWY_INLINE Step(const TrackerLayout& layout, const TrackerFrame& frame, int lane)
+  // `scratch` stands in for that part of the frame.
+  HWY_INLINE Step(const TrackerLayout& layout, const TrackerFrame& frame, int lane, double* scratch)
       : l_(layout),
         data_{frame.data + lane},
-        ring_(frame.ring + frame.newest),
+        model_{frame.model + lane},
+        scratch_{scratch},
+        z_(frame.z.by_age()),
+        records_(frame.records.by_age()),
         lane_(lane),
         depth_(frame.depth),
         adaptive_(frame.adaptive),
@@ -28,11 +32,11 @@ class Step {
     for (int a = 0; a < l_.m; a += Inputs::kRows) {
       InputVec sum[1] = {Inputs::All(0)};
       InputVec other = Inputs::All(0);
-      Inputs::Accumulate(sum, data_ + (l_.feedback + a), l_.m_stride, now + l_.x, l_.n);
+      Inputs::Accumulate(sum, model_ + (l_.feedback + a), l_.m_stride, now + l_.x, l_.n);
       for (int j = 1; j <= l_.rollout; ++j) {
         Inputs::TakeTurns(sum[0], other);
         sum[0] = hn::MulAdd(Inputs::Load(Record(j) + (l_.pending + a)),
-                            Inputs::Spread(now + (l_.gram + l_.rollout + j)), sum[0]);
+                            Inputs::Spread(now + (l_.gram + j)), sum[0]);
       }
       Inputs::Store(now + (l_.deviation + a), hn::Add(sum[0], other));
       Inputs::Store(now + (l_.pending + a), Inputs::All(0));
@@ -48,51 +52,38 @@ class Step {
     if (!adaptive_) return;
     Element size = Single::All(0);
     for (int i = 0; i < l_.outputs; ++i) {
-      const Element output = Get(l_.output + i);
-      size = hn::MulAdd(hn::Mul(Get(l_.output_weight + i), output), output, size);
+      const Element output = Single::Load(Scratch(l_.output + i));
+      size = hn::MulAdd(hn::Mul(Constant(l_.output_weight + i), output), output, size);
     }
-    Put(l_.output_size, size);
+    Single::Store(Scratch(l_.output_size), size);
   }
 
   // Y += Σ LⱼZⱼᵀ, left pending. Returns a bit per lane that is set if Y may be out of bounds.
   HWY_INLINE uint32_t Descend() const {
-    Put(l_.step, StepSize());
+    Single::Store(Scratch(l_.step), StepSize());
     Put(l_.drift_steps, hn::Add(Get(l_.drift_steps), Single::All(1)));
-    const Place L = data_ + l_.update;  // before the step size
-    Wide::Product(L, data_ + l_.descent, l_.descent_stride, l_.windows * l_.m_stride,
-                  data_ + l_.output, l_.outputs);
+    const Place L = Scratch(l_.update);  // before the step size
+    Wide::Product(L, model_ + l_.descent, l_.descent_stride, l_.windows * l_.m_stride,
+                  Scratch(l_.output), l_.outputs);
     for (int j = depth_ + 1; HWY_UNLIKELY(j <= l_.rollout); ++j) Clear(L + j * l_.m_stride);
 
-    const InputVec step = Inputs::Spread(data_ + l_.step);
-    const InputVec steps = Inputs::Spread(data_ + l_.drift_steps);
-    uint32_t unsafe = 0;
-    for (int a = 0; a < l_.m; a += Inputs::kRows) {
-      const InputVec moved = Revise<6>(0, a, step);
-      const InputVec drift = hn::MulAdd(moved, step, Inputs::Load(data_ + (l_.drift + a)));
-      Inputs::Store(data_ + (l_.drift + a), drift);
-      // By Cauchy and Schwarz, (Σ‖ΔY‖)² ≤ steps·Σ‖ΔY‖². NaN counts as unsafe.
-      const auto safe = hn::Le(hn::Mul(steps, drift), Inputs::Load(data_ + (l_.allowance + a)));
-      uint8_t bits[8] = {};
-      hn::StoreMaskBits(typename Inputs::Tag(), hn::Not(safe), bits);
-      unsafe |= bits[0];
-    }
-    return unsafe;
+    return DescendRows<kStride == 1 ? 1 : 2>(0);
   }
 
   // step_size, or if it adapts, step_size / (s·√(1 + k/100)); see policy.h.
   HWY_INLINE Element StepSize() const {
-    if (!adaptive_) return Get(l_.step_size);
+    if (!adaptive_) return Constant(l_.step_size);
     const Element faded = hn::Mul(Get(l_.energy), Single::All(1 - 1.0 / l_.windows));
-    const Element newest = Single::Load(Record(0) + (l_.gram + l_.rollout));
+    const Element newest = Single::Load(Record(0) + l_.gram);
     const Element energy = hn::Max(hn::Max(faded, newest), Single::All(1e-150));
     const Element total = hn::Add(Get(l_.total_energy), energy);
     const Element steps = hn::Add(Get(l_.steps), Single::All(1));
     Put(l_.energy, energy);
     Put(l_.total_energy, total);
     Put(l_.steps, steps);
-    const Element s = hn::Max(energy, Get(l_.output_size));
+    const Element s = hn::Max(energy, Single::Load(Scratch(l_.output_size)));
     const Element aged = hn::MulAdd(hn::Min(total, hn::Mul(steps, s)), Single::All(0.01), s);
-    return hn::Div(Get(l_.step_size), hn::Sqrt(hn::Mul(s, aged)));
+    return hn::Div(Constant(l_.step_size), hn::Sqrt(hn::Mul(s, aged)));
   }
 
   HWY_INLINE void Settle() const {
@@ -101,7 +92,7 @@ class Step {
         const WideVec pending = Wide::Spread(Record(j) + (l_.pending + a));
         for (int t = 0; t < l_.memory; ++t) {
           const Place Y = PolicyRow(t, a);
-          const Place z = Record(j + t) + l_.z;
+          const Place z = Z(j + t);
           for (int d = 0; d < 2 * l_.n; d += Wide::kRows) {
             Wide::Store(Y + d, hn::MulAdd(pending, Wide::Load(z + d), Wide::Load(Y + d)));
           }
@@ -115,7 +106,10 @@ class Step {
   using InputVec = typename Inputs::Vec;
   using WideVec = typename Wide::Vec;
 
-  HWY_INLINE Place<kStride> Record(int age) const { return {ring_[age] + lane_}; }
+  HWY_INLINE Place<kStride> Record(int age) const { return {records_[age] + lane_}; }
+  HWY_INLINE Place<kStride> Z(int age) const { return {z_[age] + lane_}; }
+  HWY_INLINE Place<kStride> Scratch(int offset) const { return scratch_ + (offset - l_.scratch); }
+  HWY_INLINE Element Constant(int offset) const { return Single::Load(model_ + offset); }
   HWY_INLINE Place<kStride> PolicyRow(int age, int row) const {
     return data_ + (l_.policy + (ptrdiff_t{age} * l_.m + row) * l_.z_stride);
   }
@@ -130,26 +124,26 @@ class Step {
     const Place now = Record(0);
     const Place before = Record(1);
     for (int a = 0; a < l_.m; ++a) {
-      const Element applied = hn::Sub(Single::Load(previous_u + a), Get(l_.u0 + a));
+      const Element applied = hn::Sub(Single::Load(previous_u + a), Constant(l_.u0 + a));
       const Place deviation = before + (l_.deviation + a);
       Single::Store(before + (l_.x + l_.n + a), applied);
       Single::Store(deviation, hn::Sub(Single::Load(deviation), applied));
     }
-    Wide::Product(data_ + l_.predicted, data_ + l_.dynamics, l_.n_stride, l_.n, before + l_.x,
+    Wide::Product(Scratch(l_.predicted), model_ + l_.dynamics, l_.n_stride, l_.n, before + l_.x,
                   l_.n + l_.m);
     for (int i = 0; i < l_.n; ++i) {
       const Element origin = Get(l_.origin + i);
-      const Element weight = Get(l_.feature_weight + i);
+      const Element weight = Constant(l_.feature_weight + i);
       const Element reading = Single::Load(y + i);
       const Element reference = Single::Load(r + i);
       const Element x = hn::Sub(reading, origin);
       // Across a break the disturbance is unknown, and the last one is the best guess.
       const Element w = HWY_UNLIKELY(depth_ == 0)
-                            ? Single::Load(before + (l_.z + i))
-                            : hn::Mul(weight, hn::Sub(x, Get(l_.predicted + i)));
+                            ? Single::Load(Z(1) + i)
+                            : hn::Mul(weight, hn::Sub(x, Single::Load(Scratch(l_.predicted + i))));
       Single::Store(now + (l_.x + i), x);
-      Single::Store(now + (l_.z + i), w);
-      Single::Store(now + (l_.z + l_.n + i), hn::Mul(weight, hn::Sub(reference, origin)));
+      Single::Store(Z(0) + i, w);
+      Single::Store(Z(0) + (l_.n + i), hn::Mul(weight, hn::Sub(reference, origin)));
       Put(l_.baseline + i, hn::Sub(reading, reference));
     }
   }
@@ -160,16 +154,14 @@ class Step {
       WideVec sum = Wide::All(0);
       for (int t = l_.memory - 1; t > 0; --t)
         sum = hn::Add(sum, Wide::Load(Record(t) + (l_.lag + j)));
-      Wide::Store(data_ + (l_.older_lags + j), sum);
+      Wide::Store(Scratch(l_.older_lags + j), sum);
     }
     const Place now = Record(0);
     for (int j = 0; j < l_.windows; ++j) {
-      const Place then = Record(j);
-      const Element product = RecordProduct(now + l_.z, then + l_.z);
-      const Element gram = hn::Add(product, Get(l_.older_lags + j));
+      const Element product = RecordProduct(Z(0), Z(j));
+      const Element gram = hn::Add(product, Single::Load(Scratch(l_.older_lags + j)));
       Single::Store(now + (l_.lag + j), product);
-      Single::Store(now + (l_.gram + l_.rollout + j), gram);
-      Single::Store(then + (l_.gram + l_.rollout - j), gram);
+      Single::Store(now + (l_.gram + j), gram);
     }
   }
 
@@ -204,8 +196,8 @@ class Step {
         for (WideVec& part : sum[a]) part = Wide::All(0);
       }
       for (int t = l_.memory - 1; t >= 0; --t) {
-        const Place old_z = Record(l_.windows + t) + l_.z;
-        const Place new_z = Record(t) + l_.z;
+        const Place old_z = Z(l_.windows + t);
+        const Place new_z = Z(t);
         for (int first = 0; first < 2 * l_.n; first += Wide::kRows * Wide::kParts) {
           for (int part = 0; part < Wide::kParts; ++part) {
             const int d = first + part;
@@ -224,7 +216,7 @@ class Step {
       for (int a = 0; a < kCount; ++a) {
         const Place deviation = Record(0) + (l_.deviation + row + a);
         const Element from_u0 = hn::Add(Wide::Total(sum[a]), Single::Load(deviation));
-        const Element action = hn::Add(Get(l_.u0 + row + a), from_u0);
+        const Element action = hn::Add(Constant(l_.u0 + row + a), from_u0);
         Single::Store(deviation, from_u0);
         Single::Store(u + (row + a), action);
         Put(l_.baseline + l_.n + row + a, action);
@@ -243,65 +235,101 @@ class Step {
       WideVec sum[kCount], other[kCount];
       for (int v = 0; v < kCount; ++v) sum[v] = other[v] = Wide::All(0);
       if (truncated_ && depth_ == l_.rollout) {
-        Wide::Accumulate(sum, data_ + (l_.truncation + row), l_.output_stride,
+        Wide::Accumulate(sum, model_ + (l_.truncation + row), l_.output_stride,
                          Record(l_.rollout) + l_.x, l_.n);
       }
       for (int j = l_.rollout; j > 0; --j) {
         for (int v = 0; v < kCount; ++v) Wide::TakeTurns(sum[v], other[v]);
-        const Place T = data_ + (l_.response + ptrdiff_t{j - 1} * l_.m * l_.output_stride + row);
+        const Place T = model_ + (l_.response + ptrdiff_t{j - 1} * l_.m * l_.output_stride + row);
         Wide::Accumulate(sum, T, l_.output_stride, Record(j) + l_.deviation, l_.m);
       }
       for (int v = 0; v < kCount; ++v) {
         const int at = row + v * Wide::kRows;
         const WideVec baseline = Wide::LoadFresh(data_ + (l_.baseline + at));
-        Wide::Store(data_ + (l_.output + at), hn::Add(hn::Add(sum[v], other[v]), baseline));
+        Wide::Store(Scratch(l_.output + at), hn::Add(hn::Add(sum[v], other[v]), baseline));
       }
     }
     if constexpr (kCount > 1) ReplayRows<kCount / 2>(row);
   }
 
+  // The rest of Descend, kCount vectors of inputs at a time.
+  template <int kCount>
+  HWY_INLINE uint32_t DescendRows(int row) const {
+    const InputVec step = Inputs::Spread(Scratch(l_.step));
+    const InputVec steps = Inputs::Spread(data_ + l_.drift_steps);
+    uint32_t unsafe = 0;
+    for (; row + (kCount - 1) * Inputs::kRows < l_.m; row += kCount * Inputs::kRows) {
+      InputVec moved[kCount], other[kCount];
+      for (int v = 0; v < kCount; ++v) moved[v] = other[v] = Inputs::All(0);
+      Revise<6>(0, row, step, moved, other);
+      for (int v = 0; v < kCount; ++v) {
+        const Place own = data_ + (row + v * Inputs::kRows);
+        const InputVec drift =
+            hn::MulAdd(hn::Add(moved[v], other[v]), step, Inputs::Load(own + l_.drift));
+        Inputs::Store(own + l_.drift, drift);
+        // By Cauchy and Schwarz, (Σ‖ΔY‖)² ≤ steps·Σ‖ΔY‖². NaN counts as unsafe.
+        const auto safe = hn::Le(hn::Mul(steps, drift), Inputs::Load(own + l_.allowance));
+        uint8_t bits[8] = {};
+        hn::StoreMaskBits(typename Inputs::Tag(), hn::Not(safe), bits);
+        unsafe |= bits[0];
+      }
+    }
+    if constexpr (kCount > 1) unsafe |= DescendRows<kCount - 1>(row);
+    return unsafe;
+  }
+
   // Notes the update in the records from `age` on, kAges at a time: E moves by ΔY·Z, which the Gram
-  // matrix gives without Y. Returns their part of ‖ΔY‖² / step, by row.
-  template <int kAges>
-  HWY_INLINE InputVec Revise(int age, int row, InputVec step) const {
-    const Place L = data_ + (l_.update + row);
-    InputVec moved = Inputs::All(0);
-    InputVec other = moved;
+  // matrix gives without Y. Adds ‖ΔY‖² / step, by row, to two sums that take turns.
+  template <int kAges, int kCount>
+  HWY_INLINE void Revise(int age, int row, InputVec step, InputVec (&moved)[kCount],
+                         InputVec (&other)[kCount]) const {
+    const auto factor = [&](int j, int v) HWY_ATTR {
+      return Inputs::Load(Scratch(l_.update + j * l_.m_stride + row + v * Inputs::kRows));
+    };
     for (; age + kAges <= l_.windows; age += kAges) {
       Place<kStride> gram[kAges];
-      InputVec change[kAges];
+      InputVec change[kAges][kCount];
       for (int i = 0; i < kAges; ++i) {
-        gram[i] = Record(age + i) + (l_.gram + l_.rollout - age - i);
-        change[i] = Inputs::All(0);
+        gram[i] = Record(age + i) + l_.gram;
+        for (InputVec& sum : change[i]) sum = Inputs::All(0);
       }
-      for (int j = 0; j < l_.windows; ++j) {
-        const InputVec factor = Inputs::Load(L + j * l_.m_stride);
-        for (int i = 0; i < kAges; ++i) {
-          change[i] = hn::MulAdd(factor, Inputs::Spread(gram[i] + j), change[i]);
+      const auto add = [&](int i, int j, Place<kStride> product) HWY_ATTR {
+        for (int v = 0; v < kCount; ++v) {
+          change[i][v] = hn::MulAdd(factor(j, v), Inputs::Spread(product), change[i][v]);
+        }
+      };
+      // The product of two windows is in the record of the newer.
+      for (int j = 0; j < age; ++j) {
+        for (int i = 0; i < kAges; ++i) add(i, j, Record(j) + (l_.gram + age + i - j));
+      }
+      for (int j = 0; j < kAges; ++j) {
+        for (int i = 0; i < kAges; ++i) add(i, age + j, gram[std::min(i, j)] + std::abs(i - j));
+      }
+      for (int j = age + kAges; j < l_.windows; ++j) {
+        for (int i = 0; i < kAges; ++i) add(i, j, gram[i] + (j - age - i));
+      }
+      for (int i = 0; i < kAges; ++i) {
+        for (int v = 0; v < kCount; ++v) {
+          const InputVec own = hn::Mul(step, factor(age + i, v));
+          const Place record = gram[i] + (row + v * Inputs::kRows - l_.gram);
+          const Place deviation = record + l_.deviation;
+          const Place pending = record + l_.pending;
+          Inputs::Store(deviation, hn::MulAdd(step, change[i][v], Inputs::Load(deviation)));
+          Inputs::Store(pending, hn::Add(own, Inputs::Load(pending)));
+          Inputs::TakeTurns(moved[v], other[v]);
+          moved[v] = hn::MulAdd(own, change[i][v], moved[v]);
         }
       }
-      for (int i = 0; i < kAges; ++i) {
-        const InputVec own = hn::Mul(step, Inputs::Load(L + (age + i) * l_.m_stride));
-        const Place record = Record(age + i) + row;
-        const Place deviation = record + l_.deviation;
-        const Place pending = record + l_.pending;
-        Inputs::Store(deviation, hn::MulAdd(step, change[i], Inputs::Load(deviation)));
-        Inputs::Store(pending, hn::Add(own, Inputs::Load(pending)));
-        Inputs::TakeTurns(moved, other);
-        moved = hn::MulAdd(own, change[i], moved);
-      }
     }
-    moved = hn::Add(moved, other);
     if constexpr (kAges > 1) {
-      if (age < l_.windows)
-        return hn::Add(moved, Revise<kAges == 5 ? 3 : kAges - 1>(age, row, step));
+      if (age < l_.windows) Revise<kAges == 5 ? 3 : kAges - 1>(age, row, step, moved, other);
     }
-    return moved;
   }
 
   const TrackerLayout l_;  // a copy, which no store can be thought to change
-  const Place<kStride> data_;
-  double* const* const ring_;
+  const Place<kStride> data_, model_, scratch_;
+  double* const* const z_;
+  double* const* const records_;
   const int lane_, depth_;
   const bool adaptive_, truncated_;
 };

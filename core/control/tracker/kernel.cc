@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdlib>
 
 #include "core/math/dispatch.h"
 
@@ -28,6 +29,12 @@ using StepLanes = Step<kTrackerLanes, Across, Across, Vectors<kWidth, kTrackerLa
 // The sizes come from the frame. The compiler may be told the number of inputs, if it is not 0.
 template <int kInputs>
 struct AnySizes {
+  struct Scratch {
+    HWY_INLINE double* Of(const TrackerFrame& frame, int stride) {
+      return frame.data + frame.layout.scratch * stride;
+    }
+  };
+
   static HWY_INLINE TrackerLayout Of(const TrackerFrame& frame) {
     TrackerLayout layout = frame.layout;
     if constexpr (kInputs > 0) {
@@ -42,58 +49,73 @@ template <int kStates, int kInputs>
 struct FixedSizes {
   static constexpr TrackerLayout kLayout{kStates, kInputs, kDefaultMemory, kDefaultMemory, false};
   static HWY_INLINE const TrackerLayout& Of(const TrackerFrame& /*frame*/) { return kLayout; }
+
+  // On the stack, from where the compiler can move it to registers.
+  struct Scratch {
+    HWY_INLINE double* Of(const TrackerFrame& /*frame*/, int /*stride*/) { return values; }
+    alignas(64) double values[(kLayout.size - kLayout.scratch) * kTrackerLanes];
+  };
 };
 
-// Runs `Stepper` over kCount trackers, a vector of them at a time.
-template <typename Stepper, typename Sizes, int kCount>
-struct Entry {
+template <typename Stepper, typename Sizes>
+struct One {
   static void Act(const TrackerFrame& frame, const double* y, const double* r,
                   const double* previous_u, double* u) {
-#pragma GCC unroll 1
-    for (int lane = 0; lane < kCount; lane += kWidth) {
-      Stepper(Sizes::Of(frame), frame, lane)
-          .Act({y + lane}, {r + lane}, {previous_u + lane}, {u + lane});
-    }
+    typename Sizes::Scratch scratch;
+    Stepper(Sizes::Of(frame), frame, 0, scratch.Of(frame, 1)).Act({y}, {r}, {previous_u}, {u});
   }
-  static uint32_t Learn(const TrackerFrame& frame) {
-    uint32_t unsafe = 0;
-#pragma GCC unroll 1
-    for (int lane = 0; lane < kCount; lane += kWidth) {
-      Stepper step(Sizes::Of(frame), frame, lane);  // GCC keeps a const one in memory
-      step.Replay();
-      unsafe |= step.Descend() << lane;
-    }
-    return unsafe;
+  static bool Learn(const TrackerFrame& frame) {
+    typename Sizes::Scratch scratch;
+    Stepper step(Sizes::Of(frame), frame, 0, scratch.Of(frame, 1));  // GCC keeps a const one in memory
+    step.Replay();
+    return step.Descend() != 0;
   }
   static constexpr TrackerKernel kKernel = {Act, Learn};
 };
 
+template <int kOtherWidth, typename Sizes>
+uint32_t InLanes(const TrackerFrame& frame, const double* y, const double* r,
+                 const double* previous_u, double* u) {
+  uint32_t unsafe = 0;
+#pragma GCC unroll 1
+  for (int lane = 0; lane < kTrackerLanes; lane += kWidth) {
+    typename Sizes::Scratch scratch;
+    StepLanes<kOtherWidth> step(Sizes::Of(frame), frame, lane, scratch.Of(frame, kTrackerLanes));
+    step.Act({y + lane}, {r + lane}, {previous_u + lane}, {u + lane});
+    step.Replay();
+    unsafe |= step.Descend() << lane;
+  }
+  return unsafe;
+}
+
+struct Kernels {
+  TrackerKernel one;
+  LanesKernel lanes = nullptr;
+};
+
 template <int kStates, int kInputs>
-TrackerKernel Specialised(bool lanes) {
+Kernels Specialised() {
   using Sizes = FixedSizes<kStates, kInputs>;
-  return lanes ? Entry<StepLanes<4>, Sizes, kTrackerLanes>::kKernel
-               : Entry<StepOne<Sizes::kLayout.m_stride, 4>, Sizes, 1>::kKernel;
+  return {One<StepOne<Sizes::kLayout.m_stride, 4>, Sizes>::kKernel, InLanes<4, Sizes>};
 }
 
 template <int kInputs, int kInputWidth, int kOtherWidth>
-TrackerKernel General() {
-  return Entry<StepOne<kInputWidth, kOtherWidth>, AnySizes<kInputs>, 1>::kKernel;
+Kernels General() {
+  Kernels kernels{One<StepOne<kInputWidth, kOtherWidth>, AnySizes<kInputs>>::kKernel};
+  if constexpr (kWidth > 1) kernels.lanes = InLanes<kOtherWidth, AnySizes<0>>;
+  return kernels;
 }
 
-TrackerKernel Choose(const TrackerLayout& l, bool lanes, bool specialised) {
-  // Loop counting would dominate the step of the smallest plants.
+Kernels Choose(const TrackerLayout& l, bool specialised) {
   if constexpr (kWidth > 1) {
+    // Loop counting would dominate the step of the smallest plants.
     if (specialised && l.memory == kDefaultMemory && l.rollout == kDefaultMemory && !l.moves) {
-      if (l.n == 1 && l.m == 1) return Specialised<1, 1>(lanes);
-      if (l.n == 2 && l.m == 1) return Specialised<2, 1>(lanes);
-      if (l.n == 2 && l.m == 2) return Specialised<2, 2>(lanes);
-      if (l.n == 3 && l.m == 1) return Specialised<3, 1>(lanes);
-      if (l.n == 4 && l.m == 2) return Specialised<4, 2>(lanes);
+      if (l.n == 1 && l.m == 1) return Specialised<1, 1>();
+      if (l.n == 2 && l.m == 1) return Specialised<2, 1>();
+      if (l.n == 2 && l.m == 2) return Specialised<2, 2>();
+      if (l.n == 3 && l.m == 1) return Specialised<3, 1>();
+      if (l.n == 4 && l.m == 2) return Specialised<4, 2>();
     }
-  }
-  if constexpr (kWidth > 1) {
-    if (lanes && l.small) return Entry<StepLanes<4>, AnySizes<0>, kTrackerLanes>::kKernel;
-    if (lanes) return Entry<StepLanes<8>, AnySizes<0>, kTrackerLanes>::kKernel;
     if (l.m == 1) return l.small ? General<1, 1, 4>() : General<1, 1, 8>();
     if (l.m == 2) return l.small ? General<2, 2, 4>() : General<2, 2, 8>();
     if (l.small) return General<0, 4, 4>();
@@ -103,18 +125,26 @@ TrackerKernel Choose(const TrackerLayout& l, bool lanes, bool specialised) {
   return General<0, 8, 8>();
 }
 
-// Off the usual path, vectors that fit every layout will do.
-using StepPlain = StepOne<1, 4>;
-
-void Replay(const TrackerFrame& frame) { StepPlain(frame.layout, frame, 0).Replay(); }
-
-bool Descend(const TrackerFrame& frame) { return StepPlain(frame.layout, frame, 0).Descend() != 0; }
-
-double StepSize(const TrackerFrame& frame) {
-  return hn::GetLane(StepPlain(frame.layout, frame, 0).StepSize());
+TrackerKernel ChooseForOne(const TrackerLayout& l, bool specialised) {
+  return Choose(l, specialised).one;
 }
 
-void Settle(const TrackerFrame& frame) { StepPlain(frame.layout, frame, 0).Settle(); }
+LanesKernel ChooseForLanes(const TrackerLayout& l) { return Choose(l, true).lanes; }
+
+// Off the usual path, vectors that fit every layout will do.
+HWY_INLINE StepOne<1, 4> Plain(const TrackerFrame& frame) {
+  return {frame.layout, frame, 0, frame.data + frame.layout.scratch};
+}
+
+void Replay(const TrackerFrame& frame) { Plain(frame).Replay(); }
+
+bool Descend(const TrackerFrame& frame) { return Plain(frame).Descend() != 0; }
+
+double StepSize(const TrackerFrame& frame) {
+  return hn::GetLane(Plain(frame).StepSize());
+}
+
+void Settle(const TrackerFrame& frame) { Plain(frame).Settle(); }
 
 }  // namespace
 }  // namespace loopwise::HWY_NAMESPACE
@@ -124,11 +154,11 @@ HWY_AFTER_NAMESPACE();
 namespace loopwise {
 
 TrackerKernel KernelForOne(const TrackerLayout& layout, bool specialised) {
-  return LOOPWISE_DISPATCH(Choose)(layout, false, specialised);
+  return LOOPWISE_DISPATCH(ChooseForOne)(layout, specialised);
 }
 
-TrackerKernel KernelForLanes(const TrackerLayout& layout) {
-  return LOOPWISE_DISPATCH(Choose)(layout, true, true);
+LanesKernel KernelForLanes(const TrackerLayout& layout) {
+  return LOOPWISE_DISPATCH(ChooseForLanes)(layout);
 }
 
 void ReplayOne(const TrackerFrame& frame) { LOOPWISE_DISPATCH(Replay)(frame); }

@@ -5,6 +5,7 @@
 // number meets the same operations, so the bits agree.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <new>
@@ -16,45 +17,69 @@ namespace loopwise {
 inline constexpr int kTrackerLanes = 8;
 inline constexpr int kDefaultMemory = 5;
 
+// Entries by age, which move on without being copied.
+class Ring {
+ public:
+  Ring() = default;
+  // `count` entries, `stride` apart. `table` has room for twice as many pointers.
+  Ring(double** table, double* first, int count, int stride) : table_(table), count_(count) {
+    for (int i = 0; i < 2 * count; ++i) table[i] = first + i % count * stride;
+  }
+
+  double* operator[](int age) const { return table_[newest_ + age]; }
+  double* const* by_age() const { return table_ + newest_; }
+  void Advance() { newest_ = (newest_ == 0 ? count_ : newest_) - 1; }
+
+ private:
+  double* const* table_ = nullptr;
+  int count_ = 0, newest_ = 0;
+};
+
 // What the kernel works on. Trackers in lanes share all but the numbers in `data`.
 struct TrackerFrame {
-  TrackerLayout layout;
+  static int TableSize(const TrackerLayout& l) { return 2 * (l.z_count + l.record_count); }
+
+  // Starts the rings afresh, in a `table` of that size. Elements are `stride` apart.
+  void Link(double** table, int stride) {
+    const TrackerLayout& l = layout;
+    z = Ring(table, data, l.z_count, l.z_stride * stride);
+    records = Ring(table + 2 * l.z_count, data + l.records * stride, l.record_count,
+                   l.record_size * stride);
+    model = data;
+  }
+
+  // The ages move on by one. Call it before each step.
+  void Advance(bool continues) {
+    z.Advance();
+    records.Advance();
+    depth = continues ? std::min(depth + 1, layout.rollout) : 0;
+  }
+
   double* data = nullptr;
-  double* const* ring = nullptr;  // the records, twice over; that of age j is ring[newest + j]
-  int newest = 0;
+  double* model = nullptr;  // `data`, or an array that holds the same from layout.model to .scratch
+  Ring z, records;
   int depth = 0;  // how many past steps the replay may use: h, or fewer after a break
   bool adaptive = false;
   bool truncated = false;
+  TrackerLayout layout;
 };
-
-// Points `ring`, which has room, at the records of `frame`.
-inline void LinkRing(TrackerFrame& frame, double** ring, int stride) {
-  const TrackerLayout& l = frame.layout;
-  for (int i = 0; i < 2 * l.records; ++i) {
-    ring[i] = frame.data + i % l.records * l.record_size * stride;
-  }
-  frame.ring = ring;
-}
-
-// The ages move on by one. Call it before each `act`.
-inline void Advance(TrackerFrame& frame, bool continues) {
-  frame.newest = (frame.newest == 0 ? frame.layout.records : frame.newest) - 1;
-  frame.depth = !continues ? 0 : frame.depth + (frame.depth < frame.layout.rollout ? 1 : 0);
-}
 
 struct TrackerKernel {
   // Records the step and writes the action.
   void (*act)(const TrackerFrame& frame, const double* y, const double* r, const double* previous_u,
               double* u) = nullptr;
-  // Takes a gradient step on a quadratic cost. Returns a bit for each lane, set if its policy may
-  // have left its bounds.
-  uint32_t (*learn)(const TrackerFrame& frame) = nullptr;
+  // Takes a gradient step on a quadratic cost. Returns whether the policy may have left its bounds.
+  bool (*learn)(const TrackerFrame& frame) = nullptr;
 };
+
+// Acts and learns in one pass, and returns that answer as a bit for each lane.
+using LanesKernel = uint32_t (*)(const TrackerFrame& frame, const double* y, const double* r,
+                                 const double* previous_u, double* u);
 
 // `specialised` allows a kernel that was compiled for these very sizes. It changes no bit.
 TrackerKernel KernelForOne(const TrackerLayout& layout, bool specialised = true);
 // Above the baseline instruction level only.
-TrackerKernel KernelForLanes(const TrackerLayout& layout);
+LanesKernel KernelForLanes(const TrackerLayout& layout);
 
 // For one tracker: the halves of `learn`, between which another cost can reshape the outputs.
 void ReplayOne(const TrackerFrame& frame);

@@ -5,6 +5,8 @@
 // this layout, so changing the state's part of it needs a new kStateVersion.
 #pragma once
 
+#include <algorithm>
+
 namespace loopwise {
 
 struct TrackerLayout {
@@ -27,17 +29,19 @@ struct TrackerLayout {
   int descent_stride = RoundUp(windows * m_stride, width);
 
   // A record holds one step. The offsets from here to `record_size` are from a record's start.
-  int z = 0;                                    // [ŵ; r], weighted
-  int lag = z + z_stride;                       // z·z₋ₗ for l = 0 … h
-  int pending = lag + RoundUp(windows, width);  // Y still lacks pending·Zᵀ
-  int deviation = pending + m_stride;           // E
-  int x = deviation + m_stride;                 // [x − origin; u − u0], as they really were
-  int gram = x + n + m;                         // Z·Z₋ₗ for l = −h … h
-  int record_size = RoundUp(gram + 2 * rollout + 1, width);
-  int records = memory + rollout + 1;
+  int pending = 0;                     // Y still lacks pending·Zᵀ
+  int deviation = pending + m_stride;  // E
+  int x = deviation + m_stride;        // [x − origin; u − u0], as they really were
+  int lag = x + n + m;                 // z·z₋ₗ for l = 0 … h
+  int gram = lag + windows;            // Z·Z₋ₗ for l = 0 … h
+  int record_size = RoundUp(gram + windows, std::min(m_stride, 8));
 
-  // The state: a ring of records, then
-  int policy = RoundUp(records * record_size, 8);  // Y: for each age, m rows like z
+  // The state is dense, since a large fleet is bound by memory. It is a ring of the weighted
+  // z = [ŵ; r], a shorter ring of records, and then
+  int z_count = memory + rollout + 1;
+  int record_count = std::max(memory, rollout + 2);
+  int records = z_count * z_stride;
+  int policy = RoundUp(records + record_count * record_size, width);  // Y: for each age, m rows like z
   int drift = policy + memory * m * z_stride;      // per row, Σ‖ΔY‖² since the last projection
   int allowance = drift + m_stride;                // per row, the ‖Y − Y then‖² that is safe
   int drift_steps = allowance + m_stride;
@@ -46,10 +50,13 @@ struct TrackerLayout {
   int steps = total_energy + 1;
   int state_size = steps + 1;
 
+  int origin = state_size;
+  int baseline = origin + n;  // from Act to Learn: the outputs if E₁ … Eₕ were zero
+
   // What follows from the model and the cost.
-  int step_size = state_size;
-  int origin = step_size + 1;
-  int u0 = origin + n;
+  int model = baseline + output_stride;
+  int step_size = model;
+  int u0 = step_size + 1;
   int feature_weight = u0 + m;                           // ω
   int output_weight = feature_weight + n;                // the diagonal of W
   int dynamics = RoundUp(output_weight + outputs, 8);    // [A B]
@@ -58,9 +65,9 @@ struct TrackerLayout {
   int descent = response + output_stride * rollout * m;  // −2τ²TᵀW, a padded row block per age
   int truncation = descent + descent_stride * outputs;   // what x₋ₕ adds to the outputs, negated
 
-  // Scratch, from Act to the end of Learn.
-  int baseline = truncation + output_stride * n;  // the outputs if E₁ … Eₕ were zero
-  int output = baseline + output_stride;
+  // Scratch.
+  int scratch = truncation + output_stride * n;
+  int output = scratch;
   int predicted = output + output_stride;
   int older_lags = predicted + n_stride;
   int update = older_lags + RoundUp(windows, width);

@@ -29,7 +29,7 @@ MemoryPolicy::MemoryPolicy(const Problem& problem, const PolicyOptions& options)
   frame_.layout = LargestLayout();
   capacity_ = frame_.layout.size;
   data_ = AllocateAligned(capacity_);
-  ring_.resize(2 * frame_.layout.records);
+  ring_.resize(TrackerFrame::TableSize(frame_.layout));
   frame_.data = data_.get();
   frame_.adaptive = !options.step_size;
   frame_.truncated = options.as_published;
@@ -70,9 +70,9 @@ void MemoryPolicy::Arrange(int span) {
   plain_ = design_.cost().shape == CostShape::kQuadratic && Full() == nullptr;
   const int rollout = Full() == nullptr ? span : 1;
   TrackerLayout& l = frame_.layout;
-  if (rollout != l.rollout) frame_.newest = 0;
+  const bool same_rings = rollout == l.rollout && frame_.model != nullptr;
   l = TrackerLayout{l.n, l.m, l.memory, rollout, design_.weighs_moves()};
-  LinkRing(frame_, ring_.data(), 1);
+  if (!same_rings) frame_.Link(ring_.data(), 1);
   kernel_ = KernelForOne(l);
   design_.Write(model_, options_, span, frame_);
 }
@@ -103,7 +103,7 @@ void MemoryPolicy::SetCost(const Cost& cost) {
     const double after = frame_.data[l.feature_weight + d % l.n];
     const bool kept = before > 0 && after > 0;
     const double factor = kept ? after / before : 0;
-    for (int age = 0; age < l.records; ++age) Record(age)[l.z + d] *= factor;
+    for (int age = 0; age < l.z_count; ++age) frame_.z[age][d] *= factor;
     if (FullReplay* const full = Full()) full->Rescale(l, d, factor);
     for (int age = 0; age < l.memory; ++age) {
       for (int a = 0; a < l.m; ++a) Blocks(age)(a, d) *= kept ? before / after : 0;
@@ -116,19 +116,19 @@ void MemoryPolicy::SetCost(const Cost& cost) {
 void MemoryPolicy::Recorrelate() {
   const TrackerLayout& l = frame_.layout;
   const auto product = [&](int i, int j) {
-    return Dot(Values(Record(i) + l.z, 2 * l.n), Values(Record(j) + l.z, 2 * l.n));
+    return Dot(Values(frame_.z[i], 2 * l.n), Values(frame_.z[j], 2 * l.n));
   };
   for (int t = 0; t < l.memory; ++t) {
     for (int j = 0; j < l.windows; ++j) Record(t)[l.lag + j] = product(t, t + j);
   }
   double peak_before = 0, peak = 0;
   for (int i = 0; i < l.windows; ++i) {
-    double* const row = Record(i) + l.gram + l.rollout;
+    double* const row = Record(i) + l.gram;
     peak_before = std::max(peak_before, row[0]);
     for (int j = i; j < l.windows; ++j) {
       double sum = 0;
       for (int t = 0; t < l.memory; ++t) sum += product(i + t, j + t);
-      row[j - i] = Record(j)[l.gram + l.rollout + i - j] = sum;
+      row[j - i] = sum;
     }
     peak = std::max(peak, row[0]);
   }
@@ -217,7 +217,7 @@ double MemoryPolicy::ProjectBlock(int age, int first, double radius) {
       const double change = clipped_(a, i) * design_.input_scale(a) - Y(a, i);
       Y(a, i) += change;
       for (int j = 0; j < l.windows; ++j) {
-        Record(j)[l.deviation + a] += change * Record(j + age)[l.z + first + i];
+        Record(j)[l.deviation + a] += change * frame_.z[j + age][first + i];
       }
     }
   }
@@ -239,7 +239,7 @@ void MemoryPolicy::Describe(Description& description) const {
       for (int a = 0; a < l.m; ++a) {
         double value = Blocks(age)(a, d);
         for (int j = 0; j < l.windows; ++j) {
-          value += Record(j)[l.pending + a] * Record(j + age)[l.z + d];
+          value += Record(j)[l.pending + a] * frame_.z[j + age][d];
         }
         const int i = d % l.n;
         (d < l.n ? M : P)(a, age * l.n + i) = value * frame_.data[l.feature_weight + i];
@@ -265,7 +265,8 @@ void MemoryPolicy::Archive(StateArchive& archive) {
   archive.Integer("depth", frame_.depth, 0, l.rollout);
   archive.Real("mean_slope", mean_slope_);
   archive.Real("mean_square", mean_square_);
-  for (int age = 0; age < l.records; ++age) {
+  for (int age = 0; age < l.z_count; ++age) archive.Reals("z", MutableValues(frame_.z[age], l.z_stride));
+  for (int age = 0; age < l.record_count; ++age) {
     archive.Reals("record", MutableValues(Record(age), l.record_size));
   }
   archive.Reals("policy", MutableValues(frame_.data + l.policy, l.state_size - l.policy));

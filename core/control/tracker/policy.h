@@ -62,7 +62,7 @@ class MemoryPolicy {
   void Act(const Observation& observation, MutableValues u) {
     // The paper counts the state at the start as the first disturbance.
     const bool from_rest = fresh_ && frame_.truncated;
-    Advance(frame_, from_rest || (!fresh_ && observation.continues));
+    frame_.Advance(from_rest || (!fresh_ && observation.continues));
     fresh_ = false;
     kernel_.act(frame_, observation.y.data(), observation.r.data(),
                 from_rest ? model_.u0.data() : observation.previous_u.data(), u.data());
@@ -70,7 +70,7 @@ class MemoryPolicy {
   // Runs once after each Act. Y stays as it is if `frozen`.
   void Learn(bool frozen) {
     if (!plain_ || frozen) return LearnOtherwise(frozen);
-    if (kernel_.learn(frame_) != 0) Project();
+    if (kernel_.learn(frame_)) Project();
   }
   // Applies Π, and notes how far Y may move before it is next needed. A policy that is no longer
   // finite starts again from zero.
@@ -93,7 +93,7 @@ class MemoryPolicy {
   size_t Bytes() const;
 
  private:
-  double* Record(int age) const { return frame_.ring[frame_.newest + age]; }
+  double* Record(int age) const { return frame_.records[age]; }
   // [M P] for the record of this age, less what is pending.
   MutableMatrixView Blocks(int age) const;
   // The full replay, if it is in use.

@@ -1,6 +1,7 @@
 #include "core/control/tracker/policy_lanes.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/control/tracker/policy.h"
 
@@ -9,20 +10,29 @@ namespace loopwise {
 PolicyLanes::PolicyLanes(const TrackerLayout& largest)
     : capacity_(static_cast<size_t>(largest.size) * kTrackerLanes),
       data_(AllocateAligned(capacity_)),
-      ring_(2 * largest.records) {
-  frame_.data = data_.get();
+      ring_(TrackerFrame::TableSize(largest)) {
+  frame_.data = frame_.model = data_.get();
 }
 
-// Calls copy(in the lane, in the policy) for the records by age, then for the elements up to `end`.
+void PolicyLanes::ShareWith(PolicyLanes& other) {
+  if (other.common_ == nullptr) {
+    other.common_ = std::make_shared<CommonModel>(CommonModel{AllocateAligned(capacity_)});
+  }
+  common_ = other.common_;
+}
+
+// Calls copy(in the lane, in the policy) for the rings by age, then for the elements up to `end`.
 template <typename Copy>
 void PolicyLanes::PairUp(int lane, const TrackerFrame& alone, int end, Copy&& copy) const {
   const TrackerLayout& l = frame_.layout;
-  for (int age = 0; age < l.records; ++age) {
-    double* const in_lane = frame_.ring[frame_.newest + age] + lane;
-    double* const own = alone.ring[alone.newest + age];
-    for (int i = 0; i < l.record_size; ++i) copy(in_lane[i * kTrackerLanes], own[i]);
+  const auto pair_up = [&](double* in_lane, double* own, int size) {
+    for (int i = 0; i < size; ++i) copy(in_lane[i * kTrackerLanes + lane], own[i]);
+  };
+  for (int age = 0; age < l.z_count; ++age) pair_up(frame_.z[age], alone.z[age], l.z_stride);
+  for (int age = 0; age < l.record_count; ++age) {
+    pair_up(frame_.records[age], alone.records[age], l.record_size);
   }
-  for (int i = l.policy; i < end; ++i) copy(frame_.data[i * kTrackerLanes + lane], alone.data[i]);
+  pair_up(frame_.data + l.policy * kTrackerLanes, alone.data + l.policy, end - l.policy);
 }
 
 void PolicyLanes::CopyIn(int lane, const TrackerFrame& alone, int end) {
@@ -40,14 +50,38 @@ bool PolicyLanes::Add(int lane, const MemoryPolicy& policy, bool first) {
   if (alone.layout != frame_.layout || alone.adaptive != frame_.adaptive ||
       alone.truncated != frame_.truncated) {
     if (!first) return false;
+    Vacate();
     frame_ = alone;
     frame_.data = data_.get();
-    LinkRing(frame_, ring_.data(), kTrackerLanes);
+    frame_.Link(ring_.data(), kTrackerLanes);
     std::fill_n(frame_.data, frame_.layout.size * kTrackerLanes, 0.0);
     kernel_ = KernelForLanes(frame_.layout);
   }
-  CopyIn(lane, alone, frame_.layout.size);
+  CopyIn(lane, alone, frame_.layout.scratch);
+  if (common_ != nullptr) ReadCommonModelIfSame();
   return true;
+}
+
+void PolicyLanes::Vacate() {
+  if (frame_.model != frame_.data) --common_->readers;
+  frame_.model = frame_.data;
+}
+
+// A common model that nobody reads gives way to this one.
+void PolicyLanes::ReadCommonModelIfSame() {
+  Vacate();
+  const TrackerLayout& l = frame_.layout;
+  const double* const own = frame_.data + l.model * kTrackerLanes;
+  double* const common = common_->data.get() + l.model * kTrackerLanes;
+  const size_t bytes = sizeof(double) * kTrackerLanes * (l.scratch - l.model);
+  if (common_->readers == 0) {
+    common_->layout = l;
+    std::memcpy(common, own, bytes);
+  } else if (common_->layout != l || std::memcmp(common, own, bytes) != 0) {
+    return;
+  }
+  ++common_->readers;
+  frame_.model = common_->data.get();
 }
 
 void PolicyLanes::Project(int lane, MemoryPolicy& policy) {

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "core/control/tracker/kernel.h"
@@ -16,34 +17,47 @@ class PolicyLanes {
   // No policy that is added has a larger layout.
   explicit PolicyLanes(const TrackerLayout& largest);
 
+  // Wherever these lanes and those of `other` hold the same models, they will read one copy, which
+  // stays in the cache. Call it before Add.
+  void ShareWith(PolicyLanes& other);
+
   // Copies a started policy into `lane`, unless it is still near a break, or it is not
   // plain(), or it differs in layout or options from the others. With `first` there are no
   // others.
   bool Add(int lane, const MemoryPolicy& policy, bool first);
+  // Says that no lane is in use.
+  void Vacate();
   // Copies what the lane has learned back to the policy that it came from.
   void CopyOut(int lane, MemoryPolicy& policy) const;
   // Has that policy project the lane.
   void Project(int lane, MemoryPolicy& policy);
 
-  void Act(const double* y, const double* r, const double* previous_u, double* u) {
-    Advance(frame_, true);
-    kernel_.act(frame_, y, r, previous_u, u);
+  // Acts and learns. Returns a bit for each lane that needs Project.
+  uint32_t Step(const double* y, const double* r, const double* previous_u, double* u) {
+    frame_.Advance(true);
+    return kernel_(frame_, y, r, previous_u, u);
   }
-  // Returns a bit for each lane that needs Project.
-  uint32_t Learn() { return kernel_.learn(frame_); }
 
   size_t Bytes() const { return capacity_ * sizeof(double); }
 
  private:
+  struct CommonModel {
+    AlignedDoubles data;  // like data_
+    TrackerLayout layout;
+    int readers = 0;
+  };
+
   template <typename Copy>
   void PairUp(int lane, const TrackerFrame& alone, int end, Copy&& copy) const;
   void CopyIn(int lane, const TrackerFrame& alone, int end);
+  void ReadCommonModelIfSame();
 
+  LanesKernel kernel_ = nullptr;
+  TrackerFrame frame_;
   size_t capacity_;
   AlignedDoubles data_;
   std::vector<double*> ring_;
-  TrackerFrame frame_;
-  TrackerKernel kernel_;
+  std::shared_ptr<CommonModel> common_;
 };
 
 }  // namespace loopwise
