@@ -196,6 +196,19 @@ TEST(AutoFreeze, StopsLearningAndProbingButStillRejectsALoad) {
   EXPECT_EQ(rig.loop->Describe().matrices["law_D"], before.matrices.at("law_D"));
 }
 
+TEST(AutoFreeze, KeepsItsModelThroughAFallAndAReset) {
+  Rig rig{.noise = 0.005};
+  rig.Start(Limited(-5, 5));
+  rig.Steps(300, 1);
+  ASSERT_TRUE(rig.loop->Update({.frozen = true}).ok());
+  rig.bias = 5;  // ten times what the input can hold
+  EXPECT_TRUE(rig.Steps(60, 1).flags & kClipped);
+  rig.bias = rig.x = 0;
+  rig.reset = true;
+  EXPECT_LT(rig.After(200, 100, 1).rms_error, 0.05);
+  EXPECT_EQ(rig.verdict.phase, Phase::kFrozen);
+}
+
 TEST(AutoFreeze, FallsBackIfThereIsNoModelYet) {
   Rig rig;
   rig.Start(Limited(-5, 5));

@@ -131,7 +131,7 @@ class Auto final : public Controller {
       // A plant that was reset has forgotten the last action.
       if (!observation.applied_known) std::fill_n(u, sizes_.inputs, 0.0);
       if (fall_watch_.down()) supervisor_.Resume();
-      if (fall_watch_.Restart()) {
+      if (fall_watch_.Restart() && !mode_.frozen) {
         supervisor_.Resume();
         learner_.Forget();
         explorer_.Start(u);
