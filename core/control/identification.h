@@ -66,11 +66,10 @@ class Identification {
   // probe bears out and the gain stabilises. Otherwise another round follows, and verdicts say why.
   bool Learn();
 
-  // The latest model, and the share of each state's change that it predicts.
+  // The latest model.
   const Matrix& A() const { return A_; }
   const Matrix& B() const { return B_; }
   const Vector& offset() const { return offset_; }
-  const Vector& fit() const { return fit_; }
   const Matrix& gain() const { return K_; }
   const Vector& origin() const { return origin_; }
 
@@ -113,7 +112,8 @@ class Identification {
   Matrix moments_;  // Σ sample·[x; v; x′; 1]ᵀ
 
   Matrix A_, B_;
-  Vector offset_, fit_;
+  Vector offset_;
+  Vector fit_;  // the share of each state's change that the model predicts
 
   Matrix normal_, solution_, product_, square_, spare_;  // workspace
   Vector scale_, deviation_;

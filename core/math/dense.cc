@@ -142,24 +142,6 @@ std::optional<Matrix> Cholesky(const Matrix& A) {
   return L;
 }
 
-std::optional<Matrix> SolvePositive(const Matrix& A, const Matrix& B) {
-  const std::optional<Matrix> factor = Cholesky(A);
-  if (!factor) return std::nullopt;
-  const Matrix& L = *factor;
-  const Eigen::Index n = A.rows();
-  RowMajorMatrix X = B;
-  for (Eigen::Index k = 0; k < n; ++k) {
-    X.row(k) /= L(k, k);
-    for (Eigen::Index i = k + 1; i < n; ++i) X.row(i) -= L(i, k) * X.row(k);
-  }
-  for (Eigen::Index k = n - 1; k >= 0; --k) {
-    for (Eigen::Index i = k + 1; i < n; ++i) X.row(k) -= L(i, k) * X.row(i);
-    X.row(k) /= L(k, k);
-  }
-  if (!X.allFinite()) return std::nullopt;
-  return Matrix(X);
-}
-
 Matrix Exponential(const Matrix& A) {
   // With ‖A / 2ˢ‖₁ ≤ 1/2, the series is exact to rounding after this many terms.
   constexpr int kTerms = 16;

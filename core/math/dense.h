@@ -31,8 +31,6 @@ Matrix Symmetrized(const Matrix& M);
 std::optional<Matrix> Solve(const Matrix& A, const Matrix& B);
 // The lower triangular L with LLᵀ = A. Nothing unless A is positive definite.
 std::optional<Matrix> Cholesky(const Matrix& A);
-// X with AX = B, by Cholesky. Nothing unless A is positive definite and X is finite.
-std::optional<Matrix> SolvePositive(const Matrix& A, const Matrix& B);
 
 struct LeastSquaresSolution {
   Matrix X;

@@ -37,7 +37,7 @@ struct Candidate {
   Matrix X, K;
   Matrix closed;        // A − BK
   Matrix defect;        // the equation's right side, less X
-  double residual = 0;  // as RiccatiSolution has it
+  double residual = 0;  // ‖defect‖ over max(1, ‖X‖), in the Frobenius norm
   double error = 0;     // the largest entry of `defect`, over the size of the terms that make it up
   int squarings = 0;    // after which `closed` is a contraction
 };
@@ -300,7 +300,7 @@ Equation Pose(const Matrix& A, const Matrix& B, const Matrix& Q, const Matrix& R
 }
 
 RiccatiSolution Release(Candidate& candidate) {
-  return {std::move(candidate.X), std::move(candidate.K), candidate.residual};
+  return {std::move(candidate.X), std::move(candidate.K)};
 }
 
 }  // namespace

@@ -18,9 +18,8 @@
 namespace loopwise {
 
 struct RiccatiSolution {
-  Matrix X;             // n × n
-  Matrix K;             // m × n
-  double residual = 0;  // of the equation, in the Frobenius norm, over max(1, ‖X‖)
+  Matrix X;  // n × n
+  Matrix K;  // m × n
 };
 
 // A and Q are n × n, B is n × m, R is m × m, and N is n × m or empty. Q and R are symmetric, and

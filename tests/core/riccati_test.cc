@@ -66,7 +66,8 @@ TEST(Dense, SolvesSystemsOfEverySizeAroundTheBlock) {
     const Matrix X = NormalMatrix(random, n, n % 5);
     EXPECT_LT(Distance(Solve(A, Product(A, X)).value(), X), 1e-9) << n;
     const Matrix P = Product(A.transpose(), A) + Eye(n);
-    EXPECT_LT(Distance(SolvePositive(P, Product(P, X)).value(), X), 1e-11) << n;
+    const Matrix L = Cholesky(P).value();
+    EXPECT_LT(Distance(Product(L, L.transpose()), P), 1e-11) << n;
   }
 }
 
