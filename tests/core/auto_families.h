@@ -70,7 +70,7 @@ inline Scenario FullState(Random& random, int n, int m) {
   A = (A - 0.7 * A.transpose()).eval();
   A.diagonal().array() -= Between(random, 0, 0.05);
   const Matrix B = Signal(n, m, [&](int, int) { return 0.1 * Gaussian(random); });
-  const auto [Ad, Bd] = Hold(A, B, 1);
+  const auto [Ad, Bd] = sim::Discretize({A, B}, 1);
   const Matrix I = Matrix::Identity(n, n);
   Scenario scenario{Linear(Ad, Bd, I),
                     Vector::Zero(n),

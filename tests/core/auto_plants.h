@@ -119,7 +119,8 @@ inline Scenario DistillationColumn() {
 }
 
 inline Scenario Room() {
-  const auto [A, B] = Hold(Rows(2, {-1.2, 1, 0.1, -0.12}), Rows(2, {2, 0.2, 0, 0.02}), 0.25);
+  const auto [A, B] =
+      sim::Discretize({Rows(2, {-1.2, 1, 0.1, -0.12}), Rows(2, {2, 0.2, 0, 0.02})}, 0.25);
   const auto weather = [](Random& random, int steps) {
     return Signal(1, steps, [&](int, int k) {
       const double day = 2 * std::numbers::pi * k / 96;

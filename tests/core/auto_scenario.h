@@ -14,6 +14,7 @@
 #include "core/control/loop.h"
 #include "core/math/dense.h"
 #include "core/math/random.h"
+#include "core/sim/plant.h"
 
 namespace loopwise::trial {
 
@@ -60,18 +61,9 @@ inline Dynamics Linear(const Matrix& A, const Matrix& B, const Matrix& E) {
   };
 }
 
-// The zero-order hold of ẋ = Ax + Bu.
-inline std::pair<Matrix, Matrix> Hold(const Matrix& A, const Matrix& B, double period) {
-  const auto n = A.rows();
-  Matrix joint = Matrix::Zero(n + B.cols(), n + B.cols());
-  joint.topRows(n) << period * A, period * B;
-  joint = Exponential(joint);
-  return {joint.topLeftCorner(n, n), joint.topRightCorner(n, B.cols())};
-}
-
-// Likewise, with the load added to the input.
+// The zero-order hold of ẋ = Ax + Bu, with the load added to the input.
 inline Dynamics Sampled(const Matrix& A, const Matrix& B, double period) {
-  const auto [Ad, Bd] = Hold(A, B, period);
+  const auto [Ad, Bd] = sim::Discretize({A, B}, period);
   return Linear(Ad, Bd, Bd);
 }
 
