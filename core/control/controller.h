@@ -1,7 +1,8 @@
 // The interface of a control law. Nothing calls one but the guard (loop.h).
 //
 // A step has two parts: Act, which the plant waits for, and Learn, which may run while the plant
-// moves. Neither allocates. Actions depend on the settings, the seed and the inputs, never on time.
+// moves. Neither allocates, but for the one design in lqr.h. Actions depend on the settings, the
+// seed and the inputs, never on time.
 #pragma once
 
 #include <cstddef>
@@ -34,7 +35,7 @@ enum Flag : uint32_t {        // NOLINT(performance-enum-size)
   kFallback = 1U << 4,        // the action is the fallback, or on its way there under du_max
   kBadReading = 1U << 5,      // y was not used: not finite, absurd, an outlier or stuck
   kOutlier = 1U << 6,         // with kBadReading: a jump that the plant's past does not explain
-  kStuck = 1U << 7,           // with kBadReading: the sensor has stopped moving
+  kStuck = 1U << 7,           // the sensor has stopped moving; alone while control is retried
   kOutOfBounds = 1U << 8,     // y has left y_min…y_max, and the user has not resumed
   kBadReference = 1U << 9,    // r was not usable, so the last good one stands
   kCannotControl = 1U << 10,  // the controller has no law that it can trust

@@ -8,10 +8,9 @@
 //                vertical speeds (ft/s), the pitch rate (0.01 rad/s) and the pitch (0.01 rad); the
 //                inputs are the elevator and the throttle.
 //   quadrotor    12 states, 4 inputs, 0.02 s steps: a rigid body at hover, with the mass and
-//   inertia
-//                of the Crazyflie 2 in gym-pybullet-drones (cf2x.urdf). The states are the position
-//                (m), the roll, pitch and yaw (rad), and their rates; the inputs are the thrust
-//                beyond the weight (N) and three torques (mN·m).
+//                inertia of the Crazyflie 2 in gym-pybullet-drones (cf2x.urdf). The states are the
+//                position (m), the roll, pitch and yaw (rad), and their rates; the inputs are the
+//                thrust beyond the weight (N) and three torques (mN·m).
 //   mass_spring  6 states, 2 inputs, 0.2 s steps: three masses between two walls, pushed at both
 //                ends, as in the Spcies toolbox (example_OscMass.m). The states are the positions,
 //                then the speeds.

@@ -19,7 +19,7 @@ class Forecast {
   // Fits the autoregressions to what Observe took.
   void Learn();
   // Writes the reference's next steps Δr, a row per step: those of `preview`, then the forecast.
-  // Returns how many of the `most` rows it wrote; the others are zero.
+  // Returns how many of the `most` rows it wrote; the others are to be taken as zero.
   int Changes(Values preview, int most, double* changes) const;
 
   void Archive(StateArchive& archive);

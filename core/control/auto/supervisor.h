@@ -58,7 +58,7 @@ class Supervisor {
   Buffer last_, recent_, usual_, baseline_, excused_;
   double unrest_ = 0;  // the recent size of the moves
   double blame_ = 0;
-  int slipping_ = 0;  // the steps in a row on which the error has grown
+  int slipping_ = 0;  // up by one on each step that the error grows, and else down by two
   int pause_ = 0;
   int failures_ = 0;
   int calm_ = 0;  // the steps since the last withdrawal
