@@ -3,6 +3,7 @@
 #include <grpcpp/create_channel.h>
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/security/credentials.h>
+#include <openssl/bio.h>
 
 #include <chrono>
 
@@ -18,11 +19,23 @@ std::shared_ptr<grpc::ChannelCredentials> TrustAnyone() {
   return grpc::experimental::TlsCredentials(options);
 }
 
+bool TakesConnections(const Address& address) {
+  if (!address.socket_path.empty()) return !address.CheckSocketIsFree().ok();
+  BIO* link = BIO_new_connect(address.ToString().c_str());
+  const bool connected = link != nullptr && BIO_do_connect(link) == 1;
+  BIO_free(link);
+  return connected;
+}
+
 }  // namespace
 
 absl::Status CheckHealth(const Address& listen, const SecurityOptions& security) {
-  const bool tls = security.secure || !listen.IsLocal() || !security.tls_cert.empty() ||
-                   !security.tls_client_ca.empty();
+  // No call gets through without a client certificate, and the server's flags name none.
+  if (!security.tls_client_ca.empty()) {
+    if (TakesConnections(listen.Dialable())) return absl::OkStatus();
+    return absl::UnavailableError("nothing listens on " + listen.ToString());
+  }
+  const bool tls = security.secure || !listen.IsLocal() || !security.tls_cert.empty();
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   grpc::GenericStub stub(grpc::CreateCustomChannel(

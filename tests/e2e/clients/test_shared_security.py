@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from drivers import Code
-from rig import Server
+from rig import SERVER, Server
 from shared_loop import Loop, learner, refusal
 
 
@@ -82,6 +82,16 @@ def test_a_token_from_the_environment_serves_on_loopback(
 
 def test_mutual_tls(connect_with, mutual, unary):
     assert Loop(connect_with(mutual)).run(20).outcomes == Loop(unary).run(20).outcomes
+
+
+@pytest.mark.parametrize("kind", ["port", "socket"])
+def test_the_health_check_works_under_mutual_tls(start_server, pki, tmp_path, kind):
+    flag = f"--tls_client_ca={pki / 'authority.pem'}"
+    server = start_server(flag, listen="127.0.0.1:0" if kind == "port" else f"unix:{tmp_path}/s")
+    check = [SERVER, "--check_health", f"--listen={server.address}", flag]
+    assert subprocess.run(check, timeout=60).returncode == 0
+    server.kill()
+    assert subprocess.run(check, timeout=60).returncode == 1
 
 
 @pytest.mark.parametrize("fault", ["no certificate", "another authority", "another name"])
