@@ -8,6 +8,7 @@
 
 #include "core/math/random.h"
 #include "server/jobs/assignment.h"
+#include "server/jobs/contender.h"
 #include "server/jobs/ledger.h"
 #include "server/jobs/limits.h"
 #include "server/log.h"
@@ -127,6 +128,15 @@ TEST(Plan, NumbersRunsWithTheControllerFastestAndSkipsWhatIsFilteredOut) {
   EXPECT_EQ(plan.CellOf(6).disturbance, 1);
   EXPECT_EQ(plan.CellOf(6).warmup, 100);
   EXPECT_EQ(plan.CellOf(6).Run(2, 1), 11);
+}
+
+TEST(Contender, ProbesEachInputWithinItsOwnRange) {
+  const Plan plan = PlanOf(R"(
+    plants { random { states: 2 } limits { u_min: [-1, -inf] u_max: [1, inf] } }
+  )");
+  const Cell& cell = plan.cells.back();
+  const auto config = Configure(plan.spec, cell, 0, *ReadPlantAndCosts(plan.spec, cell.plant, 0));
+  EXPECT_THAT(config->probe(), ElementsAre(0.1, 1.0));
 }
 
 TEST(Assignment, GivesTheSameBytesForAnyShareResumptionAndNumberOfWorkers) {
