@@ -52,6 +52,7 @@ TEST(Connection, NamesTheSettingAtFault) {
   EXPECT_THAT(Complaint({.address = "unix:/s", .client_key = "k"}), HasSubstr("both"));
   EXPECT_THAT(Complaint({.address = "unix:/s", .client_certificate = "c", .client_key = "k"}),
               HasSubstr("ca_certificate"));
+  EXPECT_THAT(Complaint({.address = "unix:/s", .ca_certificate = "ca.pem"}), HasSubstr("PEM"));
   EXPECT_THAT(Complaint({.address = "unix:/s", .timeout = 0s}), HasSubstr("timeout"));
 }
 

@@ -10,6 +10,7 @@
 #include <fstream>
 #include <map>
 #include <sstream>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -82,6 +83,14 @@ absl::Status Connection::Check() const {
   }
   if (!client_key.empty() && !UsesTls()) {
     return absl::InvalidArgumentError("client_certificate: needs ca_certificate or tls");
+  }
+  // Given a file's name instead, gRPC would report only that it cannot connect.
+  for (const auto& [name, text] : {std::pair("ca_certificate", &ca_certificate),
+                                   std::pair("client_certificate", &client_certificate),
+                                   std::pair("client_key", &client_key)}) {
+    if (!text->empty() && text->find("-----BEGIN ") == std::string::npos) {
+      return absl::InvalidArgumentError(absl::StrCat(name, ": must be the PEM text itself"));
+    }
   }
   if (!token.empty() && !UsesTls() && !IsLocal() && !allow_clear_text_token) {
     return absl::InvalidArgumentError(
