@@ -64,6 +64,7 @@ absl::Status LockDataFolder(const std::string& path) {
   // A server that was just killed may still be letting go.
   for (int tries = 0; tries < 50; ++tries) {
     if (flock(lock, LOCK_EX | LOCK_NB) == 0) return absl::OkStatus();
+    if (errno != EWOULDBLOCK) return absl::ErrnoToStatus(errno, "--data_dir: cannot lock " + path);
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
   return absl::AlreadyExistsError("--data_dir: " + path + " is in use by another server");
