@@ -56,19 +56,19 @@ absl::Status Run(int argc, char** argv) {
   Counters counters;
   LOOPWISE_ASSIGN_OR_RETURN(const auto registry, Registry::Start(options.sessions, counters));
   const Upkeep upkeep(*registry, options.upkeep);
-  LOOPWISE_ASSIGN_OR_RETURN(const auto jobs, JobService::Start(options.jobs));
+  JobService jobs(options.jobs);
   std::unique_ptr<MetricsPage> metrics;
   if (options.metrics) {
     LOOPWISE_ASSIGN_OR_RETURN(metrics,
-                              MetricsPage::Start(*options.metrics, counters, *registry, *jobs));
+                              MetricsPage::Start(*options.metrics, counters, *registry, jobs));
     Log(LogLevel::kInfo, "metrics are at http://", metrics->address().ToString(), "/metrics");
   }
 
-  options.network.cores_are_busy = [&] { return jobs->counts().running > 0; };
+  options.network.cores_are_busy = [&] { return jobs.counts().running > 0; };
   Router router;
   RegisterSessions(router, *registry);
   RegisterHealthAndReflection(router);
-  jobs->Register(router);
+  jobs.Register(router);
   LOOPWISE_ASSIGN_OR_RETURN(const auto network,
                             Network::Start(options.network, router, *registry, counters));
   LOOPWISE_RETURN_IF_ERROR(Announce(options, network->address()));

@@ -31,11 +31,11 @@ v1::Build ThisBuild() {
 
 class JobService::Handlers {
  public:
-  Handlers(Options options, int workers) : ledger_(std::move(options), ThisBuild()) {
+  explicit Handlers(const Options& options) : ledger_(options, ThisBuild()) {
     if (const absl::Status loaded = ledger_.Load(); !loaded.ok()) {
       Log(LogLevel::kError, "jobs cannot be read: ", loaded.message());
     }
-    dispatcher_.emplace(ledger_, workers);
+    dispatcher_.emplace(ledger_, options.workers);
   }
 
   Counts counts() const { return ledger_.counts(); }
@@ -137,15 +137,8 @@ class JobService::Handlers {
   jobs::Replayer replayer_;
 };
 
-JobService::JobService(std::unique_ptr<Handlers> handlers) : handlers_(std::move(handlers)) {}
+JobService::JobService(const Options& options) : handlers_(std::make_unique<Handlers>(options)) {}
 JobService::~JobService() = default;
-
-absl::StatusOr<std::unique_ptr<JobService>> JobService::Start(Options options) {
-  if (options.directory.empty()) return Invalid("directory: jobs need one");
-  const int workers = options.workers;
-  return std::unique_ptr<JobService>(
-      new JobService(std::make_unique<Handlers>(std::move(options), workers)));
-}
 
 JobService::Counts JobService::counts() const { return handlers_->counts(); }
 

@@ -9,8 +9,6 @@
 #include <memory>
 #include <string>
 
-#include "absl/status/statusor.h"
-
 namespace loopwise {
 
 class Router;
@@ -31,7 +29,7 @@ class JobService {
   };
 
   // Goes on with any unfinished jobs. A store that cannot be read fails only the calls about jobs.
-  static absl::StatusOr<std::unique_ptr<JobService>> Start(Options options);
+  explicit JobService(const Options& options);
   // Stops the workers. Unfinished jobs go on at the next start.
   ~JobService();
 
@@ -41,7 +39,6 @@ class JobService {
 
  private:
   class Handlers;
-  explicit JobService(std::unique_ptr<Handlers> handlers);
 
   std::unique_ptr<Handlers> handlers_;
 };
