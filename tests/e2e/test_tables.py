@@ -77,6 +77,11 @@ def test_a_log_keeps_its_timestamps_and_its_gaps(tmp_path):
     np.testing.assert_array_equal(frame["°C"], [20.5, np.nan])
 
 
+def test_a_column_of_words_may_start_late(tmp_path):
+    frame = read_table(save(tmp_path, "y,u,flags\n" + "1,2,\n" * 1000 + "1,2,clipped\n"))
+    assert frame["flags"].iloc[-1] == "clipped"
+
+
 @settings(max_examples=40, derandomize=True, deadline=None, database=None)
 @given(
     arrays(

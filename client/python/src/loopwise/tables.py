@@ -7,6 +7,7 @@ semicolons, tabs, bars or spaces separate its cells. Where a number has two read
 from __future__ import annotations
 
 import csv
+import itertools
 import math
 import os
 import re
@@ -176,7 +177,8 @@ class _Table:
 
     def is_numeric(self, column: int) -> bool:
         """Whether most cells are numbers. Dates such as 01.02.2024 are not."""
-        cells = [cell for cell in self.texts(column)[:1000] if cell.lower() not in _MISSING]
+        filled = (cell for cell in self.texts(column) if cell.lower() not in _MISSING)
+        cells = list(itertools.islice(filled, 1000))
         numbers = sum(any(_parse(cell, point) is not None for point in ".,") for cell in cells)
         return 2 * numbers >= len(cells)
 
