@@ -101,3 +101,9 @@ def test_text_is_never_written_as_a_formula_or_a_control_code():
     write_csv(pd.DataFrame({"=name": ["=1+1", "@x", "a-b", None], "n": [-1, 2, 3, 4]}), file)
     assert file.getvalue() == "'=name,n\n'=1+1,-1\n'@x,2\na-b,3\n,4\n"
     assert printable("é\x1b[2J\n") == "é\\x1b[2J\\n"
+
+
+def test_columns_that_share_a_name_are_all_written():
+    file = io.StringIO()
+    write_csv(pd.DataFrame([[0.5, "holding"]], columns=["phase", "phase"]), file)
+    assert file.getvalue() == "phase,phase\n0.5,holding\n"

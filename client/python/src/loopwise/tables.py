@@ -86,11 +86,12 @@ def write_csv(
     """Writes `frame` without its index. Text that looks like a formula gets a leading `'`."""
     import pandas as pd
 
-    frame = frame.copy(deep=False)
-    for name in frame.select_dtypes(include=["object", "string", "category"]):
-        codes, labels = pd.factorize(frame[name])
-        frame[name] = np.array([*map(_as_text, labels), ""], dtype=object)[codes]
     names = [str(_as_text(name)) for name in frame.columns]
+    frame = frame.copy(deep=False)
+    frame.columns = pd.RangeIndex(len(names))  # names may repeat
+    for column in frame.select_dtypes(include=["object", "string", "category"]):
+        codes, labels = pd.factorize(frame[column])
+        frame[column] = np.array([*map(_as_text, labels), ""], dtype=object)[codes]
     frame.to_csv(path, index=False, header=names if header else False, lineterminator="\n")
 
 
