@@ -177,6 +177,13 @@ def test_controllers_may_be_the_python_objects():
     assert load_spec({"controllers": objects}) == load_spec({"controllers": written})
 
 
+def test_a_spec_takes_every_option_of_identification():
+    tracker = loopwise.Tracker(
+        identification_steps=9, horizon=100, lags=2, identification_as_published=True
+    )
+    assert load_spec({"controllers": [tracker]}).controllers[0].controller == tracker.to_proto(1, 1)
+
+
 def test_plants_may_be_python_control_systems():
     discrete = control.ss([[1, 1], [0, 1]], [[0], [1]], [[1, 0]], 0, dt=0.1)
     lag = control.tf(1, [1, 2])

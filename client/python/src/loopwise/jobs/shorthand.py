@@ -37,7 +37,12 @@ _MAIN_FIELD = {
 }
 
 # The Python controllers' options that are fields of Identification.
-_IDENTIFICATION = {"identification_steps": "steps", "horizon": "horizon", "lags": "lags"}
+_IDENTIFICATION = {
+    "identification_steps": "steps",
+    "horizon": "horizon",
+    "lags": "lags",
+    "identification_as_published": "as_published",
+}
 
 _COLUMN_FIELDS = {"b", "levels", "log_u", "log_y", "values"}
 
