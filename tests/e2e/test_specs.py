@@ -6,6 +6,7 @@ import re
 import control
 import loopwise
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 from google.protobuf.json_format import MessageToDict
@@ -182,6 +183,12 @@ def test_a_spec_takes_every_option_of_identification():
         identification_steps=9, horizon=100, lags=2, identification_as_published=True
     )
     assert load_spec({"controllers": [tracker]}).controllers[0].controller == tracker.to_proto(1, 1)
+
+
+def test_a_log_in_a_spec_may_have_several_channels():
+    log = pd.DataFrame([[1, 2, 3], [4, 5, 6]], columns=["y[0]", "y[1]", "u"])
+    for auto in (loopwise.Auto(log=log), loopwise.Auto(log=log, log_y=log.columns[:2], log_u="u")):
+        assert load_spec({"controllers": [auto]}).controllers[0].controller == auto.to_proto(2, 1)
 
 
 def test_plants_may_be_python_control_systems():

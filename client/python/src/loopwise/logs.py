@@ -21,13 +21,28 @@ def read(
 ) -> tuple[Array, Array] | None:
     """The readings, and the input applied after each. A row with a NaN marks a gap."""
     if log is not None:
-        return _from_frame(_load(log), log_y, log_u, outputs, inputs)
+        return read_columns(log, log_y, log_u, outputs, inputs)
     if log_y is None and log_u is None:
         return None
     if log_y is None or log_u is None:
         raise InvalidArgument("log_y and log_u go together; one is missing")
     y = values.table("log_y", log_y, None, outputs)
     return y, values.table("log_u", log_u, len(y), inputs)
+
+
+def read_columns(
+    log: Log, log_y: Any, log_u: Any, outputs: int | None = None, inputs: int | None = None
+) -> tuple[Array, Array]:
+    """As `read`, from the named columns or else a history's. A size of None may be anything."""
+    frame = _load(log)
+    if "member" in frame and frame["member"].nunique() > 1:
+        raise InvalidArgument("log holds several members of a fleet; give one member's history")
+    y = _columns(frame, "log_y", _names(frame, "y", log_y, outputs))
+    u = _columns(frame, "log_u", _names(frame, "u", log_u, inputs))
+    applied_names = column_names("applied", u.shape[1])
+    if log_u is None and {*applied_names, "step", "new_episode", "flags"} <= set(frame.columns):
+        return _from_history(frame, y, u, _columns(frame, "log", applied_names))
+    return y, u
 
 
 def _load(log: Log) -> "pd.DataFrame":
@@ -47,34 +62,31 @@ def _load(log: Log) -> "pd.DataFrame":
     return log
 
 
-def _from_frame(
-    frame: "pd.DataFrame", log_y: Any, log_u: Any, outputs: int, inputs: int
-) -> tuple[Array, Array]:
-    if "member" in frame and frame["member"].nunique() > 1:
-        raise InvalidArgument("log holds several members of a fleet; give one member's history")
-    y = _columns(frame, "log_y", column_names("y", outputs) if log_y is None else log_y, outputs)
-    u = _columns(frame, "log_u", column_names("u", inputs) if log_u is None else log_u, inputs)
-    applied_names = column_names("applied", inputs)
-    if log_u is None and {*applied_names, "step", "new_episode", "flags"} <= set(frame.columns):
-        return _from_history(frame, y, u, _columns(frame, "log", applied_names, inputs))
-    return y, u
-
-
 def _from_history(frame: "pd.DataFrame", y: Array, u: Array, applied: Array) -> tuple[Array, Array]:
     """A history also says what was really applied, which readings were bad, and where it breaks."""
     u[:-1] = np.where(np.isnan(applied[1:]), u[:-1], applied[1:])
     y[["bad_reading" in str(flags) for flags in frame["flags"]]] = np.nan
-    marks = _columns(frame, "log", ["step", "new_episode"], 2)
+    marks = _columns(frame, "log", ["step", "new_episode"])
     breaks = 1 + np.flatnonzero((np.diff(marks[:, 0]) != 1) | (marks[1:, 1] != 0))
     return np.insert(y, breaks, np.nan, axis=0), np.insert(u, breaks, np.nan, axis=0)
 
 
-def _columns(frame: "pd.DataFrame", option: str, names: Any, size: int) -> Array:
+def _names(frame: "pd.DataFrame", signal: str, given: Any, size: int | None) -> list[Any]:
+    """The columns that hold the signal y or u."""
+    if given is None:
+        channels = sum(str(name).startswith(f"{signal}[") for name in frame.columns)
+        return column_names(signal, size or channels or 1)
+    names = [given] if np.ndim(given) == 0 else list(given)
+    if not names or size not in (None, len(names)):
+        raise InvalidArgument(
+            f"with log, log_{signal} must name {size or '1 or more'} column(s), not {len(names)}"
+        )
+    return names
+
+
+def _columns(frame: "pd.DataFrame", option: str, names: list[Any]) -> Array:
     import pandas as pd
 
-    names = [names] if np.ndim(names) == 0 else list(names)
-    if len(names) != size:
-        raise InvalidArgument(f"with log, {option} must name {size} column(s), not {len(names)}")
     present = list(frame.columns)
     columns = []
     for name in names:

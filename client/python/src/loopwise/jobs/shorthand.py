@@ -104,9 +104,8 @@ def _object(kind: str, controller: Controller, where: str) -> Mapping[str, Any]:
 def _with_log(options: Mapping[Any, Any], where: str, folder: Path) -> Mapping[Any, Any]:
     """With `log`, `log_y` and `log_u` name its columns."""
     log = folder / options["log"] if isinstance(options["log"], str) else options["log"]
-    y, u = options.get("log_y"), options.get("log_u")
     try:
-        readings, inputs = logs.read(log, y, u, np.size(y or 0), np.size(u or 0)) or ((), ())
+        readings, inputs = logs.read_columns(log, options.get("log_y"), options.get("log_u"))
     except (InvalidArgument, OSError) as error:
         raise InvalidArgument(f"{where}.log: {error}") from None
     rest = {key: value for key, value in options.items() if key != "log"}
