@@ -59,7 +59,7 @@ def test_a_run_redone_through_a_live_session_takes_the_same_actions(client, numb
     np.testing.assert_array_equal(actions, steps.u)
 
 
-def test_a_submission_counts_once_when_its_reply_is_lost(start_server, proxy):
+def test_a_submission_or_a_deletion_counts_once_when_its_reply_is_lost(start_server, proxy):
     link = proxy(start_server().address)
     with loopwise.connect(link.address, timeout=30) as client:
         assert client.jobs() == []
@@ -68,6 +68,9 @@ def test_a_submission_counts_once_when_its_reply_is_lost(start_server, proxy):
         assert lost.is_set()
         assert client.submit(SMALL, request_id="first").id == job.id
         assert [each.id for each in client.jobs()] == [job.id]
+        lost = link.lose_reply()
+        job.delete()
+        assert lost.is_set() and client.jobs() == []
 
 
 def test_a_bad_spec_is_refused_at_submission(client):

@@ -16,7 +16,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from loopwise.errors import FailedPrecondition, Timeout, Unavailable
+from loopwise.errors import FailedPrecondition, NotFound, Timeout, Unavailable
 from loopwise.jobs import scalars
 from loopwise.jobs.progress import progress_bar
 from loopwise.jobs.runs import to_frame
@@ -123,9 +123,11 @@ class Job:
         return self
 
     def delete(self) -> None:
-        """Stops the job, and deletes it with its results."""
+        """Stops the job, and deletes it with its results, if they are still there."""
         request = pb.DeleteJobRequest(job=self.id)
-        self._rpc.unary("JobService/DeleteJob", request, pb.DeleteJobResponse)
+        # A retry finds nothing when the first try worked.
+        with contextlib.suppress(NotFound):
+            self._rpc.unary("JobService/DeleteJob", request, pb.DeleteJobResponse)
 
     def results(self, *, wait: bool = True) -> pd.DataFrame:
         """A row per run, as in runs.csv. Without `wait`, the runs that have finished so far."""
