@@ -37,6 +37,13 @@ def test_it_keeps_its_data_only_in_a_data_dir(tmp_path):
         assert client.attach("kiln").info().next_step == 1
 
 
+def test_a_refused_connect_frees_the_data_dir_while_its_traceback_lives(tmp_path):
+    with pytest.raises(loopwise.InvalidArgument) as refusal:
+        loopwise.connect(data_dir=tmp_path, timeout=0)
+    loopwise.connect(data_dir=tmp_path).close()
+    assert "timeout" in str(refusal.value)
+
+
 def test_it_never_outlives_a_killed_parent():
     code = "import loopwise; c = loopwise.connect(); print(c.rpc.server.process.pid); input()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

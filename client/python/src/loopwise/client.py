@@ -48,17 +48,22 @@ def connect(
     call_timeout: Seconds that any other call waits for each part of its answer.
     """
     Rpc.process.check()
-    server = found = None
+    found = None
     if data_dir is None and not server_flags:
         found = endpoint.resolve(
             address, file=file, token=token, allow_clear_token=allow_clear_token
         )
     elif address is not None or file is not None:
         raise InvalidArgument("data_dir and server_flags are for a private server; give no address")
-    if found is None:
-        server = PrivateServer(data_dir, server_flags)
-        found = endpoint.Endpoint(server.address)
-    return Client(Rpc(found, timeout, call_timeout, server))
+    if found is not None:
+        return Client(Rpc(found, timeout, call_timeout, None))
+    server = PrivateServer(data_dir, server_flags)
+    try:
+        return Client(Rpc(endpoint.Endpoint(server.address), timeout, call_timeout, server))
+    except BaseException:
+        # A notebook keeps the traceback, and with it the server and its lock on the data folder.
+        server.stop()
+        raise
 
 
 class Client:
