@@ -130,3 +130,14 @@ def test_a_report_with_little_to_show_is_still_whole(client, tmp_path, change):
 def test_a_report_on_some_of_the_runs_says_so(client, tmp_path):
     client.submit(TROUBLED, runs=range(4)).export(tmp_path, quiet=True)
     assert "Only 4 of the spec's 18 runs" in parse(tmp_path).header.text
+
+
+def test_an_old_report_never_stays_beside_new_tables(client, tmp_path, monkeypatch):
+    def interrupt(outcome):
+        raise KeyboardInterrupt
+
+    (tmp_path / "report.html").write_text("an earlier run's")
+    monkeypatch.setattr("loopwise.report.general.sections", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        loopwise.bench(TROUBLED, tmp_path, server=client, quiet=True)
+    assert {path.name for path in tmp_path.iterdir()} == {"runs.csv", "summary.csv"}

@@ -42,7 +42,9 @@ def publish(sources: Sequence[Source], out: Path, *, quiet: bool) -> pd.DataFram
                 write = functools.partial(runs.write, source)
                 outcomes.append(collect(source, write, scratch, quiet=quiet))
         summary = _write_summary(outcomes, scratch)
-        (out / "slopes.csv").unlink(missing_ok=True)
+        # Nothing from an earlier run may stay beside the new tables, even if drawing fails.
+        for stale in ("slopes.csv", "report.html"):
+            (out / stale).unlink(missing_ok=True)
         for path in scratch.glob("*.csv"):
             path.replace(out / path.name)
 
