@@ -98,6 +98,15 @@ def test_a_python_control_system_steps_as_python_control_simulates_it(client, pl
     np.testing.assert_allclose(history.y[:, 0], expected, atol=1e-5)
 
 
+def test_a_long_run_is_fetched_in_parts_that_join_up(client, monkeypatch):
+    monkeypatch.setattr(simulation, "_FETCH_STEPS", 7)
+    session = client.open(1, 1, controller=loopwise.Pid(kp=1))
+    session.step(0, 0)
+    history = simulation.run(session, Plant(LAG, dt=0.5), np.arange(20))
+    assert history.r.ravel().tolist() == list(range(20))
+    pd.testing.assert_frame_equal(history.to_frame(), session.history(1).to_frame())
+
+
 def test_a_continuous_system_needs_a_step():
     with pytest.raises(loopwise.InvalidArgument, match="give dt"):
         Plant(LAG)
