@@ -153,6 +153,18 @@ def test_the_command_runs_an_fmi3_model_on_references_from_a_file(tmp_path):
     assert last[["y", "y reference", "u"]].tolist() == pytest.approx([2, 2, 0.5], abs=0.03)
 
 
+def test_a_run_that_fails_leaves_no_session(start_server, tmp_path):
+    source = FMI3_SOURCE.replace("return True", "raise RuntimeError('the model broke')")
+    (tmp_path / "lag_source.py").write_text(source)
+    shell("python", "-m", "pythonfmu3", "build", "-f", tmp_path / "lag_source.py", "-d", tmp_path)
+    address = start_server().address
+    run = ["python", "-m", "loopwise", "run", tmp_path / "Lag.fmu", "--out", tmp_path]
+    done = shell(*run, "--reference", "1", "--probe", "1", "--step-size", "1", "--server", address)
+    assert "Lag.fmu failed at time 0" in done.stderr
+    with loopwise.connect(address, timeout=30) as client:
+        assert client.sessions() == []
+
+
 def test_a_file_that_is_no_fmu_is_named(tmp_path):
     from loopwise.adapters import fmi
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -77,9 +78,13 @@ def _run(args: argparse.Namespace) -> None:
         }
         args.out.mkdir(parents=True, exist_ok=True)
         session = plant.open(client, **given, delay=args.delay, seed=args.seed, name=args.name)
-        history = simulation.run(session, plant, references)
-        if args.name is None:
-            session.delete()
+        try:
+            history = simulation.run(session, plant, references)
+        finally:
+            # If the server is away, its retention does this later.
+            if args.name is None:
+                with contextlib.suppress(loopwise.Error):
+                    session.delete()
 
     times = plant.start_time + plant.dt * history.steps
     frame = history.to_frame().assign(time=times)
