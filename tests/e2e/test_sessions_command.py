@@ -79,3 +79,13 @@ def test_snapshot_restore_and_move(own, sessions, client, tmp_path):
 def test_it_needs_a_server_to_look_at(capsys):
     assert main(["sessions", "list"]) == 1
     assert "--server" in capsys.readouterr().err
+
+
+def test_only_a_command_that_adds_something_makes_a_data_folder(client, tmp_path, capsys):
+    folder = ["--data-dir", str(tmp_path / "new")]
+    for command in ("sessions", "jobs"):
+        assert main([command, "list", *folder]) == 1
+        assert "there is no folder" in capsys.readouterr().err
+    (tmp_path / "saved").write_bytes(client.open(**PID).snapshot())
+    assert main(["sessions", "restore", str(tmp_path / "saved"), *folder]) == 0
+    assert main(["sessions", "list", *folder]) == 0

@@ -54,7 +54,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _run(args: argparse.Namespace) -> None:
-    with options.connect(args, needs_data=True) as client:
+    with options.connect(args, needs_data=True, creates=args.action is _submit) as client:
         args.action(client, args)
 
 

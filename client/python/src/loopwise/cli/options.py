@@ -1,6 +1,7 @@
 """The options that say which server to use."""
 
 import argparse
+from pathlib import Path
 
 import loopwise
 
@@ -32,10 +33,22 @@ def add_connection(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def connect(args: argparse.Namespace, *, needs_data: bool = False) -> "loopwise.Client":
-    """With `needs_data`, refuses to start a private server that would have nothing to show."""
+def connect(
+    args: argparse.Namespace, *, needs_data: bool = False, creates: bool = False
+) -> "loopwise.Client":
+    """With `needs_data`, refuses to start a private server that keeps nothing.
+
+    Its data folder must then exist too, unless the command `creates` a session or a job.
+    """
     from loopwise import endpoint
 
+    if (
+        needs_data
+        and not creates
+        and args.data_dir
+        and not Path(args.data_dir).expanduser().is_dir()
+    ):
+        raise loopwise.InvalidArgument(f"--data-dir: there is no folder {args.data_dir}")
     named = args.server or args.connection or args.data_dir
     if needs_data and not named and endpoint.resolve(None, allow_clear_token=True) is None:
         raise loopwise.InvalidArgument(

@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
     def add(name: str, action: _Action, *, session: bool = True) -> argparse.ArgumentParser:
         def run(args: argparse.Namespace) -> None:
-            with options.connect(args, needs_data=True) as client:
+            with options.connect(args, needs_data=True, creates=action is _restore) as client:
                 action(client, args)
 
         command = actions.add_parser(name, help=action.__doc__, description=action.__doc__)
