@@ -77,6 +77,15 @@ def test_history_holds_what_was_sent_and_answered(client):
     assert len(session.history(3)) == 0
 
 
+def test_a_plot_takes_a_name_for_each_channel(client):
+    session = client.open(**PID)
+    Lag().drive(session, 3)
+    figure = session.history().plot(output_names="level")
+    assert [axes.get_ylabel() for axes in figure.axes] == ["level", "u"]
+    with pytest.raises(loopwise.InvalidArgument, match="input_names must have 1 name"):
+        session.history().plot(input_names=["pump", "valve"])
+
+
 def test_a_history_of_100000_steps_arrives_whole(start_server):
     steps = 100_000
     readings = np.random.default_rng(0).normal(size=(steps, 2))

@@ -36,8 +36,8 @@ def plot_history(
         raise InvalidArgument("a plot shows one member of a fleet: use history(member=0)")
     if len(history) == 0:
         raise InvalidArgument("there are no steps to plot")
-    outputs = (output_names or column_names("y", history.y.shape[1]))[:_MAX_PANELS]
-    inputs = (input_names or column_names("u", history.u.shape[1]))[:_MAX_PANELS]
+    outputs = _labels("output_names", output_names, "y", history.y.shape[1])
+    inputs = _labels("input_names", input_names, "u", history.u.shape[1])
     x = history.steps if times is None else times
     # One absurd value would flatten all the others.
     unused = history.flagged(Flag.BAD_READING)
@@ -70,6 +70,15 @@ def plot_history(
         figure.legend(keys.values(), list(keys), loc="outside lower center", ncols=6, frameon=False)
         figure.suptitle(title)
     return figure
+
+
+def _labels(option: str, given: Sequence[str] | None, signal: str, size: int) -> list[str]:
+    if given is None:
+        given = column_names(signal, size)
+    names = [given] if isinstance(given, str) else list(given)
+    if len(names) != size:
+        raise InvalidArgument(f"{option} must have {size} name(s), not {len(names)}")
+    return names[:_MAX_PANELS]
 
 
 def _mark(axes: Axes, x: NDArray[Any], marker: str, color: str, label: str) -> None:
