@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import secrets
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +11,7 @@ from loopwise import endpoint, values
 from loopwise.errors import InvalidArgument
 from loopwise.private_server import PrivateServer
 from loopwise.rpc import Rpc
-from loopwise.session import Fleet, Session, describe, handle, new_writer
+from loopwise.session import Fleet, Session, attach_session, open_session, restore_session
 from loopwise.settings import Settings, loop_config
 from loopwise.status import SessionInfo
 from loopwise.v1 import sessions_pb2 as pb
@@ -21,8 +20,6 @@ if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
     from loopwise.jobs import Job
-
-_CHUNK_BYTES = 1 << 20
 
 
 def connect(
@@ -96,7 +93,7 @@ class Client:
         seed: The same settings, seed and readings give the same actions.
         name: Unique on the server. A named session stays until it is deleted.
         """
-        return self._open(0, outputs, inputs, name, settings)
+        return open_session(self.rpc, loop_config(outputs, inputs, settings), name=name)
 
     def open_fleet(
         self,
@@ -108,7 +105,8 @@ class Client:
         **settings: Unpack[Settings],
     ) -> Fleet:
         """Opens `count` loops that step together. The other arguments are `open`'s."""
-        fleet = self._open(values.integer("count", count, 1), outputs, inputs, name, settings)
+        members = values.integer("count", count, 1)
+        fleet = open_session(self.rpc, loop_config(outputs, inputs, settings), members, name)
         assert isinstance(fleet, Fleet)
         return fleet
 
@@ -117,20 +115,17 @@ class Client:
 
         It can read and update a live loop without stopping it. Its first step makes it the writer.
         """
-        return handle(self.rpc, describe(self.rpc, values.text("id_or_name", id_or_name)), None)
+        return attach_session(self.rpc, values.text("id_or_name", id_or_name))
 
-    def restore(self, snapshot: bytes | os.PathLike[str], *, name: str | None = None) -> Session:
+    def restore(
+        self, snapshot: bytes | str | os.PathLike[str], *, name: str | None = None
+    ) -> Session:
         """Makes a new session or fleet that goes on from a snapshot, or from a file with one."""
         if isinstance(snapshot, os.PathLike | str):
             snapshot = Path(snapshot).read_bytes()
         if not isinstance(snapshot, bytes | bytearray | memoryview):
             raise InvalidArgument(f"snapshot must be bytes or a path, not {snapshot!r:.80}")
-        identity = _identity(name)
-        requests = [pb.RestoreRequest(chunk=bytes(snapshot[:_CHUNK_BYTES]), **identity)]
-        for start in range(_CHUNK_BYTES, len(snapshot), _CHUNK_BYTES):
-            requests.append(pb.RestoreRequest(chunk=bytes(snapshot[start : start + _CHUNK_BYTES])))
-        restored = self.rpc.unary("SessionService/Restore", requests, pb.RestoreResponse)
-        return handle(self.rpc, restored.session, identity["writer"])
+        return restore_session(self.rpc, bytes(snapshot), name)
 
     def sessions(self) -> list[SessionInfo]:
         """Every session and fleet on the server, oldest first."""
@@ -167,20 +162,3 @@ class Client:
 
     def __repr__(self) -> str:
         return f"<Client of {self.address}>"
-
-    def _open(
-        self, members: int, outputs: int, inputs: int, name: str | None, settings: Settings
-    ) -> Session:
-        config = loop_config(outputs, inputs, settings)
-        request = pb.OpenRequest(config=config, members=members, **_identity(name))
-        opened = self.rpc.unary("SessionService/Open", request, pb.OpenResponse)
-        return handle(self.rpc, opened.session, request.writer)
-
-
-def _identity(name: str | None) -> dict[str, Any]:
-    """The fields that name a new session, make its request safe to retry, and own it."""
-    return {
-        "name": "" if name is None else values.text("name", name),
-        "request_id": secrets.token_hex(16),
-        "writer": new_writer(),
-    }

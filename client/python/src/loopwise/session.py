@@ -17,7 +17,7 @@ from loopwise.readings import Encoder
 from loopwise.rpc import Rpc
 from loopwise.status import SessionInfo, Step
 from loopwise.stepper import Stepper
-from loopwise.v1 import common_pb2
+from loopwise.v1 import common_pb2, loop_pb2
 from loopwise.v1 import sessions_pb2 as pb
 from loopwise.values import Array
 
@@ -27,10 +27,7 @@ if TYPE_CHECKING:
     from loopwise.client import Client
 
 _MAX_STEP = 2**64 - 1
-
-
-def new_writer() -> int:
-    return secrets.randbits(64) | 1
+_CHUNK_BYTES = 1 << 20
 
 
 class Session:
@@ -47,7 +44,7 @@ class Session:
         self.inputs: int = session.config.inputs
         self._members: int = session.members
         self._rpc = rpc
-        self._writer = writer or new_writer()
+        self._writer = writer or _new_writer()
         self._claimed = writer is not None
         self._detached = False
         self._encode = Encoder(self._members, self.outputs, self.inputs).encode
@@ -93,7 +90,7 @@ class Session:
 
     def info(self) -> SessionInfo:
         """The session as it stands on the server."""
-        return SessionInfo.from_proto(describe(self._rpc, self.id))
+        return SessionInfo.from_proto(_describe(self._rpc, self.id))
 
     def model(self, member: int = 0) -> Model:
         """What the controller has learned; in a fleet, that member's."""
@@ -212,7 +209,7 @@ class Session:
         """The session's cost with a change laid over it, as the protocol replaces it whole."""
         if not change.ListFields():
             return None
-        cost = describe(self._rpc, self.id).config.cost
+        cost = _describe(self._rpc, self.id).config.cost
         if change.shape in (common_pb2.COST_SHAPE_QUADRATIC, common_pb2.COST_SHAPE_L1):
             cost.ClearField("width")
         for field, _ in change.ListFields():
@@ -238,10 +235,43 @@ class Fleet(Session):
         return self._members
 
 
-def describe(rpc: Rpc, id_or_name: str) -> pb.Session:
+def open_session(
+    rpc: Rpc, config: loop_pb2.LoopConfig, members: int = 0, name: str | None = None
+) -> Session:
+    request = pb.OpenRequest(config=config, members=members, **_identity(name))
+    opened = rpc.unary("SessionService/Open", request, pb.OpenResponse)
+    return _handle(rpc, opened.session, request.writer)
+
+
+def attach_session(rpc: Rpc, id_or_name: str) -> Session:
+    return _handle(rpc, _describe(rpc, id_or_name), None)
+
+
+def restore_session(rpc: Rpc, snapshot: bytes, name: str | None) -> Session:
+    requests = [pb.RestoreRequest(chunk=snapshot[:_CHUNK_BYTES], **_identity(name))]
+    for start in range(_CHUNK_BYTES, len(snapshot), _CHUNK_BYTES):
+        requests.append(pb.RestoreRequest(chunk=snapshot[start : start + _CHUNK_BYTES]))
+    restored = rpc.unary("SessionService/Restore", requests, pb.RestoreResponse)
+    return _handle(rpc, restored.session, requests[0].writer)
+
+
+def _describe(rpc: Rpc, id_or_name: str) -> pb.Session:
     request = pb.GetRequest(session=id_or_name)
     return rpc.unary("SessionService/Get", request, pb.GetResponse).session
 
 
-def handle(rpc: Rpc, session: pb.Session, writer: int | None) -> Session:
+def _handle(rpc: Rpc, session: pb.Session, writer: int | None) -> Session:
     return (Fleet if session.members else Session)(rpc, session, writer)
+
+
+def _identity(name: str | None) -> dict[str, Any]:
+    """The fields that name a new session, make its request safe to retry, and own it."""
+    return {
+        "name": "" if name is None else values.text("name", name),
+        "request_id": secrets.token_hex(16),
+        "writer": _new_writer(),
+    }
+
+
+def _new_writer() -> int:
+    return secrets.randbits(64) | 1

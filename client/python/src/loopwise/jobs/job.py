@@ -23,9 +23,8 @@ from loopwise.jobs.runs import to_frame
 from loopwise.jobs.spec import SpecLike, load_spec
 from loopwise.jobs.trajectory import Trajectory, fetch_trajectory
 from loopwise.rpc import Rpc
-from loopwise.session import Session, handle, new_writer
+from loopwise.session import Session, open_session
 from loopwise.v1 import jobs_pb2 as pb
-from loopwise.v1.sessions_pb2 import OpenRequest, OpenResponse
 from loopwise.v1.spec_pb2 import Spec
 
 if TYPE_CHECKING:
@@ -162,10 +161,7 @@ class Job:
 
         Given the run's readings and references, it answers with the run's actions.
         """
-        config = self.trajectory(run, stop=1).config
-        request = OpenRequest(config=config, request_id=uuid.uuid4().hex, writer=new_writer())
-        opened = self._rpc.unary("SessionService/Open", request, OpenResponse)
-        return handle(self._rpc, opened.session, request.writer)
+        return open_session(self._rpc, self.trajectory(run, stop=1).config)
 
     def chunks(self, *, curves: bool) -> Iterator[pb.ResultsResponse]:
         """The finished runs in order, as the server sends them. It resumes a broken stream."""
