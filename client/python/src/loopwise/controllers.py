@@ -4,8 +4,8 @@ The .proto file of each one documents its options in full.
 """
 
 import abc
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from numpy.typing import ArrayLike
@@ -246,21 +246,16 @@ KINDS: dict[str, type[Controller]] = {
 }
 
 
-def build(kind: str, options: Mapping[str, Any]) -> Controller:
-    """The controller that specs and tables call `kind`."""
-    if kind not in KINDS:
-        raise InvalidArgument(f"controller is {kind!r}, but it must be one of {', '.join(KINDS)}")
-    names = [each.name for each in fields(KINDS[kind])]
-    for key in options:
-        if key not in names:
-            raise InvalidArgument(f"{kind} has no option {key!r}; it has {', '.join(names)}")
-    return KINDS[kind](**options)
-
-
 def choose(controller: object) -> Controller:
     """The controller that `open` was given: one of these classes' objects, a kind, or None."""
-    if controller is None or isinstance(controller, str):
-        return build("auto" if controller is None else controller, {})
+    if controller is None:
+        return Auto()
+    if isinstance(controller, str):
+        if controller not in KINDS:
+            raise InvalidArgument(
+                f"controller is {controller!r}, but it must be one of {', '.join(KINDS)}"
+            )
+        return KINDS[controller]()
     if not isinstance(controller, Controller):
         raise InvalidArgument(
             f"controller must be an object such as loopwise.Auto(), not {controller!r:.80}"

@@ -31,9 +31,10 @@ class Endpoint:
     @property
     def is_local(self) -> bool:
         """Whether the address is a unix socket or loopback. No name is looked up."""
-        match = _HOST_AND_PORT.fullmatch(self.address)
-        if self.address.startswith(_UNIX) or match is None:
-            return self.address.startswith(_UNIX)
+        if self.address.startswith(_UNIX):
+            return True
+        if (match := _HOST_AND_PORT.fullmatch(self.address)) is None:
+            return False
         host = match["host"].strip("[]")
         try:
             return ipaddress.ip_address(host).is_loopback
