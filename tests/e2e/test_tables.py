@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
-from loopwise.tables import printable, read_array, read_table, write_csv
+from loopwise.tables import read_array, read_table, write_csv
+from loopwise.text import printable
 
 VALUES = [[20.5, 1250.5], [-0.25, 3.0]]
 

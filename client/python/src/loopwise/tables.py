@@ -21,11 +21,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loopwise.errors import InvalidArgument
+from loopwise.text import read_text
 
 if TYPE_CHECKING:
     import pandas as pd
-
-MAX_FILE_BYTES = 256 << 20
 
 _MISSING = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 _NUMERAL = re.compile(r"[+\-−]?([.,]?\d[\d.．,' \xa0\u202f]*([eE][+\-−]?\d+)?|inf|Inf|infinity)")
@@ -35,7 +34,6 @@ _GROUPED = {
 }
 _EMPTY_CELL = '""\n'  # in a table of one column, which would else have a blank line
 _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average):?", re.IGNORECASE)
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 _COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%|sep=)")
 # A cell that makes its row data, though perhaps damaged data, rather than a row of units.
 _DATUM = re.compile(r"(^|\s)[-+−(]?\d[\d.,]*(\s|\)|-?$)|^(#.*|n/?a|null|)$", re.IGNORECASE)
@@ -93,23 +91,6 @@ def write_csv(
         codes, labels = pd.factorize(frame[column])
         frame[column] = np.array([*map(_as_text, labels), ""], dtype=object)[codes]
     frame.to_csv(path, index=False, header=names if header else False, lineterminator="\n")
-
-
-def read_text(path: Path) -> str:
-    """The contents of a file in UTF-8, UTF-16 or Windows-1252."""
-    from bs4.dammit import UnicodeDammit
-
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InvalidArgument(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
-    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
-    if text is None or "\0" in text:
-        raise InvalidArgument(f"{path}: not a text file; save it as text in UTF-8")
-    return text
-
-
-def printable(text: str) -> str:
-    """`text` with escapes in place of control characters, for a terminal or a page."""
-    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def _as_text(value: object) -> object:

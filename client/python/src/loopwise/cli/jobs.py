@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import loopwise
 from loopwise.cli import options
 from loopwise.cli.bench import add_spec
+from loopwise.text import printable
 
 if TYPE_CHECKING:
     from loopwise import Client, Job
@@ -75,7 +76,6 @@ def _check(client: Client, args: argparse.Namespace) -> None:
     """check a spec and count its runs, without running it"""
     from loopwise.jobs.job import check
     from loopwise.jobs.spec import load_specs
-    from loopwise.tables import printable
 
     for spec in load_specs(args.spec, seeds=args.seeds):
         layout = check(client.rpc, spec).layout

@@ -10,6 +10,7 @@ from typing import Any
 
 import loopwise
 from loopwise.cli import options
+from loopwise.text import printable
 
 _Action = Callable[["loopwise.Client", argparse.Namespace], None]
 
@@ -83,8 +84,6 @@ def _show(client: loopwise.Client, args: argparse.Namespace) -> None:
 
 def _plot(client: loopwise.Client, args: argparse.Namespace) -> None:
     """plot a session's readings, references and actions"""
-    from loopwise.tables import printable
-
     session = client.attach(args.session)
     member = args.member or (0 if isinstance(session, loopwise.Fleet) else None)
     title = printable(session.name or session.id)
@@ -129,8 +128,6 @@ def _move(client: loopwise.Client, args: argparse.Namespace) -> None:
 
 
 def _describe(info: loopwise.SessionInfo) -> dict[str, str]:
-    from loopwise.tables import printable
-
     return {
         "id": info.id,
         "name": printable(info.name) or "-",

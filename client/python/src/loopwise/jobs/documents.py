@@ -14,7 +14,7 @@ from typing import Any
 import yaml
 
 from loopwise.errors import InvalidArgument
-from loopwise.tables import read_text
+from loopwise.text import read_text
 
 _STANDARD_TAG = "tag:yaml.org,2002:"
 

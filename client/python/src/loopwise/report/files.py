@@ -17,7 +17,8 @@ from loopwise.jobs.spec import count_seeds, is_paper
 from loopwise.jobs.summary import regret_slopes
 from loopwise.report import general, page, paper, terminal
 from loopwise.report.document import Section, Table
-from loopwise.tables import printable, write_csv
+from loopwise.tables import write_csv
+from loopwise.text import printable
 from loopwise.v1.jobs_pb2 import ResultsResponse
 
 # Of these statistics, summary.csv keeps only the main columns'.

@@ -9,7 +9,7 @@ from pathlib import Path
 import jinja2
 
 from loopwise.report.document import Section
-from loopwise.tables import printable
+from loopwise.text import printable
 
 
 def render(title: str, facts: Sequence[str], sections: Sequence[Section]) -> str:

@@ -20,7 +20,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
-from loopwise.tables import printable
+from loopwise.text import printable
 
 # Okabe and Ito's colours, which stay apart under colour blindness, and three more.
 _COLOURS = (

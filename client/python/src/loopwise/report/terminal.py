@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from loopwise.report.document import Cell, Table
-from loopwise.tables import printable
+from loopwise.text import printable
 
 
 def print_table(table: Table, limit: int = 100) -> None:
