@@ -1,9 +1,5 @@
 """A small noisy plant for the server's tests, and a record of what it sent and got."""
 
-import re
-import time
-import urllib.request
-
 import loopwise
 import numpy as np
 
@@ -45,22 +41,3 @@ def unbroken(client, steps, kind="pid", count=None):
     """The actions of a run that nothing disturbs."""
     with open_loop(client, kind, count) as session:
         return np.array(Plant(count).run(session, steps).actions)
-
-
-def eventually(check, seconds=60):
-    """Returns `check()` once it is true."""
-    deadline = time.monotonic() + seconds
-    while not (result := check()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.05)
-    return result
-
-
-def metric(server, name):
-    """A value from the page of a server that was started with METRICS."""
-    url = re.findall(r"http://\S+/metrics", server.log())[-1]
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as page:
-        return float(re.search(rf"^{re.escape(name)} (\S+)", page.read().decode(), re.M)[1])
-
-
-METRICS = "--metrics=127.0.0.1:0"

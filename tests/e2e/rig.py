@@ -2,15 +2,29 @@
 
 import contextlib
 import os
+import re
 import select
 import socket
 import subprocess
 import threading
 import time
+import urllib.request
 from pathlib import Path
+
+import loopwise
 
 ROOT = Path(__file__).resolve().parents[2]
 SERVER = os.environ.setdefault("LOOPWISE_SERVER", str(ROOT / "build/bin/loopwise-server"))
+METRICS = "--metrics=127.0.0.1:0"
+
+
+def eventually(check, seconds=60):
+    """Returns `check()` once it is true."""
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.05)
+    return result
 
 
 class Server:
@@ -56,6 +70,16 @@ class Server:
 
     def log(self):
         return self.log_path.read_text(errors="replace")
+
+    def connect(self):
+        """A client that is patient enough for a restart on a loaded machine."""
+        return loopwise.connect(self.address, timeout=60)
+
+    def metric(self, name):
+        """A value from the metrics page. The server must have the flag METRICS."""
+        url = re.findall(r"http://\S+/metrics", self.log())[-1]
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as page:
+            return float(re.search(rf"^{re.escape(name)} (\S+)", page.read().decode(), re.M)[1])
 
     def _wait(self, timeout):
         status = self.process.wait(timeout)

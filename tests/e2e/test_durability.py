@@ -8,18 +8,15 @@ import zlib
 import loopwise
 import numpy as np
 import pytest
-from loops import CONTROLLERS, METRICS, Plant, eventually, metric, open_loop, unbroken
-
-
-def patient(server):
-    return loopwise.connect(server.address, timeout=60)
+from loops import CONTROLLERS, Plant, open_loop, unbroken
+from rig import METRICS, eventually
 
 
 @pytest.mark.parametrize("end", ["kill", "stop"])
 def test_every_controller_resumes_with_the_same_actions(start_server, client, end):
     server = start_server()
     cases = [(kind, None) for kind in CONTROLLERS] + [("tracker", 9), ("auto", 3)]
-    with patient(server) as ours:
+    with server.connect() as ours:
         loops = [(open_loop(ours, *case), Plant(case[1])) for case in cases]
         for steps in (1, 40, 430, 60):
             for session, plant in loops:
@@ -34,7 +31,7 @@ def test_every_controller_resumes_with_the_same_actions(start_server, client, en
 
 def test_an_update_and_a_claim_survive_a_kill(start_server):
     server = start_server()
-    with patient(server) as client:
+    with server.connect() as client:
         first = open_loop(client, name="kiln")
         Plant().run(first, 5)
         first.update(u_max=0.25)
@@ -48,7 +45,7 @@ def test_an_update_and_a_claim_survive_a_kill(start_server):
 
 def test_after_a_power_loss_the_client_is_told_and_goes_on(start_server, tmp_path):
     server = start_server()
-    with patient(server) as client:
+    with server.connect() as client:
         session, plant = open_loop(client), Plant()
         plant.run(session, 20)
         server.kill()
@@ -74,23 +71,23 @@ def test_a_full_disk_stops_no_loop_and_saving_resumes(start_server, client):
     def limit_files(size):
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
-    with patient(server) as ours:
+    with server.connect() as ours:
         session, plant = open_loop(ours, "auto"), Plant()
         plant.run(session, 100)
         limit_files(2048)
         plant.run(session, 99)
-        eventually(lambda: metric(server, "loopwise_store_healthy") == 0)
+        eventually(lambda: server.metric("loopwise_store_healthy") == 0)
         plant.run(session, 1)
         assert "unsaved" in session.last.flags
         assert "not saved" in session.last.message
         late = open_loop(ours, name="late")
         late.step([0, 0], 1)
         assert "unsaved" in late.last.flags
-        assert metric(server, "loopwise_sessions_unsaved") == 2
-        assert metric(server, 'loopwise_flagged_steps_total{flag="unsaved"}') >= 2
+        assert server.metric("loopwise_sessions_unsaved") == 2
+        assert server.metric('loopwise_flagged_steps_total{flag="unsaved"}') >= 2
 
         limit_files(resource.RLIM_INFINITY)
-        eventually(lambda: metric(server, "loopwise_sessions_unsaved") == 0)
+        eventually(lambda: server.metric("loopwise_sessions_unsaved") == 0)
         plant.run(session, 100)
         assert "unsaved" not in session.last.flags
         server.restart()
@@ -101,11 +98,11 @@ def test_a_full_disk_stops_no_loop_and_saving_resumes(start_server, client):
 
 def test_an_idle_session_leaves_memory_and_comes_back(start_server, client):
     server = start_server(METRICS, "--idle_seconds=0.2")
-    with patient(server) as ours:
+    with server.connect() as ours:
         session, plant = open_loop(ours, "auto"), Plant()
         plant.run(session, 50)
-        eventually(lambda: metric(server, "loopwise_sessions_in_memory") == 0)
-        assert metric(server, "loopwise_session_memory_bytes") == 0
+        eventually(lambda: server.metric("loopwise_sessions_in_memory") == 0)
+        assert server.metric("loopwise_session_memory_bytes") == 0
         assert session.info().next_step == 50
         plant.run(session, 50)
     np.testing.assert_array_equal(plant.actions, unbroken(client, 100, "auto"))
@@ -113,7 +110,7 @@ def test_an_idle_session_leaves_memory_and_comes_back(start_server, client):
 
 def test_only_unnamed_sessions_expire(start_server):
     server = start_server("--idle_seconds=0.2", "--retention_days=0.00001")
-    with patient(server) as client:
+    with server.connect() as client:
         open_loop(client, name="kept").close()
         gone = open_loop(client)
         gone.close()
@@ -126,11 +123,11 @@ def test_only_unnamed_sessions_expire(start_server):
 
 def test_history_and_disk_are_bounded_and_recovery_is_not_harmed(start_server, client):
     server = start_server(METRICS, "--history_mb=1", "--max_disk_mb=64")
-    with patient(server) as ours:
+    with server.connect() as ours:
         fleet, plant = open_loop(ours, count=2000), Plant(2000)
         plant.run(fleet, 800)  # 85 MB
         eventually(lambda: len(fleet.history(member=0).steps) <= 10)
-        eventually(lambda: metric(server, "loopwise_store_bytes") < 48 << 20)
+        eventually(lambda: server.metric("loopwise_store_bytes") < 48 << 20)
         assert fleet.history(member=0).steps[-1] == 799
         server.restart()
         plant.run(fleet, 1)

@@ -11,7 +11,6 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-import loopwise
 import numpy as np
 import pytest
 from loops import CONTROLLERS, Plant, open_loop
@@ -34,7 +33,7 @@ def test_a_stored_sample_opens_whole(sample, tmp_path):
     expected = json.loads((tmp_path / "expected.json").read_text())
     with (
         Server(tmp_path, "--job_retention_days=100000") as server,
-        loopwise.connect(server.address, timeout=60) as client,
+        server.connect() as client,
     ):
         assert {info.name for info in client.sessions()} == set(expected["sessions"])
         for name, stored in expected["sessions"].items():
@@ -52,7 +51,7 @@ def test_a_stored_sample_opens_whole(sample, tmp_path):
 def write_sample(name):
     with tempfile.TemporaryDirectory() as temporary:
         folder, sessions = Path(temporary), {}
-        with Server(folder) as server, loopwise.connect(server.address, timeout=60) as client:
+        with Server(folder) as server, server.connect() as client:
             costs = client.submit(JOB).results()["total_cost"].tolist()
             for kind, count in [(kind, None) for kind in CONTROLLERS] + [("tracker", 3)]:
                 label = f"{kind}-fleet" if count else kind

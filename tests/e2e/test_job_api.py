@@ -4,7 +4,6 @@ import re
 import signal
 import subprocess
 import threading
-import time
 
 import loopwise
 import numpy as np
@@ -12,13 +11,7 @@ import pandas as pd
 import pytest
 from benches import COMMAND, ENDLESS, EXAMPLES, SMALL, run, save
 from loopwise.cli.main import main
-
-
-def until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+from rig import eventually
 
 
 def test_results_are_a_row_per_run_that_its_trajectory_bears_out(client):
@@ -83,7 +76,7 @@ def test_cancelling_keeps_the_finished_runs_and_deleting_does_not():
         job = client.submit(ENDLESS)
         with pytest.raises(loopwise.Timeout, match="goes on"):
             job.wait(timeout=0.05)
-        until(lambda: job.refresh().finished)
+        eventually(lambda: job.refresh().finished)
         assert job.cancel().state == "cancelled"
         assert 0 < len(job.results()) == job.refresh().finished < job.runs
         job.delete()
@@ -113,7 +106,7 @@ def test_ctrl_c_leaves_the_job_running_and_says_how_to_find_it(start_server, tmp
         subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process,
     ):
         try:
-            until(lambda: list(tmp_path.glob("out/.partial-*/runs.csv")))
+            eventually(lambda: list(tmp_path.glob("out/.partial-*/runs.csv")))
             process.send_signal(signal.SIGINT)
             assert process.wait(30) == 130
         finally:

@@ -11,8 +11,8 @@ import pandas as pd
 import psutil
 import pytest
 import scipy.optimize
-from loops import METRICS, eventually, metric
 from loopwise.v1 import jobs_pb2, sessions_pb2
+from rig import METRICS, eventually
 
 MIXED = {
     "plants": ["paper", {"random": 3, "sensor_noise": 0.001, "u_min": -20, "u_max": 20}],
@@ -35,10 +35,6 @@ def simple(**changes):
 ENDLESS = simple(controllers=["auto"], steps=3_000_000, seeds=1000)
 
 
-def connect(server):
-    return loopwise.connect(server.address, timeout=60)
-
-
 def call(channel, method, request, response):
     return channel.unary_unary(
         f"/loopwise.v1.{method}", type(request).SerializeToString, response.FromString
@@ -58,7 +54,7 @@ def test_results_do_not_depend_on_workers_shares_or_company(start_server, client
     whole = client.submit(MIXED).results()
     assert set(whole.status) == {"ok", "diverged"}
     assert (whole.regret >= 0).all()
-    with connect(start_server("--job_workers=1")) as other:
+    with start_server("--job_workers=1").connect() as other:
         pd.testing.assert_frame_equal(other.submit(MIXED).results(), whole, check_exact=True)
     shares = [
         client.submit(MIXED, runs=runs) for runs in (range(37), range(37, 38), range(38, 100))
@@ -151,20 +147,20 @@ def test_a_long_trajectory_arrives_whole_through_default_limits(server, client):
 
 def test_a_killed_server_goes_on_without_redoing_finished_runs(start_server, client):
     spec, server = simple(steps=5000, seeds=2000), start_server(METRICS, "--job_workers=1")
-    with connect(server) as ours:
+    with server.connect() as ours:
         job = ours.submit(spec, request_id="once")
         eventually(lambda: job.refresh().finished > 0)
         server.restart()
         assert ours.submit(spec, request_id="once").id == job.id
         before = job.finished
         results = job.results()
-        assert metric(server, "loopwise_job_runs_total") <= job.runs - before
+        assert server.metric("loopwise_job_runs_total") <= job.runs - before
     pd.testing.assert_frame_equal(results, client.submit(spec).results(), check_exact=True)
 
 
 def test_workers_yield_to_sessions_and_stop_promptly_within_a_run(start_server):
     server = start_server()
-    with connect(server) as ours:
+    with server.connect() as ours:
         assert workers_of(server) == []
         first, second = ours.submit(ENDLESS), ours.submit(simple())
         eventually(lambda: busy_seconds(server) > 0)
@@ -197,7 +193,7 @@ def test_a_failing_disk_fails_the_job_and_nothing_else(start_server):
     def limit_files(size):
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
-    with connect(server) as ours:
+    with server.connect() as ours:
         earlier = ours.submit(simple()).wait()
         limit_files(100_000)
         job = ours.submit(simple(steps=100, seeds=5000))
@@ -214,7 +210,7 @@ def test_a_failing_disk_fails_the_job_and_nothing_else(start_server):
 @pytest.mark.footprint
 def test_a_job_of_100000_runs_keeps_the_server_under_300_mb(start_server):
     server = start_server()
-    with connect(server) as ours:
+    with server.connect() as ours:
         results = ours.submit(simple(steps=100, seeds=100_000)).results()
     assert list(results.seed) == list(range(100_000))
     with open(f"/proc/{server.process.pid}/status") as status:

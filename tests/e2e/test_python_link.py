@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 from lag import AUTO, PID, Lag
 from loopwise.v1.sessions_pb2 import StepRequest
+from rig import eventually
 
 pytestmark = pytest.mark.usefixtures("each_transport")
 
@@ -94,10 +95,7 @@ def test_a_connection_that_stays_silent_is_replaced(far, link):
         session.step(0, 1, timeout=0.1)
     session.step(0, 1, timeout=10)
     assert session.last.step == 2
-    give_up = time.monotonic() + 30
-    while link.connections > 1 and time.monotonic() < give_up:
-        time.sleep(0.01)
-    assert link.connections == 1
+    eventually(lambda: link.connections == 1)
 
 
 def test_every_other_call_has_a_deadline_too(link):

@@ -119,13 +119,6 @@ def test_a_live_loop_moves_between_servers_with_the_same_actions(client, start_s
     assert np.array_equal(actions, unbroken) and back.last.step == 299
 
 
-def test_a_damaged_snapshot_is_refused(client):
-    snapshot = client.open(**PID).snapshot()
-    for damaged in (b"", snapshot[:-1], snapshot[:-9] + bytes([snapshot[-9] ^ 1]) + snapshot[-8:]):
-        with pytest.raises(loopwise.InvalidArgument, match="snapshot"):
-            client.restore(damaged)
-
-
 def test_an_update_keeps_the_weights_that_it_does_not_name(client):
     def regulator(**weights):
         return client.open(1, 1, controller=loopwise.Lqr(A=1.2, B=1), **weights)

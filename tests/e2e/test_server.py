@@ -12,9 +12,9 @@ import loopwise
 import numpy as np
 import psutil
 import pytest
-from loops import METRICS, Plant, eventually, metric, open_loop
+from loops import Plant, open_loop
 from loopwise.v1 import sessions_pb2 as pb
-from rig import SERVER
+from rig import METRICS, SERVER, eventually
 
 LONG_JOB = {
     "plants": ["paper"],
@@ -33,7 +33,7 @@ def run_server(*flags, **environment):
 
 def test_sigterm_with_idle_streams_and_a_running_job_loses_nothing(start_server):
     server = start_server()
-    with loopwise.connect(server.address, timeout=60) as client:
+    with server.connect() as client:
         sessions = [open_loop(client) for _ in range(5)]
         for session in sessions:
             Plant().run(session, 7)
@@ -87,7 +87,7 @@ def test_the_environment_sets_flags_and_the_command_line_outranks_it(start_serve
     environment = {"LOOPWISE_MAX_STORED_SESSIONS": "1", "LOOPWISE_ISA": "nonsense"}
     server = start_server("--isa=baseline", env=environment)
     assert "level baseline" in server.log()
-    with loopwise.connect(server.address, timeout=60) as client:
+    with server.connect() as client:
         first = open_loop(client)
         with pytest.raises(loopwise.Error, match="--max_stored_sessions"):
             open_loop(client)
@@ -97,7 +97,7 @@ def test_the_environment_sets_flags_and_the_command_line_outranks_it(start_serve
 
 def test_at_the_session_limit_there_is_a_refusal_and_then_room(start_server):
     server = start_server("--max_sessions=2")
-    with loopwise.connect(server.address, timeout=60) as client:
+    with server.connect() as client:
         held = [open_loop(client) for _ in range(2)]
         for session in held:
             Plant().run(session, 3)
@@ -119,7 +119,7 @@ def test_at_the_session_limit_there_is_a_refusal_and_then_room(start_server):
 
 def test_sizes_and_memory_past_their_limits_are_refused(start_server):
     server = start_server("--max_memory_mb=4")
-    with loopwise.connect(server.address, timeout=60) as client:
+    with server.connect() as client:
         with pytest.raises(loopwise.Error, match="--max_memory_mb"):
             open_loop(client, count=50_000)
         with pytest.raises(loopwise.Error, match="at most 100000 members"):
@@ -131,9 +131,9 @@ def test_sizes_and_memory_past_their_limits_are_refused(start_server):
 
 def test_streams_past_the_limit_are_refused_and_health_still_answers(start_server):
     server = start_server("--max_streams=3", METRICS)
-    with loopwise.connect(server.address, timeout=60) as client:
+    with server.connect() as client:
         sessions = [open_loop(client) for _ in range(4)]
-        eventually(lambda: metric(server, "loopwise_streams") == 0)
+        eventually(lambda: server.metric("loopwise_streams") == 0)
         for session in sessions[:3]:
             session.step([0, 0], 1)
         with pytest.raises(loopwise.Error, match="--max_streams"):
@@ -144,7 +144,7 @@ def test_streams_past_the_limit_are_refused_and_health_still_answers(start_serve
 @pytest.mark.footprint
 def test_a_client_that_stops_reading_costs_bounded_memory(start_server):
     server = start_server(METRICS)
-    with loopwise.connect(server.address, timeout=60) as client:
+    with server.connect() as client:
         config = open_loop(client).snapshot()
     with grpc.insecure_channel(server.address, [("grpc.http2.bdp_probe", 0)]) as channel:
         restore = channel.stream_unary("/loopwise.v1.SessionService/Restore")
@@ -197,7 +197,7 @@ def test_garbage_is_refused_and_harms_nobody(server, client):
 def test_a_slow_loop_costs_no_polling(start_server):
     server = start_server("--poll_us=20000")
     process = psutil.Process(server.process.pid)
-    with loopwise.connect(server.address, timeout=60) as client:
+    with server.connect() as client:
         session = open_loop(client)
         Plant().run(session, 200)
         time.sleep(0.1)
@@ -221,7 +221,7 @@ def test_made_credentials_are_private_lasting_and_never_logged(start_server):
         pytest.raises(loopwise.Error, match="token"),
     ):
         client.sessions()
-    assert metric(server, "loopwise_unauthenticated_calls_total") == 1
+    assert server.metric("loopwise_unauthenticated_calls_total") == 1
     server.restart()
     assert json.loads(file.read_text()) == made
     with loopwise.connect(file, timeout=60) as client:

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import loopwise
 import psutil
 import pytest
-from loops import METRICS, Plant, metric, open_loop
+from loops import Plant, open_loop
+from rig import METRICS
 
 SESSIONS, STEPS = (10_000, 10_000_000) if os.environ.get("LOOPWISE_LONG") else (300, 30_000)
 
@@ -30,7 +31,7 @@ def test_memory_is_flat(start_server):
             list(pool.map(advance, sessions, plants))
             memory.append(process.memory_info().rss >> 20)
         print(f"MiB after each tenth of {STEPS} steps on {SESSIONS} sessions: {memory}")
-        assert metric(server, "loopwise_steps_total") == STEPS
-        assert metric(server, "loopwise_streams") == SESSIONS
+        assert server.metric("loopwise_steps_total") == STEPS
+        assert server.metric("loopwise_streams") == SESSIONS
         # The store's write buffers fill and empty, 16 MiB at a time.
         assert max(memory[5:]) <= max(memory[:5]) + 48
