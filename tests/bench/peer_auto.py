@@ -12,10 +12,7 @@ MEMORY = 3000  # steps over which old data fades
 PREVIEW = 60  # steps of forecast reference
 OBSERVER_GAINS = np.array([0, 0.02, 0.05, 0.12, 0.3, 0.6, 1])[:, None]
 EVIDENCE = 5  # standard errors by which an input's effect must stand out
-CREEP, LEAP = (
-    1.02,
-    3,
-)  # growth of the trust region, without and with that evidence
+CREEP, LEAP = 1.02, 3  # growth of the trust region, without and with that evidence
 TINY = 1e-300
 
 
@@ -185,9 +182,8 @@ class Law:
             np.array([*taps, to_input @ total @ pull]).transpose(1, 2, 0).reshape(m, -1)
         )
         size = np.abs(taps).sum((1, 2)) + TINY
-        self.lag = (
-            np.arange(1, PREVIEW) @ size / size.sum()
-        )  # steps from an input to the output it serves
+        # The steps from an input to the output that it serves.
+        self.lag = np.arange(1, PREVIEW) @ size / size.sum()
         self.amplification = min(np.diag(P)[:ny] @ fit.variance / (noise + TINY), 30)
         self.noise_cost = self.amplification * noise
 
@@ -200,9 +196,8 @@ class Auto:
         self.probe = 0.05 * (u_max - u_min) if probe is None else np.full(len(R), float(probe))
         self.bank, self.challenger, self.law = Bank(self.block, self.ny), None, None
         self.forecasts = [Forecast() for _ in range(self.ny)]
-        self.history = np.eye(1 + ORDERS[-1] * self.block)[
-            0
-        ]  # [1, y, u, previous y, previous u, ...]
+        # [1, y, u, previous y, previous u, ...]
+        self.history = np.eye(1 + ORDERS[-1] * self.block)[0]
         self.offsets, self.offset_errors = np.zeros((2, len(OBSERVER_GAINS), self.ny))
         self.step = self.next_design = self.surprise = 0
         self.energy, self.trust = np.zeros(self.ny), 1.5 * self.probe
@@ -248,12 +243,8 @@ class Auto:
             rival = (y - fit.solve()[0] @ self.history[: fit.size]) ** 2 + floor
             self.duel, self.rounds = 0.9 * self.duel + np.array([missed, rival]), self.rounds + 1
         if self.rounds >= 5 and np.log(self.duel[0] / self.duel[1]).mean() > 2:
-            self.bank, self.challenger, self.next_design, self.surprise = (
-                self.challenger,
-                None,
-                self.step,
-                0,
-            )
+            self.bank, self.challenger = self.challenger, None
+            self.next_design, self.surprise = self.step, 0
             self.offsets[:] = self.offset_errors[:] = 0
         elif self.challenger.age > 100 or self.surprise < 0.02:
             self.challenger = None
