@@ -39,7 +39,8 @@ func Rows(m *pb.Matrix) [][]float64 {
 }
 
 // Config describes one loop. Only Outputs and Inputs are required, though a controller that probes
-// needs input limits or Probe. A list of one value stands for every channel.
+// needs input limits or Probe. A list of one value stands for every channel, except within
+// Controller, whose options are sent as they are.
 type Config struct {
 	Outputs, Inputs int        // the lengths of a reading and of an action
 	Controller      Controller // the default is Auto

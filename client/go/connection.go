@@ -139,7 +139,6 @@ func (c Connection) dialOptions() ([]grpc.DialOption, error) {
 		grpc.WithInitialConnWindowSize(windowBytes),
 		grpc.WithDisableRetry(),
 		grpc.WithDisableServiceConfig(),
-		// The server permits a ping every 10 s.
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 20 * time.Second}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageBytes),
 			grpc.MaxCallSendMsgSize(maxMessageBytes)),

@@ -15,7 +15,6 @@ constexpr std::chrono::milliseconds kFirstBackoff{2}, kMaxBackoff{200};
 ChannelOptions OptionsFor(const Connection& connection) {
   ChannelOptions options{.target = connection.address};
   options.arguments = {{"grpc.max_receive_message_length", kMaxMessageBytes},
-                       // The server permits a ping every 10 s.
                        {"grpc.keepalive_time_ms", 20'000},
                        {"grpc.keepalive_timeout_ms", 20'000},
                        {"grpc.http2.max_pings_without_data", 0},
