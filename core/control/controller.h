@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <string>
 
 #include "absl/status/status.h"
@@ -88,9 +89,11 @@ struct Mode {
 class Controller {
  public:
   Controller() = default;
-  Controller(const Controller&) = delete;
   Controller& operator=(const Controller&) = delete;
   virtual ~Controller() = default;
+
+  // Before any step: a copy, if the seed has no bearing on it and building another would be slow.
+  virtual std::unique_ptr<Controller> Twin() const { return nullptr; }
 
   // Writes the action. The guard clips it to the box and flags that; a controller that plans
   // within the box lands on its edge, which is flagged alike. With Phase::kFallback the guard
@@ -111,6 +114,9 @@ class Controller {
   virtual void Archive(StateArchive& archive) = 0;
   // The most memory that this controller will hold, roughly.
   virtual size_t Bytes() const = 0;
+
+ protected:
+  Controller(const Controller&) = default;
 };
 
 }  // namespace loopwise

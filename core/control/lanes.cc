@@ -177,7 +177,6 @@ void LoopBank::Act(Values y, Values r, MutableValues u, std::span<Verdict> verdi
     const double* const own_r = &r[first * outputs_];
     double* const own_u = &u[first * inputs_];
     for (size_t i = 0; i < outputs_; ++i) {
-#pragma GCC unroll 8
       for (size_t lane = 0; lane < count; ++lane) {
         lane_y[i * kCount + lane] = own_y[lane * outputs_ + i];
         lane_r[i * kCount + lane] = own_r[lane * outputs_ + i];
@@ -186,8 +185,8 @@ void LoopBank::Act(Values y, Values r, MutableValues u, std::span<Verdict> verdi
     group.Act(lane_y.data(), lane_r.data(), lane_u.data());
     if (group.present_ != group.aboard_) unlearned_.push_back(&group);
     for (size_t a = 0; a < inputs_; ++a) {
-#pragma GCC unroll 8
-      for (size_t lane = 0; lane < count; ++lane) own_u[lane * inputs_ + a] = lane_u[a * kCount + lane];
+      for (size_t lane = 0; lane < count; ++lane)
+        own_u[lane * inputs_ + a] = lane_u[a * kCount + lane];
     }
     std::copy_n(group.verdicts_.begin(), size_t{count}, &verdicts[first]);
     first += count;

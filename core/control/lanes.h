@@ -95,7 +95,7 @@ class LoopBank {
   size_t outputs_ = 0, inputs_ = 0;
   std::vector<std::unique_ptr<LoopLanes>> groups_;
   std::vector<LoopLanes*> unlearned_;  // groups in which some loop acted alone
-  std::vector<Loop*> rest_;      // too few for a group
+  std::vector<Loop*> rest_;            // too few for a group
 };
 
 }  // namespace loopwise

@@ -66,6 +66,11 @@ Loop::Loop(Problem problem, std::unique_ptr<Controller> controller)
 
 Loop::~Loop() = default;
 
+std::unique_ptr<Loop> Loop::Twin() const {
+  std::unique_ptr<Controller> twin = state_->controller->Twin();
+  return twin == nullptr ? nullptr : std::make_unique<Loop>(problem(), std::move(twin));
+}
+
 Verdict Loop::Act(const StepInput& input, MutableValues u) {
   State& state = *state_;
   const Observation* observation = state.guard.Admit(input);

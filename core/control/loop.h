@@ -45,6 +45,10 @@ class Loop {
   Loop(Problem problem, std::unique_ptr<Controller> controller);
   ~Loop();
 
+  // Before any step: the loop that the same settings would give with any seed, or null if that has
+  // to be built.
+  std::unique_ptr<Loop> Twin() const;
+
   // Writes the action. Allocates nothing.
   Verdict Act(const StepInput& input, MutableValues u);
   // Runs once after each Act, before any other call but Override. Allocates nothing.

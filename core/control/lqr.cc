@@ -42,6 +42,10 @@ class LinearController final : public Controller {
     meets_offset_ = !options.as_published;
   }
 
+  std::unique_ptr<Controller> Twin() const override {
+    return identification_ ? nullptr : std::make_unique<LinearController>(*this);
+  }
+
   Verdict Act(const Observation& observation, MutableValues u) override {
     Remember(observation);
     if (!designed_) return identification_->Act(observation, mode_, u);

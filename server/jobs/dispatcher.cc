@@ -1,7 +1,5 @@
 #include "server/jobs/dispatcher.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <chrono>
 #include <iterator>
@@ -9,6 +7,7 @@
 #include <utility>
 
 #include "core/status.h"
+#include "server/cores.h"
 
 namespace loopwise::jobs {
 namespace {
@@ -18,12 +17,6 @@ using Clock = std::chrono::steady_clock;
 // While a job runs, its results are saved at least this often.
 constexpr std::chrono::milliseconds kSaveInterval{25};
 constexpr std::chrono::hours kExpiryInterval{1};
-
-int UsableCores() {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof(cores), &cores) == 0) return CPU_COUNT(&cores);
-  return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
-}
 
 }  // namespace
 

@@ -11,6 +11,7 @@
 
 #include "absl/synchronization/mutex.h"
 #include "core/status.h"
+#include "server/cores.h"
 #include "server/rpc/pacer.h"
 #include "server/rpc/serve.h"
 
@@ -20,11 +21,6 @@ namespace {
 constexpr int kMaxMessageBytes = 64 << 20;
 constexpr size_t kMaxBufferBytes = size_t{1} << 30;  // over all connections
 constexpr int kWaitingAccepts = 16;                  // per queue
-
-int UsableCores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
 
 grpc_server_credentials* Credentials(const Security& security) {
   if (security.certificate.empty()) return grpc_insecure_server_credentials_create();

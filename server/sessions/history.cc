@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "core/status.h"
+#include "server/sessions/members.h"
 #include "server/store/step_record.h"
 
 namespace loopwise {
@@ -23,9 +24,7 @@ absl::StatusOr<HistoryReader> HistoryReader::Start(const Store& store, const Ses
                                                    const v1::HistoryRequest& request) {
   const v1::Session summary = session.Summary();
   const uint32_t members = std::max(summary.members(), 1U);
-  if (request.member() >= members) {
-    return Invalid("member: there is no member ", request.member(), " among ", members);
-  }
+  LOOPWISE_RETURN_IF_ERROR(CheckMember("member", request.member(), members));
   HistoryReader reader(store);
   reader.id_ = session.id();
   reader.next_ = request.start();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
 #include <utility>
 
 #include "core/control/lanes.h"
@@ -9,14 +10,20 @@
 #include "core/status.h"
 #include "server/factory/convert.h"
 #include "server/factory/factory.h"
+#include "server/sessions/crew.h"
 
 namespace loopwise {
 namespace {
 
-// Member `index`'s share of values that hold `count` equal shares.
-Values Share(const Doubles& values, size_t count, size_t index) {
+// Members are built and stepped in squads, each on one core. There are enough to share out evenly.
+size_t SquadSize(size_t count) {
+  return std::clamp<size_t>(count / 8 / LoopLanes::kCount, 1, 16) * LoopLanes::kCount;
+}
+
+// Of values that hold `count` equal shares, those of `taken` members from `first` on.
+Values Share(const Doubles& values, size_t count, size_t first, size_t taken = 1) {
   const size_t size = static_cast<size_t>(values.size()) / count;
-  return {values.data() + index * size, size};
+  return {values.data() + first * size, taken * size};
 }
 
 void SetFlags(uint32_t mask, v1::StepResponse& response) {
@@ -43,6 +50,12 @@ absl::Status CheckMember(const char* field, uint32_t member, size_t count) {
   if (member < count) return absl::OkStatus();
   return Invalid(field, ": there is no member ", member, " among ", count);
 }
+
+struct Members::Squad {
+  size_t first = 0, count = 0;
+  std::unique_ptr<LoopBank> bank;  // steps them in vector lanes, where that pays
+  bool in_lanes = false;           // the bank took the step that is yet to be learned from
+};
 
 Members::Members() = default;
 Members::~Members() = default;
@@ -72,12 +85,7 @@ absl::StatusOr<std::unique_ptr<Members>> Members::Build(
   }
   LOOPWISE_RETURN_IF_ERROR(admit(built->bytes_));
   built->loops_.push_back(std::move(first));
-  const uint64_t seed = config.seed();
-  for (size_t member = 1; member < count; ++member) {
-    config.set_seed(seed + member);
-    LOOPWISE_ASSIGN_OR_RETURN(built->loops_.emplace_back(), BuildLoop(config));
-  }
-  config.set_seed(seed);
+  LOOPWISE_RETURN_IF_ERROR(built->Enlist(config, count));
   if (config.controller().has_auto_()) {
     config.mutable_controller()->mutable_auto_()->clear_log_y();
     config.mutable_controller()->mutable_auto_()->clear_log_u();
@@ -85,8 +93,31 @@ absl::StatusOr<std::unique_ptr<Members>> Members::Build(
   built->config_ = std::move(config);
   built->reset_.resize(count);
   built->verdicts_.resize(count);
-  built->bank_ = LoopBank::Join(built->loops_);
   return built;
+}
+
+absl::Status Members::Enlist(const v1::LoopConfig& config, size_t count) {
+  loops_.resize(count);
+  for (size_t first = 0; first < count; first += squads_.back().count) {
+    squads_.push_back({first, std::min(SquadSize(count), count - first)});
+  }
+  std::vector<absl::Status> outcomes(squads_.size());
+  const auto build = [&](Squad& squad) -> absl::Status {
+    std::optional<v1::LoopConfig> own;
+    for (size_t member = std::max<size_t>(squad.first, 1); member < squad.first + squad.count;
+         ++member) {
+      loops_[member] = loops_[0]->Twin();
+      if (loops_[member] != nullptr) continue;
+      if (!own) own = config;
+      own->set_seed(config.seed() + member);
+      LOOPWISE_ASSIGN_OR_RETURN(loops_[member], BuildLoop(*own));
+    }
+    squad.bank = LoopBank::Join(std::span(loops_).subspan(squad.first, squad.count));
+    return absl::OkStatus();
+  };
+  ShareOut(squads_.size(), [&](size_t index) { outcomes[index] = build(squads_[index]); });
+  for (const absl::Status& outcome : outcomes) LOOPWISE_RETURN_IF_ERROR(outcome);
+  return absl::OkStatus();
 }
 
 absl::Status Members::CheckSizes(const v1::StepRequest& request) const {
@@ -124,14 +155,7 @@ void Members::Act(const v1::StepRequest& request, uint32_t server_flags,
   response.set_step(request.step());
   response.mutable_u()->Resize(static_cast<int>(loops_.size() * config_.inputs()), 0);
   const MutableValues u(response.mutable_u()->mutable_data(), response.u_size());
-  in_lanes_ = bank_ != nullptr && !gap && !request.new_episode() && request.unanswered() == 0 &&
-              request.applied().empty() && request.preview().empty() &&
-              request.new_episode_members().empty();
-  if (in_lanes_) {
-    bank_->Act(AsValues(request.y()), AsValues(request.r()), u, verdicts_);
-  } else {
-    ActOneByOne(request, gap, u);
-  }
+  ActAll(request, gap, /*may_use_lanes=*/true, u);
 
   Phase phase = Phase::kIdentifying;
   uint32_t flags = server_flags;
@@ -155,38 +179,58 @@ void Members::Act(const v1::StepRequest& request, uint32_t server_flags,
                          [&](const Verdict& verdict) { return verdict.flags | server_flags; });
 }
 
-void Members::ActOneByOne(const v1::StepRequest& request, bool gap, MutableValues u) {
+void Members::ActAll(const v1::StepRequest& request, bool gap, bool may_use_lanes,
+                     MutableValues u) {
   const size_t inputs = config_.inputs();
   const size_t count = verdicts_.size();
+  const bool plain = may_use_lanes && !gap && !request.new_episode() && request.unanswered() == 0 &&
+                     request.applied().empty() && request.preview().empty();
   std::ranges::fill(reset_, request.new_episode() || gap);
   for (const uint32_t member : request.new_episode_members()) reset_[member] = 1;
-  StepInput input{.y = Share(request.y(), count, 0),
-                  .r = Share(request.r(), count, 0),
-                  .applied = Share(request.applied(), count, 0),
-                  .preview = Share(request.preview(), count, 0),
-                  .unanswered = request.unanswered()};
-  for (size_t member = 0; const auto& loop : loops()) {
-    input.new_episode = reset_[member] != 0;
-    verdicts_[member] = loop->Act(input, u.subspan(member * inputs, inputs));
-    ++member;
-    for (Values* values : {&input.y, &input.r, &input.applied, &input.preview}) {
-      *values = {values->data() + values->size(), values->size()};
+  ShareOut(squads_.size(), [&](size_t index) {
+    Squad& squad = squads_[index];
+    squad.in_lanes =
+        plain && squad.bank != nullptr &&
+        std::ranges::count(std::span(reset_).subspan(squad.first, squad.count), 1) == 0;
+    if (squad.in_lanes) {
+      return squad.bank->Act(Share(request.y(), count, squad.first, squad.count),
+                             Share(request.r(), count, squad.first, squad.count),
+                             u.subspan(squad.first * inputs, squad.count * inputs),
+                             std::span(verdicts_).subspan(squad.first, squad.count));
     }
-  }
+    if (squad.bank != nullptr) squad.bank->Sync();
+    StepInput input{.y = Share(request.y(), count, squad.first),
+                    .r = Share(request.r(), count, squad.first),
+                    .applied = Share(request.applied(), count, squad.first),
+                    .preview = Share(request.preview(), count, squad.first),
+                    .unanswered = request.unanswered()};
+    for (size_t member = squad.first; member < squad.first + squad.count; ++member) {
+      input.new_episode = reset_[member] != 0;
+      verdicts_[member] = loops_[member]->Act(input, u.subspan(member * inputs, inputs));
+      for (Values* values : {&input.y, &input.r, &input.applied, &input.preview}) {
+        *values = {values->data() + values->size(), values->size()};
+      }
+    }
+  });
 }
 
 void Members::Learn() {
-  if (std::exchange(in_lanes_, false)) return bank_->Learn();
-  for (const auto& loop : loops_) loop->Learn();
+  ShareOut(squads_.size(), [&](size_t index) {
+    const Squad& squad = squads_[index];
+    if (squad.in_lanes) return squad.bank->Learn();
+    for (const auto& loop : std::span(loops_).subspan(squad.first, squad.count)) loop->Learn();
+  });
 }
 
 const std::vector<std::unique_ptr<Loop>>& Members::loops() {
-  if (bank_ != nullptr) bank_->Sync();
+  for (const Squad& squad : squads_) {
+    if (squad.bank != nullptr) squad.bank->Sync();
+  }
   return loops_;
 }
 
-void Members::Refresh() {
-  if (bank_ != nullptr) bank_->Refresh();
+void Members::Refresh(size_t index) {
+  if (squads_[index].bank != nullptr) squads_[index].bank->Refresh();
 }
 
 absl::Status Members::Replay(const v1::StepRequest& request, const v1::StepResponse& recorded) {
@@ -195,7 +239,7 @@ absl::Status Members::Replay(const v1::StepRequest& request, const v1::StepRespo
     return absl::DataLossError("the store: a recorded action has the wrong size");
   }
   std::vector<double> again(recorded.u_size());
-  ActOneByOne(request, (FlagMask(recorded) & kGap) != 0, again);
+  ActAll(request, (FlagMask(recorded) & kGap) != 0, /*may_use_lanes=*/false, again);
   for (size_t member = 0; member < loops_.size(); ++member) {
     loops_[member]->Override(Share(recorded.u(), loops_.size(), member));
   }
@@ -226,7 +270,7 @@ absl::Status Members::Update(const v1::UpdateRequest& request) {
 
 absl::StatusOr<v1::ModelResponse> Members::Describe(uint32_t member) {
   LOOPWISE_RETURN_IF_ERROR(CheckMember("member", member, loops_.size()));
-  Refresh();
+  Refresh(member / squads_[0].count);
   const Description known = loops_[member]->Describe();
   v1::ModelResponse model;
   if (known.A.size() > 0) *model.mutable_a() = ToProto(known.A);
@@ -245,7 +289,7 @@ absl::StatusOr<v1::ModelResponse> Members::Describe(uint32_t member) {
 
 void Members::Save(std::string& state) {
   StateArchive archive(&state);
-  Refresh();
+  ShareOut(squads_.size(), [&](size_t index) { Refresh(index); });
   loops_.front()->Archive(archive);
   state.reserve(state.size() * loops_.size());
   for (size_t member = 1; member < loops_.size(); ++member) loops_[member]->Archive(archive);

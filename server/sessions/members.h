@@ -17,7 +17,6 @@
 namespace loopwise {
 
 class Loop;
-class LoopBank;
 struct Verdict;
 
 inline constexpr uint32_t kMaxMembers = 100'000;
@@ -50,11 +49,15 @@ class Members {
   absl::Status Restore(std::string_view state, int version);
 
  private:
+  struct Squad;
+
   Members();
 
-  void ActOneByOne(const v1::StepRequest& request, bool gap, std::span<double> u);
-  // Brings loops_ up to date, for reading.
-  void Refresh();
+  // Builds the members after the first.
+  absl::Status Enlist(const v1::LoopConfig& config, size_t count);
+  void ActAll(const v1::StepRequest& request, bool gap, bool may_use_lanes, std::span<double> u);
+  // Brings the loops of one squad up to date, for reading.
+  void Refresh(size_t index);
   // Up to date, for any use one by one.
   const std::vector<std::unique_ptr<Loop>>& loops();
 
@@ -62,8 +65,7 @@ class Members {
   bool fleet_ = false;
   size_t bytes_ = 0;
   std::vector<std::unique_ptr<Loop>> loops_;
-  std::unique_ptr<LoopBank> bank_;  // steps a fleet in vector lanes, where that pays
-  bool in_lanes_ = false;           // the bank took the step that is yet to be learned from
+  std::vector<Squad> squads_;
   std::vector<Verdict> verdicts_;
   std::vector<uint8_t> reset_;  // scratch: which members start an episode
 };

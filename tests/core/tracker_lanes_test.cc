@@ -17,8 +17,8 @@ namespace {
 using Mishap = std::function<void(int step, int member, Vector& y, Vector& r)>;
 
 // Steps `count` loops in a bank, and their twins one by one. Halfway, all get a new cost, and one
-// is frozen for a while.
-void ExpectSameBits(Setting setting, int count, const Mishap& mishap = {}, int steps = 500) {
+// is frozen for a while. Later the first gets a cost of its own.
+void ExpectSameBits(Setting setting, int count, const Mishap& mishap = {}) {
   const int n = setting.problem.outputs;
   const int m = setting.problem.inputs;
   if (setting.options.A.size() == 0) setting.options.identification = {.steps = 60, .lags = 5};
@@ -41,9 +41,14 @@ void ExpectSameBits(Setting setting, int count, const Mishap& mishap = {}, int s
   Random random(5);
   Vector all_y(n * count), all_r(n * count), all_u(m * count);
   std::vector<Verdict> verdicts(count);
-  for (int k = 0; k < steps; ++k) {
+  for (int k = 0; k < 500; ++k) {
     for (int member = 0; k == 250 && member < count; ++member) {
       update(member, {.cost = Cost{.R = 0.3 * Matrix::Identity(m, m)}});
+    }
+    if (k == 420) update(0, {.cost = Cost{.R = 2 * Matrix::Identity(m, m)}});
+    if (k % 97 == 0) {
+      bank->Refresh();
+      ASSERT_TRUE(Save(*loops.back()) == Save(*twins.back().loop)) << "step " << k;
     }
     if (k == 300 || k == 340) update(1, {.frozen = k == 300});
     for (int member = 0; member < count; ++member) {
@@ -120,8 +125,8 @@ TEST(Lanes, MatchUnderLimitsAndBadValues) {
   });
 }
 
-TEST(Lanes, MatchInABankTooLargeForTheCache) {
-  ExpectSameBits(ScalarSetting(0.5, 1, 0.4).Known(), 2100, {}, 30);
+TEST(Lanes, MatchWhereGroupsShareAModel) {
+  AtEveryLevel([] { ExpectSameBits(PaperSetting().Known(), 35); });
 }
 
 TEST(Lanes, LeaveOtherLoopsAlone) {
@@ -162,12 +167,12 @@ TEST(Kernels, ThoseCompiledForOneSizeMatchTheGeneralOne) {
       const Matrix given = Normal(random, 4, 3);
       const auto run = [&](bool specialised) {
         Vector data = start, u(l.m);
-        std::vector<double*> ring(2 * l.records);
-        TrackerFrame frame{.layout = l, .data = data.data(), .adaptive = true, .truncated = true};
-        LinkRing(frame, ring.data(), 1);
+        std::vector<double*> ring(TrackerFrame::TableSize(l));
+        TrackerFrame frame{.data = data.data(), .adaptive = true, .truncated = true, .layout = l};
+        frame.Link(ring.data(), 1);
         const TrackerKernel kernel = KernelForOne(l, specialised);
         for (int k = 0; k < 12; ++k) {
-          Advance(frame, true);
+          frame.Advance(true);
           kernel.act(frame, &given(0, 0), &given(0, 1), &given(0, 2), u.data());
           kernel.learn(frame);
         }

@@ -4,13 +4,13 @@
 #include "core/control/tracker/vectors-inl.h"
 
 // `Single` takes elements one by one, `Inputs` runs down columns of m, and `Wide` down the others.
-// A constant `layout` lets the compiler unroll every loop.
-template <int kStride, typename Single, typename Inputs, typename Wide>
-class Step {
+// `Sizes` holds the layout, l_. A constant one lets the compiler unroll every loop.
+template <typename Sizes, int kStride, typename Single, typename Inputs, typename Wide>
+class Step : Sizes {
  public:
   // `scratch` stands in for that part of the frame.
-  HWY_INLINE Step(const TrackerLayout& layout, const TrackerFrame& frame, int lane, double* scratch)
-      : l_(layout),
+  HWY_INLINE Step(const TrackerFrame& frame, int lane, double* scratch)
+      : Sizes(frame),
         data_{frame.data + lane},
         model_{frame.model + lane},
         scratch_{scratch},
@@ -159,9 +159,9 @@ class Step {
     const Place now = Record(0);
     for (int j = 0; j < l_.windows; ++j) {
       const Element product = RecordProduct(Z(0), Z(j));
-      const Element gram = hn::Add(product, Single::Load(Scratch(l_.older_lags + j)));
       Single::Store(now + (l_.lag + j), product);
-      Single::Store(now + (l_.gram + j), gram);
+      Single::Store(now + (l_.gram + j),
+                    hn::Add(product, Single::Load(Scratch(l_.older_lags + j))));
     }
   }
 
@@ -283,7 +283,7 @@ class Step {
   template <int kAges, int kCount>
   HWY_INLINE void Revise(int age, int row, InputVec step, InputVec (&moved)[kCount],
                          InputVec (&other)[kCount]) const {
-    const auto factor = [&](int j, int v) HWY_ATTR {
+    const auto factor = [&](int j, int v) HWY_ATTR __attribute__((always_inline)) {
       return Inputs::Load(Scratch(l_.update + j * l_.m_stride + row + v * Inputs::kRows));
     };
     for (; age + kAges <= l_.windows; age += kAges) {
@@ -293,11 +293,12 @@ class Step {
         gram[i] = Record(age + i) + l_.gram;
         for (InputVec& sum : change[i]) sum = Inputs::All(0);
       }
-      const auto add = [&](int i, int j, Place<kStride> product) HWY_ATTR {
-        for (int v = 0; v < kCount; ++v) {
-          change[i][v] = hn::MulAdd(factor(j, v), Inputs::Spread(product), change[i][v]);
-        }
-      };
+      const auto add = [&](int i, int j, Place<kStride> product) HWY_ATTR
+          __attribute__((always_inline)) {
+            for (int v = 0; v < kCount; ++v) {
+              change[i][v] = hn::MulAdd(factor(j, v), Inputs::Spread(product), change[i][v]);
+            }
+          };
       // The product of two windows is in the record of the newer.
       for (int j = 0; j < age; ++j) {
         for (int i = 0; i < kAges; ++i) add(i, j, Record(j) + (l_.gram + age + i - j));
@@ -326,7 +327,7 @@ class Step {
     }
   }
 
-  const TrackerLayout l_;  // a copy, which no store can be thought to change
+  using Sizes::l_;
   const Place<kStride> data_, model_, scratch_;
   double* const* const z_;
   double* const* const records_;

@@ -19,12 +19,13 @@ namespace {
 
 constexpr int kWidth = LOOPWISE_VECTOR_WIDTH;
 
-template <int kInputWidth, int kOtherWidth>
-using StepOne = Step<1, Vectors<1, 1>, Vectors<std::min(kInputWidth, kWidth), 1>,
+template <typename Sizes, int kInputWidth, int kOtherWidth>
+using StepOne = Step<Sizes, 1, Vectors<1, 1>, Vectors<std::min(kInputWidth, kWidth), 1>,
                      Vectors<std::min(kOtherWidth, kWidth), 1>>;
 using Across = Vectors<kWidth, kTrackerLanes>;
-template <int kOtherWidth>
-using StepLanes = Step<kTrackerLanes, Across, Across, Vectors<kWidth, kTrackerLanes, kOtherWidth>>;
+template <typename Sizes, int kOtherWidth>
+using StepLanes =
+    Step<Sizes, kTrackerLanes, Across, Across, Vectors<kWidth, kTrackerLanes, kOtherWidth>>;
 
 // The sizes come from the frame. The compiler may be told the number of inputs, if it is not 0.
 template <int kInputs>
@@ -35,38 +36,40 @@ struct AnySizes {
     }
   };
 
-  static HWY_INLINE TrackerLayout Of(const TrackerFrame& frame) {
-    TrackerLayout layout = frame.layout;
+  explicit HWY_INLINE AnySizes(const TrackerFrame& frame) : l_(frame.layout) {
     if constexpr (kInputs > 0) {
-      layout.m = kInputs;
-      layout.m_stride = TrackerLayout{.m = kInputs}.m_stride;
+      l_.m = kInputs;
+      l_.m_stride = TrackerLayout{.m = kInputs}.m_stride;
     }
-    return layout;
   }
+
+  TrackerLayout l_;  // a copy, which no store can be thought to change
 };
 
 template <int kStates, int kInputs>
 struct FixedSizes {
-  static constexpr TrackerLayout kLayout{kStates, kInputs, kDefaultMemory, kDefaultMemory, false};
-  static HWY_INLINE const TrackerLayout& Of(const TrackerFrame& /*frame*/) { return kLayout; }
+  static constexpr TrackerLayout l_{kStates, kInputs, kDefaultMemory, kDefaultMemory, false};
+  explicit FixedSizes(const TrackerFrame& /*frame*/) {}
 
   // On the stack, from where the compiler can move it to registers.
   struct Scratch {
     HWY_INLINE double* Of(const TrackerFrame& /*frame*/, int /*stride*/) { return values; }
-    alignas(64) double values[(kLayout.size - kLayout.scratch) * kTrackerLanes];
+    alignas(64) double values[(l_.size - l_.scratch) * kTrackerLanes];
   };
 };
 
-template <typename Stepper, typename Sizes>
+template <typename Sizes, int kInputWidth, int kOtherWidth>
 struct One {
+  using Stepper = StepOne<Sizes, kInputWidth, kOtherWidth>;
+
   static void Act(const TrackerFrame& frame, const double* y, const double* r,
                   const double* previous_u, double* u) {
     typename Sizes::Scratch scratch;
-    Stepper(Sizes::Of(frame), frame, 0, scratch.Of(frame, 1)).Act({y}, {r}, {previous_u}, {u});
+    Stepper(frame, 0, scratch.Of(frame, 1)).Act({y}, {r}, {previous_u}, {u});
   }
   static bool Learn(const TrackerFrame& frame) {
     typename Sizes::Scratch scratch;
-    Stepper step(Sizes::Of(frame), frame, 0, scratch.Of(frame, 1));  // GCC keeps a const one in memory
+    Stepper step(frame, 0, scratch.Of(frame, 1));  // GCC keeps a const one in memory
     step.Replay();
     return step.Descend() != 0;
   }
@@ -80,7 +83,7 @@ uint32_t InLanes(const TrackerFrame& frame, const double* y, const double* r,
 #pragma GCC unroll 1
   for (int lane = 0; lane < kTrackerLanes; lane += kWidth) {
     typename Sizes::Scratch scratch;
-    StepLanes<kOtherWidth> step(Sizes::Of(frame), frame, lane, scratch.Of(frame, kTrackerLanes));
+    StepLanes<Sizes, kOtherWidth> step(frame, lane, scratch.Of(frame, kTrackerLanes));
     step.Act({y + lane}, {r + lane}, {previous_u + lane}, {u + lane});
     step.Replay();
     unsafe |= step.Descend() << lane;
@@ -96,12 +99,12 @@ struct Kernels {
 template <int kStates, int kInputs>
 Kernels Specialised() {
   using Sizes = FixedSizes<kStates, kInputs>;
-  return {One<StepOne<Sizes::kLayout.m_stride, 4>, Sizes>::kKernel, InLanes<4, Sizes>};
+  return {One<Sizes, Sizes::l_.m_stride, 4>::kKernel, InLanes<4, Sizes>};
 }
 
 template <int kInputs, int kInputWidth, int kOtherWidth>
 Kernels General() {
-  Kernels kernels{One<StepOne<kInputWidth, kOtherWidth>, AnySizes<kInputs>>::kKernel};
+  Kernels kernels{One<AnySizes<kInputs>, kInputWidth, kOtherWidth>::kKernel};
   if constexpr (kWidth > 1) kernels.lanes = InLanes<kOtherWidth, AnySizes<0>>;
   return kernels;
 }
@@ -132,17 +135,15 @@ TrackerKernel ChooseForOne(const TrackerLayout& l, bool specialised) {
 LanesKernel ChooseForLanes(const TrackerLayout& l) { return Choose(l, true).lanes; }
 
 // Off the usual path, vectors that fit every layout will do.
-HWY_INLINE StepOne<1, 4> Plain(const TrackerFrame& frame) {
-  return {frame.layout, frame, 0, frame.data + frame.layout.scratch};
+HWY_INLINE StepOne<AnySizes<0>, 1, 4> Plain(const TrackerFrame& frame) {
+  return {frame, 0, frame.data + frame.layout.scratch};
 }
 
 void Replay(const TrackerFrame& frame) { Plain(frame).Replay(); }
 
 bool Descend(const TrackerFrame& frame) { return Plain(frame).Descend() != 0; }
 
-double StepSize(const TrackerFrame& frame) {
-  return hn::GetLane(Plain(frame).StepSize());
-}
+double StepSize(const TrackerFrame& frame) { return hn::GetLane(Plain(frame).StepSize()); }
 
 void Settle(const TrackerFrame& frame) { Plain(frame).Settle(); }
 

@@ -41,9 +41,9 @@ struct TrackerLayout {
   int z_count = memory + rollout + 1;
   int record_count = std::max(memory, rollout + 2);
   int records = z_count * z_stride;
-  int policy = RoundUp(records + record_count * record_size, width);  // Y: for each age, m rows like z
-  int drift = policy + memory * m * z_stride;      // per row, Σ‖ΔY‖² since the last projection
-  int allowance = drift + m_stride;                // per row, the ‖Y − Y then‖² that is safe
+  int policy = RoundUp(records + record_count * record_size, width);  // Y: m rows like z, by age
+  int drift = policy + memory * m * z_stride;  // per row, Σ‖ΔY‖² since the last projection
+  int allowance = drift + m_stride;            // per row, the ‖Y − Y then‖² that is safe
   int drift_steps = allowance + m_stride;
   int energy = drift_steps + 1;  // the recent peak of ‖Z‖²
   int total_energy = energy + 1;

@@ -265,7 +265,8 @@ void MemoryPolicy::Archive(StateArchive& archive) {
   archive.Integer("depth", frame_.depth, 0, l.rollout);
   archive.Real("mean_slope", mean_slope_);
   archive.Real("mean_square", mean_square_);
-  for (int age = 0; age < l.z_count; ++age) archive.Reals("z", MutableValues(frame_.z[age], l.z_stride));
+  for (int age = 0; age < l.z_count; ++age)
+    archive.Reals("z", MutableValues(frame_.z[age], l.z_stride));
   for (int age = 0; age < l.record_count; ++age) {
     archive.Reals("record", MutableValues(Record(age), l.record_size));
   }
