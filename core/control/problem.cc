@@ -10,7 +10,6 @@ namespace loopwise {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr double kProbeShare = 0.05;
 
 absl::Status CheckCount(absl::string_view field, int count, int low, int high) {
   if (count >= low && count <= high) return absl::OkStatus();

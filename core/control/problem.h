@@ -15,6 +15,8 @@ inline constexpr int kMaxDelay = 1000;
 inline constexpr int kMaxPreview = 1000;
 // No reading, reference or action is larger, so their products and sums of squares stay finite.
 inline constexpr double kMaxMagnitude = 1e100;
+// The default probe, as a share of an input's range.
+inline constexpr double kProbeShare = 0.05;
 
 // Once resolved, each vector has one value per channel, and an absent bound is infinite.
 struct Limits {

@@ -155,8 +155,9 @@ absl::StatusOr<v1::LoopConfig> Configure(const v1::Spec& spec, const Cell& cell,
   Spread(*config.mutable_probe(), m);
   const Vector range = scenario.plant.limits.u_max - scenario.plant.limits.u_min;
   if (source.probe().empty() && range.maxCoeff() > kMaxMagnitude) {
-    // A session has no default here. The inputs that have a range keep their usual 5% of it.
-    for (int i = 0; i < m; ++i) config.add_probe(range[i] <= kMaxMagnitude ? 0.05 * range[i] : 1);
+    // A session has no default here. The inputs that have a range keep their usual share of it.
+    for (const double span : range)
+      config.add_probe(span <= kMaxMagnitude ? kProbeShare * span : 1);
   }
 
   const v1::Cost& scored = plant.has_cost() ? plant.cost() : spec.cost();

@@ -6,7 +6,6 @@ clairvoyant optimum for its regret, and saves its results.
 """
 
 import functools
-import os
 from typing import Any
 
 import loopwise
@@ -72,7 +71,6 @@ def row(one: loopwise.Client, two: loopwise.Client, size: tuple[int, int, int]) 
 
 
 if __name__ == "__main__":
-    os.environ.setdefault("LOOPWISE_SERVER", "build/bin/loopwise-server")
     header = ["States, inputs, memory", "Job, one core", "Best numba", "Speed-up"]
     header += ["Two cores against one", "Job with the tracker's defaults"]
     with (

@@ -105,7 +105,6 @@ def main():
     parser.add_argument("--full", action="store_true")
     full = parser.parse_args().full
     os.environ.pop("LOOPWISE_ADDRESS", None)
-    os.environ.setdefault("LOOPWISE_SERVER", "build/bin/loopwise-server")
     with tempfile.TemporaryDirectory() as name:
         papers(Path(name))
         reports(Path(name))

@@ -1,8 +1,5 @@
 #include "tests/core/tracker_rig.h"
 
-#include <cmath>
-#include <numbers>
-
 #include "core/math/dense.h"
 #include "core/math/gemm.h"
 #include "core/math/riccati.h"
@@ -29,15 +26,8 @@ Matrix Times(const Matrix& A, const Matrix& B) {
   return C;
 }
 
-double Normal(Random& random) {
-  const double length = std::sqrt(-2 * std::log(1 - random.Uniform()));
-  return length * std::cos(2 * std::numbers::pi * random.Uniform());
-}
-
 Matrix Normal(Random& random, int rows, int columns, double deviation) {
-  Matrix M(rows, columns);
-  for (int i = 0; i < M.size(); ++i) M(i) = deviation * Normal(random);
-  return M;
+  return deviation * rig::NormalMatrix(random, rows, columns);
 }
 
 Setting& Setting::Known() {
@@ -95,13 +85,6 @@ absl::StatusOr<std::unique_ptr<Loop>> TryLoop(Setting setting) {
 }
 
 std::unique_ptr<Loop> MakeLoop(const Setting& setting) { return TryLoop(setting).value(); }
-
-std::string Save(Loop& loop) {
-  std::string bytes;
-  StateArchive archive(&bytes);
-  loop.Archive(archive);
-  return bytes;
-}
 
 Rig::Rig(const Setting& setting)
     : A(setting.A),

@@ -3,17 +3,19 @@
 
 #include <cstdint>
 #include <memory>
-#include <string>
 
 #include "core/control/loop.h"
 #include "core/control/tracker/tracker.h"
 #include "core/math/random.h"
+#include "tests/core/classic_rig.h"
 
 namespace loopwise::tracker_rig {
 
+using rig::Normal;
+using rig::Save;
+
 Matrix Scalar(double value);
 Matrix Times(const Matrix& A, const Matrix& B);
-double Normal(Random& random);
 Matrix Normal(Random& random, int rows, int columns, double deviation = 1);
 
 // x′ = Ax + Bu + w, and how its tracker is set up. The problem is not yet resolved.
@@ -37,7 +39,6 @@ Setting PaperSetting();
 
 absl::StatusOr<std::unique_ptr<Loop>> TryLoop(Setting setting);
 std::unique_ptr<Loop> MakeLoop(const Setting& setting);
-std::string Save(Loop& loop);
 
 struct Rig {
   explicit Rig(const Setting& setting);

@@ -199,6 +199,27 @@ def test_a_fleets_members_give_the_bits_of_single_sessions(client, controller):
     assert np.array_equal(fleet.history().u[:, 2], singles[2].history().u)
 
 
+@pytest.mark.parametrize(
+    "controller",
+    [
+        loopwise.Tracker(gain=0.5, A=0.9, B=1),
+        loopwise.Tracker(gain=0.5, horizon=500),
+        loopwise.HInfinity(A=0.9, B=1),
+    ],
+)
+def test_a_fleet_spread_over_the_cores_gives_the_bits_of_single_sessions(client, controller):
+    count, settings = 3001, {"controller": controller, "R": 1, "u_min": -9, "u_max": 9}
+    fleet = client.open_fleet(count, 2, 2, **settings)
+    singles = {at: client.open(2, 2, **settings, seed=at) for at in (0, 127, 128, 1500, 3000)}
+    readings = np.random.default_rng(0).normal(size=(80, count, 2))
+    readings[30, 128] = np.nan
+    for y in readings:
+        actions = fleet.step(y, [1, 0])
+        for member, single in singles.items():
+            assert actions[member].tobytes() == single.step(y[member], [1, 0]).tobytes()
+    fleet.delete()
+
+
 def test_a_fleet_of_10000_steps_and_is_restored(client):
     count = 10_000
     fleet = client.open_fleet(count, 2, 2, controller=loopwise.Tracker(gain=0.5, A=0.9, B=1), R=1)

@@ -148,7 +148,8 @@ func (RunStatus) EnumDescriptor() ([]byte, []int) {
 	return file_loopwise_v1_jobs_proto_rawDescGZIP(), []int{1}
 }
 
-// What decides a run's last bits, besides the spec.
+// What decides a run's last bits, besides the spec. A job that was resumed by another build names
+// both, joined by " and ".
 type Build struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The server's version.

@@ -574,7 +574,8 @@ type StepResponse struct {
 	MemberPhases []byte `protobuf:"bytes,6,opt,name=member_phases,json=memberPhases,proto3" json:"member_phases,omitempty"`
 	// In a fleet: each member's flags, as a bit mask.
 	MemberFlags []uint32 `protobuf:"fixed32,7,rep,packed,name=member_flags,json=memberFlags,proto3" json:"member_flags,omitempty"`
-	// On a stream: why the step was rejected. It did not count, and there is no action.
+	// On a stream: why the step was rejected. There is no action. The codes 3, 5, 9 and 10 show that
+	// the step never counted; after any other, an earlier try of it may have.
 	Error         *StepError `protobuf:"bytes,8,opt,name=error,proto3" json:"error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
