@@ -99,7 +99,8 @@ def test_waiting_outlasts_a_killed_server(start_server):
 
 def test_ctrl_c_leaves_the_job_running_and_says_how_to_find_it(start_server, tmp_path):
     server = start_server("--job_workers=1")
-    command = [*COMMAND, "bench", save(tmp_path, ENDLESS), "--out", tmp_path / "out"]
+    command = ["env", "--default-signal=INT", *COMMAND]  # a shell's background job ignores it
+    command += ["bench", save(tmp_path, ENDLESS), "--out", tmp_path / "out"]
     command += ["--server", server.address]
     with (
         loopwise.connect(server.address, timeout=30) as client,
