@@ -1,8 +1,9 @@
 #include "core/sim/kernels.h"
 
-#include <utility>
+#include <algorithm>
 
 #include "core/math/dispatch.h"
+#include "hwy/cache_control.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/sim/kernels.cc"
@@ -21,46 +22,64 @@ struct Columns {
   ptrdiff_t columns;
 };
 
-// `kCount` vectors of one step's output, from row `i` on. With kAcrossLanes a vector holds lanes of
-// one row; without it, consecutive rows of the only lane.
-template <int kCount, bool kAcrossLanes, class D>
+// `kCount` vectors of the only lane's output, from row `i` on.
+template <int kCount, class D>
 HWY_INLINE void Tile(D d, const Columns& matrix, ptrdiff_t i, const double* in, const double* add,
                      double* out) {
-  constexpr ptrdiff_t kStep = kAcrossLanes ? kLanes : hn::MaxLanes(D());
-  const ptrdiff_t at = kAcrossLanes ? i * kLanes : i;
+  constexpr ptrdiff_t kStep = hn::MaxLanes(D());
   hn::Vec<D> sums[kCount];
 #pragma GCC unroll 8
   for (int c = 0; c < kCount; ++c) {
-    sums[c] = add == nullptr ? hn::Zero(d) : hn::LoadU(d, add + at + c * kStep);
+    sums[c] = add == nullptr ? hn::Zero(d) : hn::LoadU(d, add + i + c * kStep);
   }
   const double* column = matrix.entries + i;
   for (ptrdiff_t j = 0; j < matrix.columns; ++j, column += matrix.rows) {
-    const auto value = kAcrossLanes ? hn::LoadU(d, in + j * kLanes) : hn::Set(d, in[j]);
+    const auto value = hn::Set(d, in[j]);
 #pragma GCC unroll 8
     for (int c = 0; c < kCount; ++c) {
-      const auto entry = kAcrossLanes ? hn::Set(d, column[c]) : hn::LoadU(d, column + c * kStep);
-      sums[c] = hn::MulAdd(entry, value, sums[c]);
+      sums[c] = hn::MulAdd(hn::LoadU(d, column + c * kStep), value, sums[c]);
     }
   }
 #pragma GCC unroll 8
-  for (int c = 0; c < kCount; ++c) hn::StoreU(sums[c], d, out + at + c * kStep);
+  for (int c = 0; c < kCount; ++c) hn::StoreU(sums[c], d, out + i + c * kStep);
+}
+
+// The rows of one step's output from `i` on, in every lane: kRows at a time, and then fewer.
+template <int kRows>
+HWY_INLINE void TilesAcross(const Columns& matrix, ptrdiff_t i, const double* in, const double* add,
+                            double* out) {
+  constexpr hn::CappedTag<double, kLanes> d;
+  constexpr ptrdiff_t kStep = hn::MaxLanes(d);
+  constexpr int kAcross = kLanes / kStep;
+  for (; i + kRows <= matrix.rows; i += kRows) {
+    hn::Vec<decltype(d)> sums[kRows * kAcross];
+#pragma GCC unroll 8
+    for (int c = 0; c < kRows * kAcross; ++c) {
+      sums[c] = add == nullptr ? hn::Zero(d) : hn::LoadU(d, add + i * kLanes + c * kStep);
+    }
+    const double* column = matrix.entries + i;
+    for (ptrdiff_t j = 0; j < matrix.columns; ++j, column += matrix.rows) {
+#pragma GCC unroll 8
+      for (int c = 0; c < kRows * kAcross; ++c) {
+        sums[c] = hn::MulAdd(hn::Set(d, column[c / kAcross]),
+                             hn::LoadU(d, in + j * kLanes + c % kAcross * kStep), sums[c]);
+      }
+    }
+#pragma GCC unroll 8
+    for (int c = 0; c < kRows * kAcross; ++c) hn::StoreU(sums[c], d, out + i * kLanes + c * kStep);
+  }
+  if constexpr (kRows > 1) TilesAcross<kRows / 2>(matrix, i, in, add, out);
 }
 
 void TransformLanes(const Matrix& M, int count, const Rows& in, const Rows& add,
                     const MutableRows& out) {
   const Columns matrix{M.data(), M.rows(), M.cols()};
-  const hn::CappedTag<double, kLanes> d;
   for (int k = 0; k < count; ++k) {
-    for (size_t lane = 0; lane < kLanes; lane += hn::MaxLanes(d)) {
-      const double* x = in[k] + lane;
-      const double* a = add.data == nullptr ? nullptr : add[k] + lane;
-      double* y = out[k] + lane;
-      ptrdiff_t i = 0;
-      for (; i + 8 <= matrix.rows; i += 8) Tile<8, true>(d, matrix, i, x, a, y);
-      if ((matrix.rows & 4) != 0) Tile<4, true>(d, matrix, std::exchange(i, i + 4), x, a, y);
-      if ((matrix.rows & 2) != 0) Tile<2, true>(d, matrix, std::exchange(i, i + 2), x, a, y);
-      if ((matrix.rows & 1) != 0) Tile<1, true>(d, matrix, i, x, a, y);
-    }
+    // The processor does not foresee a pass that runs backward over long rows.
+    const double* const coming = in[std::min(k + 2, count - 1)];
+    for (ptrdiff_t j = 0; in.stride < 0 && j < matrix.columns; ++j)
+      hwy::Prefetch(coming + j * kLanes);
+    TilesAcross<LOOPWISE_VECTOR_WIDTH>(matrix, 0, in[k], add.From(k).data, out[k]);
   }
 }
 
@@ -73,15 +92,15 @@ void TransformAlone(const Matrix& M, int count, const Rows& in, const Rows& add,
   constexpr ptrdiff_t kTwo = hn::MaxLanes(kPair);
   for (int k = 0; k < count; ++k) {
     const double* x = in[k];
-    const double* a = add.data == nullptr ? nullptr : add[k];
+    const double* a = add.From(k).data;
     double* y = out[k];
     ptrdiff_t i = 0;
-    for (; i + 4 * kWidth <= matrix.rows; i += 4 * kWidth) {
-      Tile<4, false>(kWide, matrix, i, x, a, y);
-    }
-    for (; i + kWidth <= matrix.rows; i += kWidth) Tile<1, false>(kWide, matrix, i, x, a, y);
-    for (; i + kTwo <= matrix.rows; i += kTwo) Tile<1, false>(kPair, matrix, i, x, a, y);
-    if (i < matrix.rows) Tile<1, false>(hn::CappedTag<double, 1>(), matrix, i, x, a, y);
+    for (; i + 8 * kWidth <= matrix.rows; i += 8 * kWidth) Tile<8>(kWide, matrix, i, x, a, y);
+    for (; i + 4 * kWidth <= matrix.rows; i += 4 * kWidth) Tile<4>(kWide, matrix, i, x, a, y);
+    for (; i + 2 * kWidth <= matrix.rows; i += 2 * kWidth) Tile<2>(kWide, matrix, i, x, a, y);
+    for (; i + kWidth <= matrix.rows; i += kWidth) Tile<1>(kWide, matrix, i, x, a, y);
+    for (; i + kTwo <= matrix.rows; i += kTwo) Tile<1>(kPair, matrix, i, x, a, y);
+    if (i < matrix.rows) Tile<1>(hn::CappedTag<double, 1>(), matrix, i, x, a, y);
   }
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <memory>
 #include <new>
@@ -79,8 +80,29 @@ class Series {
     return one;
   }
 
+  // These copy `count` steps of kLanes lanes, from step `first` on, to and from `start(lane)`.
+  template <typename Start>
+  void Split(int first, int count, Start start) const {
+    Pair(first, count, start, [](double here, double& there) { there = here; });
+  }
+  template <typename Start>
+  void Merge(int first, int count, Start start) {
+    Pair(first, count, start, [](double& here, double there) { here = there; });
+  }
+
  private:
   explicit Series(const Series&) = default;
+
+  template <typename Start, typename Copy>
+  void Pair(int first, int count, Start start, Copy copy) const {
+    std::array<decltype(start(0)), kLanes> apart;
+    for (int lane = 0; lane < kLanes; ++lane) apart[lane] = start(lane);
+    double* const together = values_.get() + first * width();
+    for (ptrdiff_t i = 0; i < ptrdiff_t{count} * channels_; ++i) {
+#pragma GCC unroll 8
+      for (int lane = 0; lane < kLanes; ++lane) copy(together[i * kLanes + lane], apart[lane][i]);
+    }
+  }
 
   static constexpr std::align_val_t kAlignment{64};
   struct Release {

@@ -8,23 +8,25 @@
 template <typename Sizes, int kStride, typename Single, typename Inputs, typename Wide>
 class Step : Sizes {
  public:
-  // `scratch` stands in for that part of the frame.
-  HWY_INLINE Step(const TrackerFrame& frame, int lane, double* scratch)
+  // It works on the array that starts `offset` into the frame, with `scratch` for that part of it.
+  HWY_INLINE Step(const TrackerFrame& frame, ptrdiff_t offset, double* scratch)
       : Sizes(frame),
-        data_{frame.data + lane},
-        model_{frame.model + lane},
+        data_{frame.data + offset},
+        model_{frame.model + offset},
         scratch_{scratch},
         z_(frame.z.by_age()),
         records_(frame.records.by_age()),
-        lane_(lane),
+        offset_(offset),
         depth_(frame.depth),
         adaptive_(frame.adaptive),
         truncated_(frame.truncated) {}
 
   using Element = typename Single::Vec;
-  using Given = Place<kStride, const double>;
+  static constexpr int kOuterStride = kStride == 1 ? 1 : kTrackerLanes;
+  using Given = Place<kOuterStride, const double>;
+  using Action = Place<kOuterStride>;
 
-  HWY_INLINE void Act(Given y, Given r, Given previous_u, Place<kStride> u) const {
+  HWY_INLINE void Act(Given y, Given r, Given previous_u, Action u) const {
     Open(y, r, previous_u);
     Correlate();
     // The action but for the settled part of Y.
@@ -41,14 +43,16 @@ class Step : Sizes {
       Inputs::Store(now + (l_.deviation + a), hn::Add(sum[0], other));
       Inputs::Store(now + (l_.pending + a), Inputs::All(0));
     }
-    ApplyPolicy<Wide::kParts == 8 ? 2 : 4>(0, u);
+    // The sums take at most half of the registers.
+    constexpr int kRegisters = HWY_TARGET == HWY_AVX3 ? 32 : 16;
+    ApplyPolicy<std::min(4, kRegisters / 2 / Wide::kParts)>(0, u);
   }
 
   // The outputs that the present policy would have led to: baseline + Σ TⱼEⱼ.
   HWY_INLINE void Replay() const {
     // After a break, older steps had no bearing on this one.
     for (int j = depth_ + 1; HWY_UNLIKELY(j <= l_.rollout); ++j) Clear(Record(j) + l_.deviation);
-    ReplayRows<kStride == 1 ? 4 : 8>(0);
+    ReplayRows<6>(0);
     if (!adaptive_) return;
     Element size = Single::All(0);
     for (int i = 0; i < l_.outputs; ++i) {
@@ -106,8 +110,8 @@ class Step : Sizes {
   using InputVec = typename Inputs::Vec;
   using WideVec = typename Wide::Vec;
 
-  HWY_INLINE Place<kStride> Record(int age) const { return {records_[age] + lane_}; }
-  HWY_INLINE Place<kStride> Z(int age) const { return {z_[age] + lane_}; }
+  HWY_INLINE Place<kStride> Record(int age) const { return {records_[age] + offset_}; }
+  HWY_INLINE Place<kStride> Z(int age) const { return {z_[age] + offset_}; }
   HWY_INLINE Place<kStride> Scratch(int offset) const { return scratch_ + (offset - l_.scratch); }
   HWY_INLINE Element Constant(int offset) const { return Single::Load(model_ + offset); }
   HWY_INLINE Place<kStride> PolicyRow(int age, int row) const {
@@ -188,7 +192,7 @@ class Step : Sizes {
   // Finishes the action, kCount rows at a time. The oldest pending update joins Y in the same pass
   // that multiplies Y by the newest window.
   template <int kCount>
-  HWY_INLINE void ApplyPolicy(int row, Place<kStride> u) const {
+  HWY_INLINE void ApplyPolicy(int row, Action u) const {
     for (; row + kCount <= l_.m; row += kCount) {
       WideVec oldest[kCount], sum[kCount][Wide::kParts];
       for (int a = 0; a < kCount; ++a) {
@@ -249,7 +253,7 @@ class Step : Sizes {
         Wide::Store(Scratch(l_.output + at), hn::Add(hn::Add(sum[v], other[v]), baseline));
       }
     }
-    if constexpr (kCount > 1) ReplayRows<kCount / 2>(row);
+    if constexpr (kCount > 1) ReplayRows<(kCount > 2 ? kCount - 2 : 1)>(row);
   }
 
   // The rest of Descend, kCount vectors of inputs at a time.
@@ -331,6 +335,7 @@ class Step : Sizes {
   const Place<kStride> data_, model_, scratch_;
   double* const* const z_;
   double* const* const records_;
-  const int lane_, depth_;
+  const ptrdiff_t offset_;
+  const int depth_;
   const bool adaptive_, truncated_;
 };

@@ -22,10 +22,9 @@ constexpr int kWidth = LOOPWISE_VECTOR_WIDTH;
 template <typename Sizes, int kInputWidth, int kOtherWidth>
 using StepOne = Step<Sizes, 1, Vectors<1, 1>, Vectors<std::min(kInputWidth, kWidth), 1>,
                      Vectors<std::min(kOtherWidth, kWidth), 1>>;
-using Across = Vectors<kWidth, kTrackerLanes>;
+using Across = Vectors<kWidth, kWidth>;
 template <typename Sizes, int kOtherWidth>
-using StepLanes =
-    Step<Sizes, kTrackerLanes, Across, Across, Vectors<kWidth, kTrackerLanes, kOtherWidth>>;
+using StepLanes = Step<Sizes, kWidth, Across, Across, Vectors<kWidth, kWidth, kOtherWidth>>;
 
 // The sizes come from the frame. The compiler may be told the number of inputs, if it is not 0.
 template <int kInputs>
@@ -54,7 +53,7 @@ struct FixedSizes {
   // On the stack, from where the compiler can move it to registers.
   struct Scratch {
     HWY_INLINE double* Of(const TrackerFrame& /*frame*/, int /*stride*/) { return values; }
-    alignas(64) double values[(l_.size - l_.scratch) * kTrackerLanes];
+    alignas(64) double values[(l_.size - l_.scratch) * kWidth];
   };
 };
 
@@ -77,23 +76,18 @@ struct One {
 };
 
 template <int kOtherWidth, typename Sizes>
-uint32_t InLanes(const TrackerFrame& frame, const double* y, const double* r,
+uint32_t InLanes(const TrackerFrame& frame, int lane, const double* y, const double* r,
                  const double* previous_u, double* u) {
-  uint32_t unsafe = 0;
-#pragma GCC unroll 1
-  for (int lane = 0; lane < kTrackerLanes; lane += kWidth) {
-    typename Sizes::Scratch scratch;
-    StepLanes<Sizes, kOtherWidth> step(frame, lane, scratch.Of(frame, kTrackerLanes));
-    step.Act({y + lane}, {r + lane}, {previous_u + lane}, {u + lane});
-    step.Replay();
-    unsafe |= step.Descend() << lane;
-  }
-  return unsafe;
+  typename Sizes::Scratch scratch;
+  StepLanes<Sizes, kOtherWidth> step(frame, lane * frame.layout.size, scratch.Of(frame, kWidth));
+  step.Act({y + lane}, {r + lane}, {previous_u + lane}, {u + lane});
+  step.Replay();
+  return step.Descend();
 }
 
 struct Kernels {
   TrackerKernel one;
-  LanesKernel lanes = nullptr;
+  decltype(LanesKernel::step) lanes = nullptr;
 };
 
 template <int kStates, int kInputs>
@@ -132,7 +126,7 @@ TrackerKernel ChooseForOne(const TrackerLayout& l, bool specialised) {
   return Choose(l, specialised).one;
 }
 
-LanesKernel ChooseForLanes(const TrackerLayout& l) { return Choose(l, true).lanes; }
+LanesKernel ChooseForLanes(const TrackerLayout& l) { return {Choose(l, true).lanes, kWidth}; }
 
 // Off the usual path, vectors that fit every layout will do.
 HWY_INLINE StepOne<AnySizes<0>, 1, 4> Plain(const TrackerFrame& frame) {

@@ -72,9 +72,13 @@ struct TrackerKernel {
   bool (*learn)(const TrackerFrame& frame) = nullptr;
 };
 
-// Acts and learns in one pass, and returns that answer as a bit for each lane.
-using LanesKernel = uint32_t (*)(const TrackerFrame& frame, const double* y, const double* r,
-                                 const double* previous_u, double* u);
+struct LanesKernel {
+  // Acts and learns in one pass, in `width` lanes from `lane` on. Returns that answer as a bit for
+  // each of them.
+  uint32_t (*step)(const TrackerFrame& frame, int lane, const double* y, const double* r,
+                   const double* previous_u, double* u) = nullptr;
+  int width = 0;  // the lanes in a vector, which share an array (layout.h)
+};
 
 // `specialised` allows a kernel that was compiled for these very sizes. It changes no bit.
 TrackerKernel KernelForOne(const TrackerLayout& layout, bool specialised = true);

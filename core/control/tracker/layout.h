@@ -1,6 +1,7 @@
 // Where each of the tracking policy's numbers lives, in one flat array. policy.h explains them.
 //
-// One tracker stores element i at data[i]. Eight in lanes store it at data[8i + lane]. Matrices
+// One tracker stores element i at data[i]. The w lanes of a vector store it at data[wi + lane], and
+// the next w have an array of their own, so that a pass uses the whole of each cache line. Matrices
 // other than Y go column by column, and are padded with zeros to whole vectors. Saved state follows
 // this layout, so changing the state's part of it needs a new kStateVersion.
 #pragma once

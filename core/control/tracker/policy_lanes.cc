@@ -25,14 +25,15 @@ void PolicyLanes::ShareWith(PolicyLanes& other) {
 template <typename Copy>
 void PolicyLanes::PairUp(int lane, const TrackerFrame& alone, int end, Copy&& copy) const {
   const TrackerLayout& l = frame_.layout;
+  const ptrdiff_t start = Index(lane, 0);
   const auto pair_up = [&](double* in_lane, double* own, int size) {
-    for (int i = 0; i < size; ++i) copy(in_lane[i * kTrackerLanes + lane], own[i]);
+    for (int i = 0; i < size; ++i) copy(in_lane[start + i * kernel_.width], own[i]);
   };
   for (int age = 0; age < l.z_count; ++age) pair_up(frame_.z[age], alone.z[age], l.z_stride);
   for (int age = 0; age < l.record_count; ++age) {
     pair_up(frame_.records[age], alone.records[age], l.record_size);
   }
-  pair_up(frame_.data + l.policy * kTrackerLanes, alone.data + l.policy, end - l.policy);
+  pair_up(frame_.data + Index(0, l.policy), alone.data + l.policy, end - l.policy);
 }
 
 void PolicyLanes::CopyIn(int lane, const TrackerFrame& alone, int end) {
@@ -53,9 +54,9 @@ bool PolicyLanes::Add(int lane, const MemoryPolicy& policy, bool first) {
     Vacate();
     frame_ = alone;
     frame_.data = data_.get();
-    frame_.Link(ring_.data(), kTrackerLanes);
-    std::fill_n(frame_.data, frame_.layout.size * kTrackerLanes, 0.0);
     kernel_ = KernelForLanes(frame_.layout);
+    frame_.Link(ring_.data(), kernel_.width);
+    std::fill_n(frame_.data, frame_.layout.size * kTrackerLanes, 0.0);
   }
   CopyIn(lane, alone, frame_.layout.scratch);
   if (common_ != nullptr) ReadCommonModelIfSame();
@@ -71,14 +72,14 @@ void PolicyLanes::Vacate() {
 void PolicyLanes::ReadCommonModelIfSame() {
   Vacate();
   const TrackerLayout& l = frame_.layout;
-  const double* const own = frame_.data + l.model * kTrackerLanes;
-  double* const common = common_->data.get() + l.model * kTrackerLanes;
-  const size_t bytes = sizeof(double) * kTrackerLanes * (l.scratch - l.model);
-  if (common_->readers == 0) {
-    common_->layout = l;
-    std::memcpy(common, own, bytes);
-  } else if (common_->layout != l || std::memcmp(common, own, bytes) != 0) {
-    return;
+  if (common_->readers == 0) common_->layout = l;
+  if (common_->layout != l) return;
+  const size_t bytes = sizeof(double) * kernel_.width * (l.scratch - l.model);
+  for (int lane = 0; lane < kTrackerLanes; lane += kernel_.width) {
+    const double* const own = frame_.data + Index(lane, l.model);
+    double* const common = common_->data.get() + Index(lane, l.model);
+    if (common_->readers == 0) std::memcpy(common, own, bytes);
+    if (std::memcmp(common, own, bytes) != 0) return;
   }
   ++common_->readers;
   frame_.model = common_->data.get();

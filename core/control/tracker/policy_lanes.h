@@ -35,7 +35,11 @@ class PolicyLanes {
   // Acts and learns. Returns a bit for each lane that needs Project.
   uint32_t Step(const double* y, const double* r, const double* previous_u, double* u) {
     frame_.Advance(true);
-    return kernel_(frame_, y, r, previous_u, u);
+    uint32_t unsafe = 0;
+    for (int lane = 0; lane < kTrackerLanes; lane += kernel_.width) {
+      unsafe |= kernel_.step(frame_, lane, y, r, previous_u, u) << lane;
+    }
+    return unsafe;
   }
 
   size_t Bytes() const { return capacity_ * sizeof(double); }
@@ -47,12 +51,17 @@ class PolicyLanes {
     int readers = 0;
   };
 
+  // Where an element of a lane is, from the start of the data.
+  ptrdiff_t Index(int lane, int element) const {
+    const int within = lane % kernel_.width;
+    return ptrdiff_t{lane - within} * frame_.layout.size + element * kernel_.width + within;
+  }
   template <typename Copy>
   void PairUp(int lane, const TrackerFrame& alone, int end, Copy&& copy) const;
   void CopyIn(int lane, const TrackerFrame& alone, int end);
   void ReadCommonModelIfSame();
 
-  LanesKernel kernel_ = nullptr;
+  LanesKernel kernel_;
   TrackerFrame frame_;
   size_t capacity_;
   AlignedDoubles data_;

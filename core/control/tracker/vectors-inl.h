@@ -21,11 +21,12 @@ struct Vectors {
   static constexpr int kParts = kStride == 1 ? 1 : std::min(kDoubles, kOwnWidth);
 
   static HWY_INLINE Vec All(double value) { return hn::Set(Tag(), value); }
-  template <typename Double>
-  static HWY_INLINE Vec Load(Place<kStride, Double> place) {
+  template <int kAnyStride, typename Double>
+  static HWY_INLINE Vec Load(Place<kAnyStride, Double> place) {
     return hn::LoadU(Tag(), place.at);
   }
-  static HWY_INLINE void Store(Place<kStride> place, Vec value) {
+  template <int kAnyStride>
+  static HWY_INLINE void Store(Place<kAnyStride> place, Vec value) {
     hn::StoreU(value, Tag(), place.at);
   }
   // One element, for every row.
