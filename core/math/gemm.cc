@@ -20,7 +20,7 @@ constexpr hn::FixedTag<double, kWidth> kTag;
 using Vec = hn::Vec<decltype(kTag)>;
 
 // A tile of C stays in registers: kTileVectors × kTileColumns of them.
-constexpr int kTileVectors = kWidth == 8 ? 4 : 2;
+constexpr int kTileVectors = kWidth == 8 ? 4 : kWidth == 4 ? 3 : 2;
 constexpr int kTileColumns = 4;
 constexpr ptrdiff_t kTileRows = kTileVectors * kWidth;
 // A panel of A, kTileRows × kPanelDepth, stays in the first-level cache.
@@ -37,10 +37,14 @@ struct Panel {
   double alpha, beta;
 };
 
-template <int kVectors, int kColumns>
+// With kRagged, the rows end within the last vector. Masks are slow on some processors.
+template <int kVectors, int kColumns, bool kRagged>
 HWY_INLINE void MultiplyTile(const Panel& panel, ptrdiff_t column) {
-  constexpr int kLast = kVectors - 1;
-  const auto tail = hn::FirstN(kTag, panel.rows - kLast * kWidth);
+  constexpr int kWhole = kRagged ? kVectors - 1 : kVectors;
+  const auto tail = hn::FirstN(kTag, panel.rows - kWhole * kWidth);
+  const auto load = [&](const double* from, int v) HWY_ATTR {
+    return v < kWhole ? hn::LoadU(kTag, from) : hn::MaskedLoad(tail, kTag, from);
+  };
   Vec sum[kColumns][kVectors];
 #pragma GCC unroll 16
   for (int t = 0; t < kColumns * kVectors; ++t) sum[t / kVectors][t % kVectors] = hn::Zero(kTag);
@@ -49,8 +53,7 @@ HWY_INLINE void MultiplyTile(const Panel& panel, ptrdiff_t column) {
   for (ptrdiff_t k = 0; k < panel.depth; ++k, a += panel.a_stride, b += panel.b_row_stride) {
     Vec left[kVectors];
 #pragma GCC unroll 4
-    for (int v = 0; v < kLast; ++v) left[v] = hn::LoadU(kTag, a + v * kWidth);
-    left[kLast] = hn::MaskedLoad(tail, kTag, a + kLast * kWidth);
+    for (int v = 0; v < kVectors; ++v) left[v] = load(a + v * kWidth, v);
 #pragma GCC unroll 4
     for (int j = 0; j < kColumns; ++j) {
       const Vec right = hn::Set(kTag, b[j * panel.b_column_stride]);
@@ -68,27 +71,26 @@ HWY_INLINE void MultiplyTile(const Panel& panel, ptrdiff_t column) {
     const int j = t / kVectors;
     const int v = t % kVectors;
     double* const c = tile + j * c_stride + v * kWidth;
-    const auto mask = v == kLast ? tail : hn::FirstN(kTag, kWidth);
     Vec result = hn::Mul(alpha, sum[j][v]);
-    if (keeps) result = hn::MulAdd(beta, hn::MaskedLoad(mask, kTag, c), result);
-    hn::BlendedStore(result, mask, kTag, c);
+    if (keeps) result = hn::MulAdd(beta, load(c, v), result);
+    v < kWhole ? hn::StoreU(result, kTag, c) : hn::BlendedStore(result, tail, kTag, c);
   }
 }
 
-template <int kVectors = kTileVectors>
+template <bool kRagged, int kVectors = kTileVectors>
 HWY_INLINE void MultiplyPanel(const Panel& panel) {
   if constexpr (kVectors > 1) {
-    if (panel.rows <= (kVectors - 1) * kWidth) return MultiplyPanel<kVectors - 1>(panel);
+    if (panel.rows <= (kVectors - 1) * kWidth) return MultiplyPanel<kRagged, kVectors - 1>(panel);
   }
   ptrdiff_t j = 0;
   for (; j + kTileColumns <= panel.columns; j += kTileColumns) {
-    MultiplyTile<kVectors, kTileColumns>(panel, j);
+    MultiplyTile<kVectors, kTileColumns, kRagged>(panel, j);
   }
   if (j + 2 <= panel.columns) {
-    MultiplyTile<kVectors, 2>(panel, j);
+    MultiplyTile<kVectors, 2, kRagged>(panel, j);
     j += 2;
   }
-  if (j < panel.columns) MultiplyTile<kVectors, 1>(panel, j);
+  if (j < panel.columns) MultiplyTile<kVectors, 1, kRagged>(panel, j);
 }
 
 HWY_INLINE double DotProduct(const double* a, const double* b, ptrdiff_t size) {
@@ -138,18 +140,19 @@ void MultiplyInto(const MatrixView& A, const MatrixView& B, const MutableMatrixV
           }
         }
       }
-      MultiplyPanel({.a = copies ? copy : &A(i, k),
-                     .a_stride = copies ? kTileRows : A.column_stride,
-                     .rows = rows,
-                     .depth = depth,
-                     .b = &B(k, 0),
-                     .b_row_stride = B.row_stride,
-                     .b_column_stride = B.column_stride,
-                     .columns = B.columns,
-                     .c = &C(i, 0),
-                     .c_stride = C.column_stride,
-                     .alpha = alpha,
-                     .beta = k == 0 ? beta : 1});
+      const Panel panel{.a = copies ? copy : &A(i, k),
+                        .a_stride = copies ? kTileRows : A.column_stride,
+                        .rows = rows,
+                        .depth = depth,
+                        .b = &B(k, 0),
+                        .b_row_stride = B.row_stride,
+                        .b_column_stride = B.column_stride,
+                        .columns = B.columns,
+                        .c = &C(i, 0),
+                        .c_stride = C.column_stride,
+                        .alpha = alpha,
+                        .beta = k == 0 ? beta : 1};
+      rows % kWidth == 0 ? MultiplyPanel<false>(panel) : MultiplyPanel<true>(panel);
     }
   }
 }
