@@ -12,7 +12,7 @@ namespace loopwise {
 
 struct TrackerLayout {
   int n = 0;           // states
-  int m = 0;           // inputs
+  int m = 1;           // inputs
   int memory = 0;      // H
   int rollout = 0;     // h
   bool moves = false;  // whether the cost has a term in Δu
