@@ -152,3 +152,10 @@ def test_the_command_refuses_in_one_line(tmp_path):
 def test_the_examples_run(client, name):
     statuses = set(client.submit(EXAMPLES / name, seeds=1).results()["status"])
     assert "ok" in statuses and "failed" not in statuses
+
+
+def test_auto_does_not_let_go_of_a_drifting_plant_that_it_holds(client):
+    spec = {"plants": "quadrotor", "disturbances": "sinusoidal", "controllers": ["auto", "lqr"]}
+    runs = client.submit(spec | {"R": 1, "steps": 2000, "warmup": 1500, "seeds": 12}).results()
+    costs = runs.pivot(index="seed", columns="controller", values="mean_cost")
+    assert (costs["auto"] < costs["lqr"]).sum() >= 10

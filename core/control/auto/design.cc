@@ -14,6 +14,16 @@ constexpr int kLeastHorizon = 10;
 constexpr int kMaxHorizon = 1000;
 constexpr int64_t kMaxWork = 1'000'000'000;  // which shortens the horizon of the largest models
 
+// The charge for doubt, in units of what the noise costs at once. With more outputs than inputs, a
+// great amplification is the mark of a mode that the inputs barely reach, and that a law would
+// fight by a cancellation which the fit cannot vouch for. The first laws may have a fall to catch.
+double Caution(const Model& model, double amplification) {
+  constexpr int kFirstSamples = 15;
+  const double usual = std::min(amplification, kMaxAmplification);
+  const bool wary = model.sizes.outputs > model.sizes.inputs && model.samples > kFirstSamples;
+  return kCaution * (wary ? std::max(usual, 5 * std::sqrt(amplification)) : usual);
+}
+
 void Transpose(const double* in, int rows, int columns, double* out) {
   for (int i = 0; i < rows; ++i) {
     for (int j = 0; j < columns; ++j) out[j * rows + i] = in[i * columns + j];
@@ -62,7 +72,7 @@ void Design::Begin(const Model& model, const Weights& weights, double amplificat
     law.error_weights[i] = weights_.Q[i * (sizes_.outputs + 1)];
     law.noise_cost += law.error_weights[i] * model.variance[i];
   }
-  const double charge = kCaution * std::min(amplification, kMaxAmplification) * law.noise_cost;
+  const double charge = Caution(model, amplification) * law.noise_cost;
   std::ranges::fill(caution_, 0.0);
   for (int k = 0; k < model.features(); ++k) {
     const double* spread = model.spread(k);

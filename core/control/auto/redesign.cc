@@ -12,7 +12,7 @@ constexpr int kShort = 200;  // rows, under which every neighbour is cheap enoug
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // The rows that each further order needs. Many channels need more than their number.
-int Heft(const Sizes& sizes) { return sizes.block + 2 * std::max(sizes.block - 4, 0); }
+int Heft(const Sizes& sizes) { return sizes.block + std::max(sizes.block - 4, 0); }
 
 // What a structure must gain in score to beat the plainest. Too long a delay is far worse for the
 // loop than too short a one, and an offset that drifts fast hides the plant's slow modes.

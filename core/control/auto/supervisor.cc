@@ -26,13 +26,17 @@ void Supervisor::Observe(const Learner& learner, const Account& account) {
   // What was recorded of a sensor that has only now come alive is worthless.
   if (account.moved && !std::exchange(moved_, true) && (pause_ > 0 || overdue_ > 0)) pause_ = 1;
   for (size_t i = 0; i < recent_.size(); ++i) recent_[i] += 0.1 * (account.errors[i] - recent_[i]);
-  retry_ = pause_ == 1;
+  retry_ = pause_ == 1 && (fault_ != Fault::kWorse || failures_ != 1);
   suspect_ = false;
   if (pause_ > 0) {
     if (--pause_ == 0) return;
     // A slow plant may answer only now.
     if (fault_ == Fault::kNoAnswer && learner.proven()) pause_ = 0;
-    if (fault_ == Fault::kWorse && learner.Cost(recent_) > 1.5 * learner.Cost(usual_)) {
+    const double now = learner.Cost(recent_);
+    const double before = learner.Cost(usual_);
+    // So may one that was being held by a law that the fit could not prove.
+    if (fault_ == Fault::kNoAnswer && learner.ready() && now > 10 * before) pause_ = 0;
+    if (fault_ == Fault::kWorse && now > 1.5 * before) {
       excused_ = recent_;
       pause_ = 0;
     }

@@ -5,7 +5,8 @@
 // it, which is the best guess at what holding u0 gives; or without straining, if it is far above.
 // The fallback then tests that guess: if the error grows under it, control resumes at once, and
 // errors of that size are excused from then on. Otherwise learning starts afresh after a pause,
-// which is longer each time.
+// which is longer each time. The first pause for doing worse keeps what was learned: a plant that
+// drifts may be far away by then, and costly to learn again.
 #pragma once
 
 #include <cstdint>
@@ -30,7 +31,7 @@ class Supervisor {
   const char* complaint() const;
   // Whether the fallback is to be sent.
   bool withdrawn() const { return pause_ > 0; }
-  // Whether this step ends a pause, so that learning should start again.
+  // Whether this step ends a pause after which learning should start again.
   bool retry() const { return retry_; }
   // Whether the error has been growing for a while, and is well above the noise.
   bool slipping() const { return slipping_ >= kSlip; }
