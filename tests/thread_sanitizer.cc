@@ -4,6 +4,15 @@
 #include <grpc/grpc.h>
 #include <sanitizer/tsan_interface.h>
 
+// Two orders cannot be stated. An alarm is set before its callback runs. And RocksDB's writers take
+// turns at its log, whose strings it handles with this program's instrumented copy of the library.
+// Nor does gRPC join its threads before the program exits.
+extern "C" const char* __tsan_default_suppressions() {
+  return "race:grpc::internal::AlarmImpl\n"
+         "race:loopwise::Database::Change\n"
+         "thread:grpc_core::Thread\n";
+}
+
 grpc_call_error grpc_call_start_batch(grpc_call* call, const grpc_op* ops, size_t nops, void* tag,
                                       void* reserved) {
   static auto* const kReal =

@@ -69,7 +69,8 @@ absl::Status Intake::Append(const Entry& entry) {
 
 bool Intake::Seal() {
   const std::lock_guard lock(mutex_);
-  if (drained_ == epoch_ && (bytes_ > 0 || SizeOf(files_[epoch_ % 2]) > kWindowBytes)) {
+  const auto large = [](int file) { return SizeOf(file) > kWindowBytes; };
+  if (drained_ == epoch_ && (bytes_ > 0 || std::ranges::any_of(files_, large))) {
     sealed_bytes_[epoch_++ % 2] = std::exchange(bytes_, 0);
   }
   return has_sealed();

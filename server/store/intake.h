@@ -40,7 +40,7 @@ class Intake {
   absl::Status Append(const Entry& entry);
 
   // Whether an epoch waits to be drained. If none does, this first seals the current one. An empty
-  // one is sealed only if a burst has left its file large, since draining shrinks the file.
+  // one is sealed only if a burst has left a file large, since draining shrinks each in turn.
   bool Seal();
   bool has_sealed() const { return drained_ < epoch_; }
   // The oldest sealed epoch.
