@@ -127,7 +127,7 @@ def test_history_and_disk_are_bounded_and_recovery_is_not_harmed(start_server, c
         fleet, plant = open_loop(ours, count=2000), Plant(2000)
         plant.run(fleet, 800)  # 85 MB
         eventually(lambda: len(fleet.history(member=0).steps) <= 10)
-        eventually(lambda: server.metric("loopwise_store_bytes") < 64 << 20)
+        eventually(lambda: server.metric("loopwise_store_bytes") < 48 << 20)
         intake = list(server.data_dir.rglob("intake-*"))
         eventually(lambda: max(file.stat().st_size for file in intake) <= 2 << 20)
         assert fleet.history(member=0).steps[-1] == 799
