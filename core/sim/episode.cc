@@ -37,11 +37,13 @@ class Episodes {
         outcomes_(loops.size()),
         running_(static_cast<int>(loops.size())) {
     if (lanes_ == kLanes && options.preview == 0) together_ = LoopLanes::Join(loops);
-    for (int lane = 0; lanes_ == kLanes && together_ == nullptr && lane < kLanes; ++lane) {
-      own_blocks_.emplace_back(plant_, 1, !draw.noise.empty());
-      own_draws_.push_back({Series(kBlock, draw.w.channels(), 1),
-                            Series(kBlock + options.preview, draw.r.channels(), 1),
-                            Series(kBlock, draw.noise.channels(), 1)});
+    if (lanes_ == kLanes && together_ == nullptr) {
+      for (int lane = 0; lane < kLanes; ++lane) {
+        own_blocks_.emplace_back(plant_, 1, !draw.noise.empty());
+        own_draws_.push_back({Series(kBlock, draw.w.channels(), 1),
+                              Series(kBlock + options.preview, draw.r.channels(), 1),
+                              Series(kBlock, draw.noise.channels(), 1)});
+      }
     }
     for (int lane = 0; lane < std::ssize(loops); ++lane) {
       if (loops[lane] == nullptr) End(lane, Ending::kRefused, 0);

@@ -76,9 +76,10 @@ void TransformLanes(const Matrix& M, int count, const Rows& in, const Rows& add,
   const Columns matrix{M.data(), M.rows(), M.cols()};
   for (int k = 0; k < count; ++k) {
     // The processor does not foresee a pass that runs backward over long rows.
-    const double* const coming = in[std::min(k + 2, count - 1)];
-    for (ptrdiff_t j = 0; in.stride < 0 && j < matrix.columns; ++j)
-      hwy::Prefetch(coming + j * kLanes);
+    if (in.stride < 0) {
+      const double* const coming = in[std::min(k + 2, count - 1)];
+      for (ptrdiff_t j = 0; j < matrix.columns; ++j) hwy::Prefetch(coming + j * kLanes);
+    }
     TilesAcross<LOOPWISE_VECTOR_WIDTH>(matrix, 0, in[k], add.From(k).data, out[k]);
   }
 }
