@@ -7,11 +7,13 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "absl/synchronization/mutex.h"
 #include "core/status.h"
 #include "server/cores.h"
+#include "server/rpc/cork.h"
 #include "server/rpc/pacer.h"
 #include "server/rpc/serve.h"
 
@@ -63,18 +65,28 @@ grpc_server* CreateServer() {
   return server;
 }
 
+void Complete(const grpc_event& event) {
+  static_cast<Event*>(event.tag)->Complete(event.success != 0);
+}
+
 void RunQueue(grpc_completion_queue* queue, std::chrono::microseconds poll,
               const std::function<bool()>& cores_are_busy) {
   Pacer pacer(poll);
   const gpr_timespec at_once = gpr_inf_past(GPR_CLOCK_MONOTONIC);
   const gpr_timespec never = gpr_inf_future(GPR_CLOCK_MONOTONIC);
-  while (true) {
+  for (const void* last_tag = nullptr;;) {
     const bool polls = pacer.ShouldPoll() && !cores_are_busy();
     const grpc_event event = grpc_completion_queue_next(queue, polls ? at_once : never, nullptr);
     if (event.type == GRPC_QUEUE_SHUTDOWN) return;
-    if (event.type == GRPC_QUEUE_TIMEOUT) sched_yield();  // the client may need this core
-    if (event.type == GRPC_OP_COMPLETE)
-      static_cast<Event*>(event.tag)->Complete(event.success != 0);
+    if (event.type == GRPC_QUEUE_TIMEOUT) {
+      sched_yield();  // the client may need this core
+    } else if (std::exchange(last_tag, event.tag) == event.tag) {
+      Complete(event);  // a lone stream is spared the look for others
+    } else {
+      const Burst burst = GatherBurst(queue, event);
+      const Cork cork;
+      std::ranges::for_each(burst, Complete);
+    }
   }
 }
 

@@ -1,6 +1,7 @@
 """Many streams and a fleet beside the service peer, and a live loop beside a job."""
 
 import asyncio
+import base64
 import queue
 import sys
 import time
@@ -24,22 +25,32 @@ def as_message(matrix):
     return {"rows": 2, "columns": 2, "values": matrix.ravel()}
 
 
-def cpp_load(programs, address):
+def loop_config():
     model = {"a": PROBLEM.a, "b": PROBLEM.b, "gain": -PROBLEM.gain}
-    config = loop_pb2.LoopConfig(
+    return loop_pb2.LoopConfig(
         outputs=2,
         inputs=2,
         controller={"tracker": {name: as_message(m) for name, m in model.items()} | OPTIONS},
         cost={"q": as_message(PROBLEM.q), "r": as_message(PROBLEM.r)},
     )
-    flags = [f"--address={address}", f"--config={config}", f"--streams={STREAMS}"]
-    load = programs.start("build/bin/stream_load", *flags)
 
+
+def rounds_of(load):
     def measure():
         print(file=load.stdin, flush=True)
         return float(next_line(load)[0])
 
     return measure
+
+
+def cpp_load(programs, address):
+    flags = [f"--address={address}", f"--config={loop_config()}", f"--streams={STREAMS}"]
+    return rounds_of(programs.start("build/bin/stream_load", *flags))
+
+
+def go_load(programs, address):
+    config = base64.b64encode(loop_config().SerializeToString()).decode()
+    return rounds_of(programs.start(programs.build_go("streamload"), address, config, STREAMS))
 
 
 def grpcio_load(programs, address):
@@ -70,13 +81,13 @@ def streams(programs, ours, peer):
     rates = compare(
         {
             "Loopwise, from C++": cpp_load(programs, ours),
+            "Loopwise, from Go": go_load(programs, ours),
             "The peer, from grpcio": grpcio_load(programs, peer),
             "The peer, from C++": cpp_load(programs, peer),
             "A bare C++ echo, from C++": cpp_load(
                 programs, programs.serve("build/bin/echo_server")
             ),
         },
-        rounds=3,
     )
     for name, rate in rates.items():
         yield name, f"{rate:,.0f}", f"{rates['Loopwise, from C++'] / rate:.2f}×"

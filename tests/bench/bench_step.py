@@ -8,7 +8,6 @@ durability included.
 
 import base64
 import os
-import subprocess
 import sys
 from pathlib import Path
 
@@ -32,14 +31,11 @@ CONTROLLERS = {"tracker": {"tracker": MODEL}, "auto": {"auto": {}}}
 class Bench(Programs):
     def __init__(self):
         super().__init__()
-        go_timer = self.folder / "steptimer"
-        build = ["go", "build", "-o", go_timer, "./internal/steptimer"]
-        subprocess.run(build, cwd=ROOT / "client/go", check=True)
         python = [sys.executable, HERE / "step_timer.py"]
         # The program, and what follows the address and the settings.
         self.clients = {
             "C++": ([ROOT / "build/bin/step_timer"], []),
-            "Go": ([go_timer], []),
+            "Go": ([self.build_go("steptimer")], []),
             "Python, native": (python, ["native"]),
             "Python, pure": (python, ["grpcio"]),
             "bare": (python, ["bare"]),

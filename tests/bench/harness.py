@@ -58,6 +58,12 @@ class Programs(contextlib.ExitStack):
         self.callback(process.terminate)
         return process
 
+    def build_go(self, name: str) -> Path:
+        """Builds a program of client/go/internal, and returns its path."""
+        build = ["go", "build", "-o", str(self.folder / name), f"./internal/{name}"]
+        subprocess.run(build, cwd=Path(__file__).resolve().parents[2] / "client/go", check=True)
+        return self.folder / name
+
     def serve(self, *command: object) -> str:
         """Starts a server, and returns the address that ends its first line."""
         return next_line(self.start(*command))[-1]
