@@ -16,7 +16,7 @@ var (
 	ErrNotFound        = errors.New("loopwise: no such session or job")
 	ErrAlreadyExists   = errors.New("loopwise: the name is taken")
 	ErrLimit           = errors.New("loopwise: a limit was reached")
-	ErrWrongStep       = errors.New("loopwise: wrong step number")
+	ErrPrecondition    = errors.New("loopwise: the call does not fit the present state")
 	ErrOtherWriter     = errors.New("loopwise: another writer has claimed the session")
 	ErrUnauthenticated = errors.New("loopwise: the server refused the credentials")
 	// ErrUnavailable means that the server could not be reached before the deadline.
@@ -30,7 +30,7 @@ var kinds = map[codes.Code]error{
 	codes.NotFound:           ErrNotFound,
 	codes.AlreadyExists:      ErrAlreadyExists,
 	codes.ResourceExhausted:  ErrLimit,
-	codes.FailedPrecondition: ErrWrongStep,
+	codes.FailedPrecondition: ErrPrecondition,
 	codes.Aborted:            ErrOtherWriter,
 	codes.Unauthenticated:    ErrUnauthenticated,
 	codes.Unavailable:        ErrUnavailable,
