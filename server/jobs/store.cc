@@ -1,6 +1,7 @@
 #include "server/jobs/store.h"
 
 #include <rocksdb/convenience.h>
+#include <rocksdb/snapshot.h>
 
 #include <utility>
 
@@ -32,14 +33,15 @@ uint64_t RunOf(const rocksdb::Slice& key) {
 }
 
 // Calls `visit(key, value)` for the keys from `begin` up to `end`, until it returns false.
-absl::Status Scan(const Database& database, const std::string& begin, const std::string& end,
-                  absl::FunctionRef<bool(rocksdb::Slice, rocksdb::Slice)> visit) {
-  LOOPWISE_ASSIGN_OR_RETURN(const auto db, database.Handle());
+absl::Status Scan(rocksdb::DB& db, const std::string& begin, const std::string& end,
+                  absl::FunctionRef<bool(rocksdb::Slice, rocksdb::Slice)> visit,
+                  const rocksdb::Snapshot* as_of = nullptr) {
   const rocksdb::Slice bound(end);
   rocksdb::ReadOptions options;
   options.iterate_upper_bound = &bound;
   options.fill_cache = false;
-  const std::unique_ptr<rocksdb::Iterator> at(db->NewIterator(options));
+  options.snapshot = as_of;
+  const std::unique_ptr<rocksdb::Iterator> at(db.NewIterator(options));
   at->Seek(begin);
   while (at->Valid() && visit(at->key(), at->value())) at->Next();
   return ToStatus(at->status());
@@ -74,7 +76,8 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& directory)
 absl::StatusOr<std::vector<stored::JobRecord>> Store::ReadRecords() const {
   std::vector<stored::JobRecord> records;
   bool sound = true;
-  LOOPWISE_RETURN_IF_ERROR(Scan(*database_, "j", "k", [&](rocksdb::Slice, rocksdb::Slice value) {
+  LOOPWISE_ASSIGN_OR_RETURN(const auto db, database_->Handle());
+  LOOPWISE_RETURN_IF_ERROR(Scan(*db, "j", "k", [&](rocksdb::Slice, rocksdb::Slice value) {
     return sound = records.emplace_back().ParseFromArray(value.data(), value.size());
   }));
   if (!sound) return Damaged("list of jobs");
@@ -95,7 +98,8 @@ absl::StatusOr<v1::GetJobResponse> Store::ReadSpec(const std::string& id) const 
 absl::StatusOr<std::vector<bool>> Store::ReadFinished(const v1::Job& job) const {
   std::vector<bool> finished(job.runs());
   if (job.runs_finished() == 0) return finished;
-  LOOPWISE_RETURN_IF_ERROR(Scan(*database_, RunKey(job.id(), 'r', job.start()),
+  LOOPWISE_ASSIGN_OR_RETURN(const auto db, database_->Handle());
+  LOOPWISE_RETURN_IF_ERROR(Scan(*db, RunKey(job.id(), 'r', job.start()),
                                 RunKey(job.id(), 'r', job.start() + job.runs()),
                                 [&](rocksdb::Slice key, rocksdb::Slice) {
                                   finished[RunOf(key) - job.start()] = true;
@@ -106,15 +110,19 @@ absl::StatusOr<std::vector<bool>> Store::ReadFinished(const v1::Job& job) const 
 
 absl::Status Store::ReadResults(const std::string& id, uint64_t& next, uint64_t stop,
                                 bool with_curves, v1::ResultsResponse& chunk) const {
+  LOOPWISE_ASSIGN_OR_RETURN(const auto db, database_->Handle());
+  rocksdb::ManagedSnapshot now(db.get());  // or a run that ends meanwhile would lack its curve
   // Gathers the values of one kind up to run `end`, which it lowers if they fill half a chunk.
   const auto gather = [&](char kind, uint64_t& end, std::string& bytes) {
-    return Scan(*database_, RunKey(id, kind, next), RunKey(id, kind, end),
-                [&](rocksdb::Slice key, rocksdb::Slice value) {
-                  bytes.append(value.data(), value.size());
-                  if (bytes.size() < kChunkBytes / 2) return true;
-                  end = RunOf(key) + 1;
-                  return false;
-                });
+    return Scan(
+        *db, RunKey(id, kind, next), RunKey(id, kind, end),
+        [&](rocksdb::Slice key, rocksdb::Slice value) {
+          bytes.append(value.data(), value.size());
+          if (bytes.size() < kChunkBytes / 2) return true;
+          end = RunOf(key) + 1;
+          return false;
+        },
+        now.snapshot());
   };
   uint64_t end = stop;
   std::string curves;
