@@ -60,10 +60,11 @@ class JobService::Handlers {
   absl::StatusOr<Source<v1::WatchJobResponse>> WatchJob(v1::WatchJobRequest& request) {
     return [this, &request,
             last = v1::Job()](v1::WatchJobResponse& response) mutable -> absl::StatusOr<Pulled> {
-      if (last.state() != v1::JOB_STATE_UNSPECIFIED) ledger_.Linger(request.job());
+      const bool waited =
+          last.state() != v1::JOB_STATE_UNSPECIFIED && ledger_.Linger(request.job());
       LOOPWISE_ASSIGN_OR_RETURN(const v1::Job job, Find(request.job()));
       if (job.state() == last.state() && job.runs_finished() == last.runs_finished()) {
-        return Pulled::kLater;
+        return waited ? Pulled::kWaited : Pulled::kLater;
       }
       *response.mutable_job() = last = job;
       return jobs::Ended(job) ? Pulled::kLast : Pulled::kMore;
@@ -86,6 +87,7 @@ class JobService::Handlers {
 
   absl::StatusOr<Source<v1::ListJobsResponse>> ListJobs(v1::ListJobsRequest& /*request*/) {
     LOOPWISE_ASSIGN_OR_RETURN(std::vector<v1::Job> all, ledger_.List());
+    WakeIfQueued();
     return [all = std::move(all), next = size_t{0}](v1::ListJobsResponse& response) mutable {
       while (next < all.size() && response.jobs_size() < kJobsPerResponse) {
         *response.add_jobs() = std::move(all[next++]);
@@ -126,9 +128,13 @@ class JobService::Handlers {
 
  private:
   // The store may have become readable only now, with jobs to go on with.
+  void WakeIfQueued() {
+    if (ledger_.counts().queued > 0) dispatcher_->Wake();
+  }
+
   absl::StatusOr<v1::Job> Find(const std::string& id) {
     absl::StatusOr<v1::Job> job = ledger_.Find(id);
-    if (job.ok() && job->state() == v1::JOB_STATE_QUEUED) dispatcher_->Wake();
+    WakeIfQueued();
     return job;
   }
 

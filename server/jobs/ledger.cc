@@ -173,15 +173,16 @@ absl::StatusOr<v1::Job> Ledger::Find(const std::string& id) {
   return entry->record.job();
 }
 
-void Ledger::Linger(const std::string& id) {
+bool Ledger::Linger(const std::string& id) {
   std::unique_lock lock(mutex_);
-  if (lingering_ >= kMaxLingering) return;
+  if (lingering_ >= kMaxLingering) return false;
   ++lingering_;
   moved_.wait_for(lock, kLinger, [&] {
     const auto found = by_id_.find(id);
     return found == by_id_.end() || Ended(found->second->record.job());
   });
   --lingering_;
+  return true;
 }
 
 absl::StatusOr<std::vector<v1::Job>> Ledger::List() {

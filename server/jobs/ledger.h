@@ -39,8 +39,9 @@ class Ledger {
 
   absl::StatusOr<v1::Job> Submit(v1::SubmitJobRequest& request, const Plan& plan);
   absl::StatusOr<v1::Job> Find(const std::string& id);
-  // Waits a moment for the job to end, unless a few other threads are waiting already.
-  void Linger(const std::string& id);
+  // Waits a moment for the job to end, unless a few other threads are waiting already. Returns
+  // whether it waited.
+  bool Linger(const std::string& id);
   absl::StatusOr<std::vector<v1::Job>> List();
   absl::StatusOr<v1::Job> Cancel(const std::string& id);
   absl::Status Delete(const std::string& id);

@@ -21,6 +21,7 @@ enum class Pulled : uint8_t {
   kLast,     // it filled in a response, and has no more
   kNothing,  // it has no more
   kLater,    // it has none yet, and is asked again in 50 ms
+  kWaited,   // it has waited for one in vain, and is asked again at once
 };
 
 // It is asked only once the client has taken the response before, so a slow reader costs one chunk.

@@ -183,7 +183,7 @@ Task ServeMethod(std::unique_ptr<CountedCall> call, const Router::Method& method
         alarm.Set(std::chrono::system_clock::now() + kAskAgain,
                   [&done = call->done](bool ok) { done.Complete(ok); });
         co_await call->done;
-      } else {
+      } else if (*pulled != Pulled::kWaited) {
         const bool last = *pulled == Pulled::kLast;
         call->Write(response->SerializeAsString());
         if (last && !reading) call->Finish(absl::OkStatus());
