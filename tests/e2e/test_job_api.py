@@ -25,9 +25,9 @@ def test_results_are_a_row_per_run_that_its_trajectory_bears_out(client):
     assert runs["total_cost"][31] == pytest.approx(costs.sum())
     assert runs["mean_cost"][31] == pytest.approx(costs[100:].mean())
     np.testing.assert_array_equal(job.trajectory(30).w, steps.w)
-    window = job.trajectory(31, 390).frame()
+    window = job.trajectory(31, 390).to_frame()
     assert window["step"].tolist() == list(range(390, 400))
-    np.testing.assert_array_equal(window["u1"], steps.u[390:, 1])
+    np.testing.assert_array_equal(window["u[1]"], steps.u[390:, 1])
 
 
 def test_numbers_are_the_same_on_one_worker_on_two_and_alone():

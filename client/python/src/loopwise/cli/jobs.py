@@ -127,7 +127,7 @@ def _export(client: Client, args: argparse.Namespace) -> None:
         return
     from loopwise.tables import write_csv
 
-    steps = client.job(args.job).trajectory(args.number).frame()
+    steps = client.job(args.job).trajectory(args.number).to_frame()
     path = Path(args.out) / f"run-{args.number}.csv"
     path.parent.mkdir(parents=True, exist_ok=True)
     write_csv(steps, path)

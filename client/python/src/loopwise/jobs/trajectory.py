@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from loopwise.history import column_names
 from loopwise.rpc import Rpc
 from loopwise.v1 import jobs_pb2, loop_pb2, spec_pb2
 
@@ -40,15 +41,14 @@ class Trajectory:
         """The true outputs less the references."""
         return self.y - self.noise - self.r
 
-    def frame(self) -> pd.DataFrame:
-        """A row per step, with columns such as y0 and y1."""
+    def to_frame(self) -> pd.DataFrame:
+        """A row per step, with columns named as in a history."""
         import pandas as pd
 
-        signals = {
-            f"{name}{i}": column
-            for name in _SIGNALS
-            for i, column in enumerate(getattr(self, name).T)
-        }
+        signals: dict[str, NDArray[np.float64]] = {}
+        for name in _SIGNALS:
+            columns = getattr(self, name).T
+            signals.update(zip(column_names(name, len(columns)), columns, strict=True))
         return pd.DataFrame({"step": self.step, **signals, "cost": self.cost})
 
 
