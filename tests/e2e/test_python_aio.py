@@ -1,6 +1,7 @@
 """The asyncio client."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 
 import loopwise
 import numpy as np
@@ -48,10 +49,28 @@ def test_a_job_is_awaited_on_a_private_server():
             job = await client.submit(spec, seeds=2)
             assert (await job.wait(quiet=True)).state == "done"
             assert [each.id for each in await client.jobs()] == [job.id]
+            assert (await job.spec).steps == [50] and (await job.layout).runs == 2
             assert isinstance(await job.open_session(0), aio.Session)
             return await (await client.job(job.id)).results()
 
     assert len(asyncio.run(main())) == 2
+
+
+def test_a_cancelled_wait_gives_its_thread_back_and_leaves_the_job_running(server):
+    spec = {"plants": ["paper"], "controllers": ["auto"], "steps": 10_000, "seeds": 100_000}
+
+    async def main():
+        async with aio.connect(server.address) as client:
+            job = await client.submit(spec)
+            with pytest.raises(asyncio.TimeoutError):
+                await asyncio.wait_for(job.results(), 0.1)
+            client._threads.shutdown()
+            client._threads = ThreadPoolExecutor()
+            job = await client.job(job.id)
+            await job.delete()
+            return job.state
+
+    assert asyncio.run(main()) == "running"
 
 
 def test_a_cancelled_step_is_settled_like_one_that_timed_out(server, proxy, each_transport):

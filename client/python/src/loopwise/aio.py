@@ -12,6 +12,8 @@ from __future__ import annotations
 
 import asyncio
 import functools
+import os
+import threading
 from collections.abc import Awaitable, Callable, Coroutine, Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar
@@ -25,7 +27,11 @@ from loopwise.status import Step
 from loopwise.values import Array
 
 if TYPE_CHECKING:
+    import pandas as pd
     from typing_extensions import Self
+
+    from loopwise.v1.jobs_pb2 import Layout
+    from loopwise.v1.spec_pb2 import Spec
 
 # Threads start only as calls overlap. Calls beyond this many at once wait their turn.
 _MAX_CALLS = 1024
@@ -214,16 +220,38 @@ class Job(_Handle):
         return self
 
     async def wait(self, timeout: float | None = None, *, quiet: bool = False) -> Job:
-        await self._run(self._blocking.wait, timeout, quiet=quiet)
+        abandoned = threading.Event()
+        try:
+            await self._run(self._blocking._wait, timeout, quiet, abandoned)
+        finally:
+            abandoned.set()
         return self
 
     async def cancel(self) -> Job:
         await self._run(self._blocking.cancel)
         return self
 
+    async def results(self, *, wait: bool = True) -> pd.DataFrame:
+        if wait:
+            await self.wait()
+        return await self._run(self._blocking.results, wait=False)
+
+    async def export(
+        self, out: str | os.PathLike[str], *, wait: bool = True, quiet: bool = False
+    ) -> pd.DataFrame:
+        if wait:
+            await self.wait(quiet=quiet)
+        return await self._run(self._blocking.export, out, wait=False, quiet=quiet)
+
+    @property
+    async def spec(self) -> Spec:
+        return await self._run(lambda: self._blocking.spec)
+
+    @property
+    async def layout(self) -> Layout:
+        return await self._run(lambda: self._blocking.layout)
+
     delete = _awaited(blocking_jobs.Job.delete)
-    results = _awaited(blocking_jobs.Job.results)
-    export = _awaited(blocking_jobs.Job.export)
     trajectory = _awaited(blocking_jobs.Job.trajectory)
     open_session = _opening(blocking_jobs.Job.open_session, Session)
 

@@ -14,6 +14,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timezone
 from pathlib import Path
+from threading import Event
 from typing import TYPE_CHECKING, Any
 
 from loopwise.errors import FailedPrecondition, NotFound, Timeout, Unavailable
@@ -110,9 +111,8 @@ class Job:
 
         It waits through a restart of the server. Ctrl-C and `Timeout` leave the job running.
         """
-        seconds = math.inf if timeout is None else scalars.number("timeout", timeout)
         with self.advising():
-            self._wait(time.monotonic() + seconds, quiet)
+            self._wait(timeout, quiet)
         return self
 
     def cancel(self) -> Job:
@@ -200,9 +200,12 @@ class Job:
         request = pb.GetJobRequest(job=self.id, with_spec=True)
         return self._rpc.unary("JobService/GetJob", request, pb.GetJobResponse)
 
-    def _wait(self, deadline: float, quiet: bool) -> None:
+    def _wait(self, timeout: float | None, quiet: bool, abandoned: Event | None = None) -> None:
+        seconds = math.inf if timeout is None else scalars.number("timeout", timeout)
         with progress_bar(self.runs, quiet=quiet) as show:
-            for _ in self._watch(deadline):
+            for _ in self._watch(time.monotonic() + seconds):
+                if abandoned is not None and abandoned.is_set():
+                    return
                 lost = f", {self.diverged} diverged" if self.diverged else ""
                 show(self.finished, self.state + lost)
         if self.state == "failed":
@@ -239,7 +242,7 @@ class JobSource:
 
     def chunks(self, *, quiet: bool) -> Iterator[pb.ResultsResponse]:
         if self._wait:
-            self._job._wait(math.inf, quiet)
+            self._job._wait(None, quiet)
         return self._job.chunks(curves=True)
 
     def trajectories(self, windows: Sequence[tuple[int, int]]) -> list[Trajectory]:
