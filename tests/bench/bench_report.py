@@ -7,6 +7,7 @@ import argparse
 import filecmp
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -70,11 +71,17 @@ def reports(folder):
     table("Writing the CSV files and the report", ["Size", "Runs", "Time", "Page"], rows)
 
 
-def sweep(folder, scheduler, seeds):
+def sweep(folder, seeds):
     spec = SPEC | {"steps": 20_000, "seeds": seeds}
     os.environ["LOOPWISE_JOB_WORKERS"] = "2"
-    single, _ = command(folder, spec, "single")
-    spread, _ = command(folder, spec, "spread", "--scheduler", scheduler)
+
+    # Each round has a new cluster, whose processes take nothing from the single server's turn.
+    def on_dask():
+        with cluster() as workers:
+            return command(folder, spec, "spread", "--scheduler", workers.scheduler_address)[0]
+
+    turns = [(command(folder, spec, "single")[0], on_dask()) for _ in range(3)]
+    single, spread = map(statistics.median, zip(*turns, strict=True))
     same = filecmp.cmp(folder / "single/runs.csv", folder / "spread/runs.csv", shallow=False)
     header = ["Runs", "One two-core server", "Two one-core workers", "Ratio", "Same runs.csv"]
     row = [6 * seeds, duration(single), duration(spread), f"{spread / single:.2f}", same]
@@ -108,9 +115,9 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         papers(Path(name))
         reports(Path(name))
-        with cluster() as workers:
-            sweep(Path(name), workers.scheduler_address, 704 if full else 64)
-            if full:
+        sweep(Path(name), 704 if full else 64)
+        if full:
+            with cluster() as workers:
                 merges(Path(name), workers.scheduler_address)
 
 

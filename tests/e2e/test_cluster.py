@@ -110,3 +110,9 @@ def test_shares_cover_every_run_once_and_are_bounded(runs, seeds, controllers, t
     shares = list(cut_shares(runs, seeds, controllers, threads))
     assert [share.start for share in shares] == [0, *(share.stop for share in shares[:-1])]
     assert shares[-1].stop == runs and all(0 < len(share) <= MAX_SHARE for share in shares)
+
+
+def test_shares_keep_batches_whole_and_shrink_at_the_end():
+    sizes = [len(share) for share in cut_shares(2 * 800 * 3, 800, 3, threads=2)]
+    assert all(size % 24 == 0 for size in sizes)
+    assert (sizes[0], sizes[-3:]) == (144, [24, 24, 24])

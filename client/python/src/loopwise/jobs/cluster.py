@@ -144,22 +144,26 @@ class ClusterSource:
 
 
 def cut_shares(runs: int, seeds: int, controllers: int, threads: int) -> Iterator[range]:
-    """Ranges that cover the runs, short enough to keep every thread busy until the end.
+    """Ranges that cover the runs. The last ones shrink, so that all threads finish together.
 
     A scenario's runs are seeds × controllers. Its controllers share each seed's draw, and the
     server steps several seeds together, so the cuts keep both whole where they can.
     """
     threads = max(threads, 2)
-    scenario = seeds * controllers
-    wanted = min(runs // (_SHARES_PER_THREAD * threads), MAX_SHARE)
-    if wanted >= scenario:
-        block = size = wanted - wanted % scenario
-    elif wanted >= (batch := _LANES * controllers):
-        block, size = scenario, wanted - wanted % batch
-    else:
-        # Runs are few, so each scenario is dealt evenly to all the threads.
-        parts = threads * math.ceil(seeds / (_LANES * threads))
-        block, size = scenario, controllers * math.ceil(seeds / parts)
-    for first in range(0, runs, block):
-        last = min(first + block, runs)
-        yield from (range(start, min(start + size, last)) for start in range(first, last, size))
+    scenario, batch = seeds * controllers, _LANES * controllers
+    longest = min(runs // (_SHARES_PER_THREAD * threads), MAX_SHARE)
+    shortest = max(batch, longest // 8)
+    start = 0
+    while start < runs:
+        wanted = min(longest, max((runs - start) // (2 * threads), shortest))
+        left = scenario - start % scenario
+        if wanted >= left:
+            size = wanted - (wanted - left) % scenario
+        elif wanted >= batch:
+            size = wanted - wanted % batch
+        else:
+            # Runs are few, so each scenario is dealt evenly to all the threads.
+            parts = threads * math.ceil(seeds / (_LANES * threads))
+            size = min(controllers * math.ceil(seeds / parts), left)
+        yield range(start, min(start + size, runs))
+        start += size
