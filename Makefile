@@ -8,7 +8,7 @@ PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 export LOOPWISE_SERVER := $(CURDIR)/build/bin/loopwise-server
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING -DPython3_EXECUTABLE=$(CURDIR)/.venv/bin/python
-INSTALL = .venv/bin/uv pip install --quiet --python .venv/bin/python
+INSTALL = .venv/bin/uv pip install --quiet --compile-bytecode --python .venv/bin/python
 
 ## The server in build/bin, and .venv with the Python packages, the command and Go.
 build: build/build.ninja
@@ -73,6 +73,7 @@ test-tools: .venv/test-tools
 	$(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet --disable-pip-version-check uv
 	$(INSTALL) --editable "client/python[all]" scipy
+	.venv/bin/python -m compileall -q client/python/src
 	touch $@
 
 build/build.ninja: | .venv/packages

@@ -115,4 +115,4 @@ def test_shares_cover_every_run_once_and_are_bounded(runs, seeds, controllers, t
 def test_shares_keep_batches_whole_and_shrink_at_the_end():
     sizes = [len(share) for share in cut_shares(2 * 800 * 3, 800, 3, threads=2)]
     assert all(size % 24 == 0 for size in sizes)
-    assert (sizes[0], sizes[-3:]) == (144, [24, 24, 24])
+    assert (sizes[0], sizes[-3:]) == (288, [24, 24, 24])

@@ -24,7 +24,7 @@ from loopwise.v1 import jobs_pb2
 from loopwise.v1.spec_pb2 import Spec
 
 MAX_SHARE = 10_000  # runs
-_SHARES_PER_THREAD = 16
+_SHARES_PER_THREAD = 8
 _IN_FLIGHT_PER_THREAD = 4
 _LANES = 8  # the server steps this many seeds together
 _RETRIES = 2
