@@ -10,6 +10,7 @@ constexpr int kMaxBridged = 8;     // the longest gap that is filled in
 constexpr double kRealMove = 0.5;  // probes
 constexpr int kNew = 40;           // rows, under which every one calls for a redesign
 constexpr int kYoung = 200;        // rows, under which any surprise calls for a redesign at once
+constexpr int kSoon = 4;           // rows, within which a redesign comes when in a hurry
 constexpr int64_t kDigestWork = 2'000'000'000;
 constexpr int kOld = 1 << 20;
 constexpr int64_t kUnbounded = int64_t{1} << 50;
@@ -115,7 +116,17 @@ void Learner::Work() {
     const int interval = age / (age < kYoung || !model_.Responds() ? 12 : 4);
     wait_ = age < kNew ? 1 : std::min(1 + interval, record_.page());
   }
-  if (redesign_.Advance(budget_)) Finish();
+  if (redesign_.Advance(Slice())) Finish();
+}
+
+// A slice delays the next step of a loop that runs flat out. So once there is no hurry, a pass is
+// spread over half a page of steps.
+int64_t Learner::Slice() const {
+  const int page = record_.page();
+  const bool at_leisure = proven() && age_ > Record::kPages * page && !change_.doubted() &&
+                          wait_ > kSoon && record_.capacity() - record_.rows() > page / 4 &&
+                          redesign_.task().purpose == Purpose::kRefit;
+  return at_leisure ? std::clamp(usual_work_ / (page / 2), budget_ / 16, budget_) : budget_;
 }
 
 bool Learner::ChallengerWins() {
@@ -145,6 +156,7 @@ void Learner::Finish() {
   if (task.purpose == Purpose::kReweigh) {
     if (sound) std::swap(law_, redesign_.law());
   } else if (task.purpose == Purpose::kRefit) {
+    usual_work_ = std::max(redesign_.spent(), usual_work_ - usual_work_ / 8);
     const int spare = redesign_.SparePage();
     if (sound && !KnowsLess(redesign_.model())) Install();
     if (task.end >= Record::kPages * record_.page()) {
@@ -167,7 +179,7 @@ void Learner::Install() {
   borrowed_ = false;
 }
 
-void Learner::Hurry() { wait_ = std::min(wait_, 4); }
+void Learner::Hurry() { wait_ = std::min(wait_, kSoon); }
 
 void Learner::Digest() {
   int64_t work = 0;
@@ -239,6 +251,7 @@ void Learner::Archive(StateArchive& archive) {
   archive.Integer("age", age_, 0, kOld);
   archive.Integer("round", round_, 0, kOld);
   archive.Integer("wait", wait_, 0, record_.page());
+  archive.Integer("usual_work", usual_work_);
   archive.Bool("refit_next", refit_next_);
   archive.Bool("news", news_);
   archive.Reals("last", last_);

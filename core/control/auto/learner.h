@@ -61,13 +61,15 @@ class Learner {
  private:
   void Watch();
   void Begin(Purpose purpose);
+  int64_t Slice() const;
   void Finish();
   bool ChallengerWins();
   bool KnowsLess(const Model& model) const;
   void Install();
 
   Sizes sizes_;
-  int64_t budget_;  // of multiplications in a step
+  int64_t budget_;          // of multiplications in a step
+  int64_t usual_work_ = 0;  // the recent peak of a refit's multiplications
   Record record_;
   Model model_;
   Law law_;
