@@ -29,20 +29,7 @@ class Step : Sizes {
   HWY_INLINE void Act(Given y, Given r, Given previous_u, Action u) const {
     Open(y, r, previous_u);
     Correlate();
-    // The action but for the settled part of Y.
-    const Place now = Record(0);
-    for (int a = 0; a < l_.m; a += Inputs::kRows) {
-      InputVec sum[1] = {Inputs::All(0)};
-      InputVec other = Inputs::All(0);
-      Inputs::Accumulate(sum, model_ + (l_.feedback + a), l_.m_stride, now + l_.x, l_.n);
-      for (int j = 1; j <= l_.rollout; ++j) {
-        Inputs::TakeTurns(sum[0], other);
-        sum[0] = hn::MulAdd(Inputs::Load(Record(j) + (l_.pending + a)),
-                            Inputs::Spread(now + (l_.gram + j)), sum[0]);
-      }
-      Inputs::Store(now + (l_.deviation + a), hn::Add(sum[0], other));
-      Inputs::Store(now + (l_.pending + a), Inputs::All(0));
-    }
+    StartAction<kStride == 1 ? 2 : 4>(0);
     // The sums take at most half of the registers.
     constexpr int kRegisters = HWY_TARGET == HWY_AVX3 ? 32 : 16;
     ApplyPolicy<std::min(4, kRegisters / 2 / Wide::kParts)>(0, u);
@@ -160,33 +147,70 @@ class Step : Sizes {
         sum = hn::Add(sum, Wide::Load(Record(t) + (l_.lag + j)));
       Wide::Store(Scratch(l_.older_lags + j), sum);
     }
-    const Place now = Record(0);
-    for (int j = 0; j < l_.windows; ++j) {
-      const Element product = RecordProduct(Z(0), Z(j));
-      Single::Store(now + (l_.lag + j), product);
-      Single::Store(now + (l_.gram + j),
-                    hn::Add(product, Single::Load(Scratch(l_.older_lags + j))));
-    }
+    if (!l_.small) return CorrelateWide<std::max(1, 6 / Wide::kParts)>(0);
+    for (int j = 0; j < l_.windows; ++j) NoteProduct(j, SmallProduct(Z(0), Z(j)));
   }
 
-  HWY_INLINE Element RecordProduct(Place<kStride> a, Place<kStride> b) const {
-    if (!l_.small) {
-      WideVec sum[Wide::kParts];
-      for (WideVec& part : sum) part = Wide::All(0);
+  HWY_INLINE void NoteProduct(int age, Element product) const {
+    const Place now = Record(0);
+    Single::Store(now + (l_.lag + age), product);
+    Single::Store(now + (l_.gram + age),
+                  hn::Add(product, Single::Load(Scratch(l_.older_lags + age))));
+  }
+
+  // The products with the records from `age` on, kCount at a time, so that their sums overlap.
+  template <int kCount>
+  HWY_INLINE void CorrelateWide(int age) const {
+    for (; age + kCount <= l_.windows; age += kCount) {
+      WideVec sum[kCount][Wide::kParts];
+      for (int j = 0; j < kCount; ++j) {
+        for (WideVec& part : sum[j]) part = Wide::All(0);
+      }
       for (int first = 0; first < 2 * l_.n; first += Wide::kRows * Wide::kParts) {
         for (int part = 0; part < Wide::kParts; ++part) {
           const int d = first + part;
           if (part > 0 && d >= 2 * l_.n) break;
-          sum[part] = hn::MulAdd(Wide::Load(a + d), Wide::Load(b + d), sum[part]);
+          const WideVec newest = Wide::Load(Z(0) + d);
+          for (int j = 0; j < kCount; ++j) {
+            sum[j][part] = hn::MulAdd(newest, Wide::Load(Z(age + j) + d), sum[j][part]);
+          }
         }
       }
-      return Wide::Total(sum);
+      for (int j = 0; j < kCount; ++j) NoteProduct(age + j, Wide::Total(sum[j]));
     }
+    if constexpr (kCount > 1) CorrelateWide<(kCount > 2 ? kCount - 2 : 1)>(age);
+  }
+
+  HWY_INLINE Element SmallProduct(Place<kStride> a, Place<kStride> b) const {
     // The references come first, as they are ready first.
     int d = 2 * l_.n - 1;
     Element sum = hn::Mul(Single::Load(a + d), Single::Load(b + d));
     while (--d >= 0) sum = hn::MulAdd(Single::Load(a + d), Single::Load(b + d), sum);
     return sum;
+  }
+
+  // The action but for the settled part of Y, kCount vectors of inputs at a time.
+  template <int kCount>
+  HWY_INLINE void StartAction(int row) const {
+    const Place now = Record(0);
+    for (; row + (kCount - 1) * Inputs::kRows < l_.m; row += kCount * Inputs::kRows) {
+      InputVec sum[kCount], other[kCount];
+      for (int v = 0; v < kCount; ++v) sum[v] = other[v] = Inputs::All(0);
+      Inputs::Accumulate(sum, model_ + (l_.feedback + row), l_.m_stride, now + l_.x, l_.n);
+      for (int j = 1; j <= l_.rollout; ++j) {
+        for (int v = 0; v < kCount; ++v) {
+          Inputs::TakeTurns(sum[v], other[v]);
+          sum[v] = hn::MulAdd(Inputs::Load(Record(j) + (l_.pending + row + v * Inputs::kRows)),
+                              Inputs::Spread(now + (l_.gram + j)), sum[v]);
+        }
+      }
+      for (int v = 0; v < kCount; ++v) {
+        const Place own = now + (row + v * Inputs::kRows);
+        Inputs::Store(own + l_.deviation, hn::Add(sum[v], other[v]));
+        Inputs::Store(own + l_.pending, Inputs::All(0));
+      }
+    }
+    if constexpr (kCount > 1) StartAction<kCount / 2>(row);
   }
 
   // Finishes the action, kCount rows at a time. The oldest pending update joins Y in the same pass
