@@ -12,7 +12,6 @@
 
 namespace loopwise {
 
-// A reply waits for the work on at most this many events.
 inline constexpr size_t kLongestBurst = 32;
 
 using Burst = absl::InlinedVector<grpc_event, kLongestBurst>;

@@ -23,6 +23,8 @@ namespace {
 constexpr int kMaxMessageBytes = 64 << 20;
 constexpr size_t kMaxBufferBytes = size_t{1} << 30;  // over all connections
 constexpr int kWaitingAccepts = 16;                  // per queue
+// A reply waits for others this long at most, plus the step that is under way by then.
+constexpr std::chrono::microseconds kLongestCork{400};
 
 grpc_server_credentials* Credentials(const Security& security) {
   if (security.certificate.empty()) return grpc_insecure_server_credentials_create();
@@ -69,6 +71,14 @@ void Complete(const grpc_event& event) {
   static_cast<Event*>(event.tag)->Complete(event.success != 0);
 }
 
+void CompleteTogether(const Burst& burst) {
+  for (const grpc_event* next = burst.begin(); next != burst.end();) {
+    const Cork cork;
+    const auto uncork_at = Pacer::Clock::now() + kLongestCork;
+    while (next != burst.end() && Pacer::Clock::now() < uncork_at) Complete(*next++);
+  }
+}
+
 void RunQueue(grpc_completion_queue* queue, std::chrono::microseconds poll,
               const std::function<bool()>& cores_are_busy) {
   Pacer pacer(poll);
@@ -83,9 +93,7 @@ void RunQueue(grpc_completion_queue* queue, std::chrono::microseconds poll,
     } else if (std::exchange(last_tag, event.tag) == event.tag) {
       Complete(event);  // a lone stream is spared the look for others
     } else {
-      const Burst burst = GatherBurst(queue, event);
-      const Cork cork;
-      std::ranges::for_each(burst, Complete);
+      CompleteTogether(GatherBurst(queue, event));
     }
   }
 }
