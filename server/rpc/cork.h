@@ -12,7 +12,7 @@
 
 namespace loopwise {
 
-inline constexpr size_t kLongestBurst = 32;
+inline constexpr size_t kLongestBurst = 128;
 
 using Burst = absl::InlinedVector<grpc_event, kLongestBurst>;
 

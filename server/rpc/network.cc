@@ -24,7 +24,7 @@ constexpr int kMaxMessageBytes = 64 << 20;
 constexpr size_t kMaxBufferBytes = size_t{1} << 30;  // over all connections
 constexpr int kWaitingAccepts = 16;                  // per queue
 // A reply waits for others this long at most, plus the step that is under way by then.
-constexpr std::chrono::microseconds kLongestCork{400};
+constexpr std::chrono::milliseconds kLongestCork{1};
 
 grpc_server_credentials* Credentials(const Security& security) {
   if (security.certificate.empty()) return grpc_insecure_server_credentials_create();
