@@ -14,6 +14,7 @@
 #include "absl/status/status.h"
 #include "core/archive.h"
 #include "core/control/problem.h"
+#include "core/footprint.h"
 #include "core/math/matrix.h"
 
 namespace loopwise {
@@ -114,6 +115,8 @@ class Controller {
   virtual void Archive(StateArchive& archive) = 0;
   // The most memory that this controller will hold, roughly.
   virtual size_t Bytes() const = 0;
+  // May add memory that each step touches. It has no effect but on speed.
+  virtual void Trace(Footprint& /*footprint*/) const {}
 
  protected:
   Controller(const Controller&) = default;

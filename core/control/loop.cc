@@ -128,6 +128,14 @@ void Loop::Archive(StateArchive& archive) {
   state_->controller->Archive(archive);
 }
 
+void Loop::Trace(Footprint& footprint) const {
+  footprint.AddObject(*this);
+  footprint.AddObject(state_->acted);
+  footprint.AddObject(*state_->controller);
+  state_->guard.Trace(footprint);
+  state_->controller->Trace(footprint);
+}
+
 size_t Loop::Bytes() const {
   const size_t outputs = problem().outputs;
   const size_t inputs = problem().inputs;

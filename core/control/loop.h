@@ -67,6 +67,7 @@ class Loop {
   // built from the settings that the saved one was first built from.
   void Archive(StateArchive& archive);
   size_t Bytes() const;
+  void Trace(Footprint& footprint) const;
 
   // The two parts, for a kernel that steps many loops at once; see guard.h.
   Guard& guard();

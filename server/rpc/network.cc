@@ -6,6 +6,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <span>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -67,15 +68,28 @@ grpc_server* CreateServer() {
   return server;
 }
 
-void Complete(const grpc_event& event) {
-  static_cast<Event*>(event.tag)->Complete(event.success != 0);
+Event& EventOf(const grpc_event& event) { return *static_cast<Event*>(event.tag); }
+
+void Complete(const grpc_event& event) { EventOf(event).Complete(event.success != 0); }
+
+// Each stage brings into the cache what the next will read, one event later.
+void Foresee(std::span<const grpc_event> coming) {
+  const auto footprint = [&](size_t i) {
+    return i < coming.size() ? EventOf(coming[i]).footprint.get() : nullptr;
+  };
+  if (coming.size() > 2) __builtin_prefetch(&EventOf(coming[2]).footprint);
+  if (const Footprint* const later = footprint(1)) later->PrefetchList();
+  if (const Footprint* const next = footprint(0)) next->Prefetch();
 }
 
-void CompleteTogether(const Burst& burst) {
-  for (const grpc_event* next = burst.begin(); next != burst.end();) {
+void CompleteTogether(std::span<const grpc_event> left) {
+  while (!left.empty()) {
     const Cork cork;
     const auto uncork_at = Pacer::Clock::now() + kLongestCork;
-    while (next != burst.end() && Pacer::Clock::now() < uncork_at) Complete(*next++);
+    for (; !left.empty() && Pacer::Clock::now() < uncork_at; left = left.subspan(1)) {
+      Foresee(left.subspan(1));
+      Complete(left.front());
+    }
   }
 }
 

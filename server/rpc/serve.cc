@@ -20,7 +20,8 @@ namespace {
 using Message = Router::Message;
 
 constexpr std::chrono::milliseconds kAskAgain{50};
-constexpr size_t kMuchBytes = 1 << 20;  // too much to parse on the queue's thread
+constexpr size_t kMuchBytes = 1 << 20;     // too much to parse on the queue's thread
+constexpr uint64_t kStepsPerTrace = 1024;  // a session's memory seldom moves
 // Health needs no token, so it must not be able to use up the calls of those who have one.
 constexpr int64_t kMaxHealthCalls = 256;
 
@@ -116,11 +117,22 @@ std::string Rejection(uint64_t step, const absl::Status& status) {
   return response.SerializeAsString();
 }
 
+std::unique_ptr<Footprint> Trace(const v1::StepRequest& request, const NamedSession& session) {
+  auto footprint = std::make_unique<Footprint>();
+  footprint->AddObject(request);
+  footprint->AddObject(request.session());
+  footprint->AddValues(request.y());
+  footprint->AddValues(request.r());
+  session->Trace(*footprint);
+  return footprint;
+}
+
 // The queue's thread takes a quick step itself, which saves two wake-ups.
 Task ServeSteps(std::unique_ptr<CountedCall> call, bool streaming) {
   Frontend& frontend = call->frontend;
   NamedSession session;
   v1::StepRequest request;
+  uint64_t quick_steps = 0;
   const auto send = [&](std::string_view response) {
     call->Write(response);
     (streaming ? call->Read() : call->Finish(absl::OkStatus())).Start();
@@ -138,6 +150,9 @@ Task ServeSteps(std::unique_ptr<CountedCall> call, bool streaming) {
       status = session->Step(request, send);
     } else if (pacer != nullptr) {
       pacer->StepAnswered();
+      if (status.ok() && streaming && quick_steps++ % kStepsPerTrace == 0) {
+        call->done.footprint = Trace(request, session);
+      }
     }
     if (status.ok()) continue;
     ++frontend.counters.rejected_steps;

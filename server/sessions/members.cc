@@ -120,6 +120,16 @@ absl::Status Members::Enlist(const v1::LoopConfig& config, size_t count) {
   return absl::OkStatus();
 }
 
+void Members::Trace(Footprint& footprint) const {
+  if (fleet_) return;
+  footprint.AddObject(*this);
+  footprint.AddValues(squads_);
+  footprint.AddValues(verdicts_);
+  footprint.AddValues(reset_);
+  footprint.AddValues(loops_);
+  loops_[0]->Trace(footprint);
+}
+
 absl::Status Members::CheckSizes(const v1::StepRequest& request) const {
   const size_t count = loops_.size();
   const auto check = [&](const char* field, size_t size, size_t width, const char* channels) {

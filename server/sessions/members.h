@@ -16,6 +16,7 @@
 
 namespace loopwise {
 
+class Footprint;
 class Loop;
 struct Verdict;
 
@@ -34,6 +35,7 @@ class Members {
   // With the defaults resolved, and without logged data.
   const v1::LoopConfig& config() const { return config_; }
   size_t bytes() const { return bytes_; }
+  void Trace(Footprint& footprint) const;
 
   absl::Status CheckSizes(const v1::StepRequest& request) const;
   // Fills in the action, phase, flags and message. `server_flags` are added to every member's.

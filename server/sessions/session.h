@@ -16,6 +16,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "core/footprint.h"
 #include "loopwise/v1/sessions.pb.h"
 #include "server/counters.h"
 #include "server/sessions/members.h"
@@ -51,6 +52,8 @@ class Session {
   // The same, unless the step would keep the calling thread waiting or busy: then it does nothing,
   // and returns false.
   bool StepIfQuick(v1::StepRequest& request, Send send, absl::Status& status);
+  // Adds the memory that a step touches, unless the session is busy.
+  void Trace(Footprint& footprint);
 
   absl::StatusOr<v1::Session> Claim(uint64_t writer);
   absl::Status Update(const v1::UpdateRequest& request);
