@@ -22,7 +22,7 @@ class Footprint {
   }
   template <typename Contiguous>
   void AddValues(const Contiguous& values) {
-    Add(values.data(), values.size() * sizeof(*values.data()));
+    Add(static_cast<const void*>(values.data()), values.size() * sizeof(*values.data()));
   }
 
   // Fetches the list itself, some time before Prefetch.

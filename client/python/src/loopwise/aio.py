@@ -215,6 +215,8 @@ def _opening(
 class Job(_Handle):
     """`loopwise.Job`, awaited. Cancelling a wait leaves the job running."""
 
+    _blocking: blocking_jobs.Job
+
     async def refresh(self) -> Job:
         await self._run(self._blocking.refresh)
         return self
