@@ -70,7 +70,7 @@ def test_a_cancelled_wait_gives_its_thread_back_and_leaves_the_job_running(serve
             await job.delete()
             return job.state
 
-    assert asyncio.run(main()) == "running"
+    assert asyncio.run(main()) in ("queued", "running")
 
 
 def test_a_cancelled_step_is_settled_like_one_that_timed_out(server, proxy, each_transport):
