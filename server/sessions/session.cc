@@ -126,10 +126,11 @@ absl::Status Session::StepLoaded(v1::StepRequest& request, Send send) {
   next_step_.store(step + 1, std::memory_order_relaxed);
   active_ms_.store(time_us / 1000, std::memory_order_relaxed);
   phase_.store(response.phase(), std::memory_order_relaxed);
-  const Clock::time_point answered = Clock::now();
+  const Clock::duration acting = Clock::now() - start;
+  Count(acting);  // first, so that whoever has the answer finds it in the metrics
   send(std::string_view(record).substr(response_at));
 
-  LearnAndCount(start, answered);
+  Learn(acting);
   return absl::OkStatus();
 }
 
@@ -145,12 +146,12 @@ absl::Status Session::Repeat(const v1::StepRequest& request, Send send) {
   return absl::OkStatus();
 }
 
-void Session::LearnAndCount(Clock::time_point start, Clock::time_point answered) {
+void Session::Learn(Clock::duration acting) {
   const Clock::time_point sent = Clock::now();
   live_->members->Learn();
   const Clock::time_point end = Clock::now();
   last_used_.store(end, std::memory_order_relaxed);
-  const Clock::duration work = (answered - start) + (end - sent);
+  const Clock::duration work = acting + (end - sent);
   live_->replay_time += work;
   // The cap keeps one preemption from marking the session as slow.
   live_->usual_step += (std::min(work, 4 * kQuickStep) - live_->usual_step) / 16;
@@ -158,9 +159,11 @@ void Session::LearnAndCount(Clock::time_point start, Clock::time_point answered)
   const auto size = static_cast<int64_t>(live_->last_record.size());
   const int64_t usual_size = record_bytes_.load(std::memory_order_relaxed);
   record_bytes_.store(std::max(size, usual_size - usual_size / 1024), std::memory_order_relaxed);
+}
 
+void Session::Count(Clock::duration acting) {
   Counters& counters = host_.counters;
-  const int64_t nanoseconds = std::chrono::nanoseconds(answered - start).count();
+  const int64_t nanoseconds = std::chrono::nanoseconds(acting).count();
   const int bucket = std::bit_width(static_cast<uint64_t>(nanoseconds / 1000));
   ++counters.step_times[std::min(bucket, Counters::kTimeBuckets - 1)];
   counters.step_nanoseconds += nanoseconds;

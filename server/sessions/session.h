@@ -107,7 +107,9 @@ class Session {
   // These need mutex_.
   absl::Status StepLoaded(v1::StepRequest& request, Send send);
   absl::Status Repeat(const v1::StepRequest& request, Send send);
-  void LearnAndCount(Clock::time_point start, Clock::time_point answered);
+  // `acting` is the time that the step took to answer.
+  void Learn(Clock::duration acting);
+  void Count(Clock::duration acting);
   absl::Status Load();
   absl::Status Replay(Live& live, uint64_t from);
   stored::Checkpoint Capture();
