@@ -7,7 +7,6 @@ import argparse
 import filecmp
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -80,8 +79,8 @@ def sweep(folder, seeds):
         with cluster() as workers:
             return command(folder, spec, "spread", "--scheduler", workers.scheduler_address)[0]
 
-    turns = [(command(folder, spec, "single")[0], on_dask()) for _ in range(3)]
-    single, spread = map(statistics.median, zip(*turns, strict=True))
+    contenders = {"single": lambda: command(folder, spec, "single")[0], "spread": on_dask}
+    single, spread = compare(contenders, rounds=3, warm_ups=0).values()
     same = filecmp.cmp(folder / "single/runs.csv", folder / "spread/runs.csv", shallow=False)
     header = ["Runs", "One two-core server", "Two one-core workers", "Ratio", "Same runs.csv"]
     row = [6 * seeds, duration(single), duration(spread), f"{spread / single:.2f}", same]

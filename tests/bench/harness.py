@@ -23,10 +23,14 @@ def timed(work: Callable[[], object], count: int = 1) -> Callable[[], float]:
     return measure
 
 
-def compare(contenders: Mapping[str, Callable[[], float]], rounds: int = 7) -> dict[str, float]:
-    """Each contender's median figure, over interleaved rounds after one round of warming up."""
-    figures = [{name: measure() for name, measure in contenders.items()} for _ in range(rounds + 1)]
-    return {name: statistics.median(row[name] for row in figures[1:]) for name in contenders}
+def compare(
+    contenders: Mapping[str, Callable[[], float]], rounds: int = 7, warm_ups: int = 1
+) -> dict[str, float]:
+    """Each contender's median figure, over interleaved rounds after those for warming up."""
+    figures = [
+        {name: measure() for name, measure in contenders.items()} for _ in range(warm_ups + rounds)
+    ]
+    return {name: statistics.median(row[name] for row in figures[warm_ups:]) for name in contenders}
 
 
 def duration(seconds: float) -> str:
