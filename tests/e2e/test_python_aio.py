@@ -62,6 +62,8 @@ def test_a_cancelled_wait_gives_its_thread_back_and_leaves_the_job_running(serve
     async def main():
         async with aio.connect(server.address) as client:
             job = await client.submit(spec)
+            while (await job.refresh()).state == "queued":
+                await asyncio.sleep(0.01)
             with pytest.raises(asyncio.TimeoutError):
                 await asyncio.wait_for(job.results(), 0.1)
             client._threads.shutdown()
@@ -70,7 +72,7 @@ def test_a_cancelled_wait_gives_its_thread_back_and_leaves_the_job_running(serve
             await job.delete()
             return job.state
 
-    assert asyncio.run(main()) in ("queued", "running")
+    assert asyncio.run(main()) == "running"
 
 
 def test_a_cancelled_step_is_settled_like_one_that_timed_out(server, proxy, each_transport):
