@@ -22,21 +22,16 @@ loopwise_add_protos(loopwise_server_proto ${PROJECT_SOURCE_DIR} ${protos})
 target_link_libraries(loopwise_server_proto PUBLIC loopwise_proto)
 
 file(GLOB sources CONFIGURE_DEPENDS sessions/*.cc)
-add_library(loopwise_sessions STATIC ${sources} store/intake.cc store/journal.cc store/store.cc)
+add_library(loopwise_sessions STATIC ${sources} store/journal.cc store/store.cc store/write_ahead_log.cc)
 target_link_libraries(
   loopwise_sessions
   PUBLIC loopwise_factory loopwise_server_proto absl::flat_hash_map absl::random_random
   PRIVATE loopwise_database ZLIB::ZLIB)
 target_compile_definitions(loopwise_sessions PRIVATE XXH_INLINE_ALL)
 
-add_library(loopwise_cork STATIC rpc/cork.cc)
-target_include_directories(loopwise_cork PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(loopwise_cork PUBLIC gRPC::grpc++ absl::inlined_vector PRIVATE ${CMAKE_DL_LIBS})
-
 file(GLOB sources CONFIGURE_DEPENDS rpc/*.cc)
-list(FILTER sources EXCLUDE REGEX "/cork\\.cc$")
 add_executable(loopwise-server main.cc options.cc process.cc ${sources})
 target_compile_definitions(loopwise-server PRIVATE LOOPWISE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(
-  loopwise-server PRIVATE loopwise_sessions loopwise_jobs loopwise_cork gRPC::grpc++ absl::flags absl::flags_parse absl::synchronization
+  loopwise-server PRIVATE loopwise_sessions loopwise_jobs gRPC::grpc++ absl::flags absl::flags_parse absl::synchronization
                           OpenSSL::Crypto prometheus-cpp::pull RocksDB::rocksdb-shared)

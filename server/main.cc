@@ -55,7 +55,7 @@ absl::Status Run(int argc, char** argv) {
 
   Counters counters;
   LOOPWISE_ASSIGN_OR_RETURN(const auto registry, Registry::Start(options.sessions, counters));
-  const Upkeep upkeep(*registry, options.upkeep);
+  const Maintenance maintenance(*registry, options.maintenance);
   JobService jobs(options.jobs);
   std::unique_ptr<MetricsPage> metrics;
   if (options.metrics) {

@@ -141,15 +141,16 @@ absl::StatusOr<Options> ParseOptions(int argc, char** argv) {
   options.network.threads = read.Number(FLAGS_network_threads, 0, 256);
   options.network.max_streams = read.Number(FLAGS_max_streams, 1);
   options.network.poll = std::chrono::microseconds(read.Number(FLAGS_poll_us, 0, 100'000));
-  options.upkeep = {.idle = std::chrono::duration<double>(read.Number(FLAGS_idle_seconds, 0)),
-                    .retention = read.Number(FLAGS_retention_days, 0) * std::chrono::days(1),
-                    .history_bytes = read.Number(FLAGS_history_mb, 1) << 20,
-                    .max_disk_bytes = read.Number(FLAGS_max_disk_mb, 64) << 20};
-  options.sessions = {.durable = !options.data_dir.empty(),
-                      .max_sessions = read.Number(FLAGS_max_sessions, 1),
-                      .max_stored_sessions = read.Number(FLAGS_max_stored_sessions, 1),
-                      .max_memory_bytes = read.Number(FLAGS_max_memory_mb, 1) << 20,
-                      .max_checkpoint_bytes = options.upkeep.max_disk_bytes / Upkeep::kDiskShares};
+  options.maintenance = {.idle = std::chrono::duration<double>(read.Number(FLAGS_idle_seconds, 0)),
+                         .retention = read.Number(FLAGS_retention_days, 0) * std::chrono::days(1),
+                         .history_bytes = read.Number(FLAGS_history_mb, 1) << 20,
+                         .max_disk_bytes = read.Number(FLAGS_max_disk_mb, 64) << 20};
+  options.sessions = {
+      .durable = !options.data_dir.empty(),
+      .max_sessions = read.Number(FLAGS_max_sessions, 1),
+      .max_stored_sessions = read.Number(FLAGS_max_stored_sessions, 1),
+      .max_memory_bytes = read.Number(FLAGS_max_memory_mb, 1) << 20,
+      .max_checkpoint_bytes = options.maintenance.max_disk_bytes / Maintenance::kDiskShares};
   options.jobs.workers = read.Number(FLAGS_job_workers, 0, 4096);
   options.jobs.retention_days = read.Number(FLAGS_job_retention_days, 1, 100'000);
   options.jobs.max_disk_bytes = read.Number(FLAGS_max_job_disk_mb, 1) << 20;

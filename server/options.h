@@ -8,8 +8,8 @@
 #include "server/jobs/job_service.h"
 #include "server/rpc/network.h"
 #include "server/rpc/security.h"
+#include "server/sessions/maintenance.h"
 #include "server/sessions/registry.h"
-#include "server/sessions/upkeep.h"
 
 namespace loopwise {
 
@@ -24,7 +24,7 @@ struct Options {
   SecurityOptions security;
   Network::Options network;
   Registry::Options sessions;
-  Upkeep::Options upkeep;
+  Maintenance::Options maintenance;
   JobService::Options jobs;
 };
 

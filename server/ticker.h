@@ -1,4 +1,4 @@
-// A thread that does some upkeep at intervals, until it is destroyed.
+// A thread that does some maintenance at intervals, until it is destroyed.
 #pragma once
 
 #include <chrono>

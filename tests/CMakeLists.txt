@@ -36,7 +36,7 @@ function(loopwise_add_tests folder)
 endfunction()
 
 loopwise_add_tests(core loopwise_core)
-loopwise_add_tests(server loopwise_cork loopwise_factory loopwise_jobs)
+loopwise_add_tests(server loopwise_factory loopwise_jobs)
 
 # Each bench/*.cc is a program that `make bench` builds.
 add_custom_target(benchmarks)
@@ -49,7 +49,6 @@ foreach(program IN LISTS programs)
                                         loopwise_client)
   add_dependencies(benchmarks ${name})
 endforeach()
-target_link_libraries(stream_load PRIVATE loopwise_cork)
 
 add_subdirectory(fuzz)
 add_subdirectory(clients)

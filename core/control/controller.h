@@ -14,7 +14,6 @@
 #include "absl/status/status.h"
 #include "core/archive.h"
 #include "core/control/problem.h"
-#include "core/footprint.h"
 #include "core/math/matrix.h"
 
 namespace loopwise {
@@ -93,8 +92,9 @@ class Controller {
   Controller& operator=(const Controller&) = delete;
   virtual ~Controller() = default;
 
-  // Before any step: a copy, if the seed has no bearing on it and building another would be slow.
-  virtual std::unique_ptr<Controller> Twin() const { return nullptr; }
+  // Before any step: the controller that the same settings would give with `seed`, made without
+  // repeating this one's design or fit. Null if it has to be built. Threads may call it at once.
+  virtual std::unique_ptr<Controller> Twin(uint64_t /*seed*/) const { return nullptr; }
 
   // Writes the action. The guard clips it to the box and flags that; a controller that plans
   // within the box lands on its edge, which is flagged alike. With Phase::kFallback the guard
@@ -115,8 +115,6 @@ class Controller {
   virtual void Archive(StateArchive& archive) = 0;
   // The most memory that this controller will hold, roughly.
   virtual size_t Bytes() const = 0;
-  // May add memory that each step touches. It has no effect but on speed.
-  virtual void Trace(Footprint& /*footprint*/) const {}
 
  protected:
   Controller(const Controller&) = default;

@@ -335,13 +335,6 @@ void Guard::Archive(StateArchive& archive) {
   }
 }
 
-void Guard::Trace(Footprint& footprint) const {
-  footprint.AddObject(*this);
-  footprint.AddValues(sensors_);
-  footprint.AddValues(actuators_);
-  for (const Vector* values : {&r_, &previous_u_, &sent_}) footprint.AddValues(*values);
-}
-
 size_t Guard::Bytes() const {
   return sensors_.size() * (sizeof(SensorWatch) + sizeof(Interval) + sizeof(double)) +
          actuators_.size() * (sizeof(Actuator) + 4 * sizeof(double));

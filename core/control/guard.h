@@ -39,7 +39,6 @@ class Guard {
   // Reading follows an Update with the limits and mode that were in force.
   void Archive(StateArchive& archive);
   size_t Bytes() const;
-  void Trace(Footprint& footprint) const;
 
   // A batched kernel may take ordinary steps without the guard, and report them afterwards. If
   // steady(), and du_max is infinite, a step without `applied`, a reset or a gap is ordinary when

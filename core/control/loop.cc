@@ -66,9 +66,12 @@ Loop::Loop(Problem problem, std::unique_ptr<Controller> controller)
 
 Loop::~Loop() = default;
 
-std::unique_ptr<Loop> Loop::Twin() const {
-  std::unique_ptr<Controller> twin = state_->controller->Twin();
-  return twin == nullptr ? nullptr : std::make_unique<Loop>(problem(), std::move(twin));
+std::unique_ptr<Loop> Loop::Twin(uint64_t seed) const {
+  std::unique_ptr<Controller> twin = state_->controller->Twin(seed);
+  if (twin == nullptr) return nullptr;
+  Problem seeded = problem();
+  seeded.seed = seed;
+  return std::make_unique<Loop>(std::move(seeded), std::move(twin));
 }
 
 Verdict Loop::Act(const StepInput& input, MutableValues u) {
@@ -126,14 +129,6 @@ void Loop::Archive(StateArchive& archive) {
   }
   state_->guard.Archive(archive);
   state_->controller->Archive(archive);
-}
-
-void Loop::Trace(Footprint& footprint) const {
-  footprint.AddObject(*this);
-  footprint.AddObject(state_->acted);
-  footprint.AddObject(*state_->controller);
-  state_->guard.Trace(footprint);
-  state_->controller->Trace(footprint);
 }
 
 size_t Loop::Bytes() const {

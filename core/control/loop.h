@@ -45,9 +45,9 @@ class Loop {
   Loop(Problem problem, std::unique_ptr<Controller> controller);
   ~Loop();
 
-  // Before any step: the loop that the same settings would give with any seed, or null if that has
+  // Before any step: the loop that the same settings would give with `seed`, or null if that has
   // to be built.
-  std::unique_ptr<Loop> Twin() const;
+  std::unique_ptr<Loop> Twin(uint64_t seed) const;
 
   // Writes the action. Allocates nothing.
   Verdict Act(const StepInput& input, MutableValues u);
@@ -67,7 +67,6 @@ class Loop {
   // built from the settings that the saved one was first built from.
   void Archive(StateArchive& archive);
   size_t Bytes() const;
-  void Trace(Footprint& footprint) const;
 
   // The two parts, for a kernel that steps many loops at once; see guard.h.
   Guard& guard();

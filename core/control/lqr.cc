@@ -42,7 +42,7 @@ class LinearController final : public Controller {
     meets_offset_ = !options.as_published;
   }
 
-  std::unique_ptr<Controller> Twin() const override {
+  std::unique_ptr<Controller> Twin(uint64_t /*seed*/) const override {
     return identification_ ? nullptr : std::make_unique<LinearController>(*this);
   }
 

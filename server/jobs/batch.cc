@@ -27,7 +27,7 @@ std::string CurveOf(uint64_t run, const v1::Comparators& comparators, const Meas
   auto& costs = *curve.mutable_comparator_costs();
   for (const Comparator comparator : kComparators) {
     if (!Uses(comparators, comparator)) continue;
-    if (const std::optional<sim::Score>& score = measured.yardsticks.scores[comparator]) {
+    if (const std::optional<sim::Score>& score = measured.comparators.scores[comparator]) {
       costs.Add(score->curve.begin(), score->curve.end());
     } else {
       costs.Resize(costs.size() + static_cast<int>(marks.size()), kAbsent);
@@ -38,35 +38,35 @@ std::string CurveOf(uint64_t run, const v1::Comparators& comparators, const Meas
 
 }  // namespace
 
-const absl::StatusOr<sim::Scenario>& Setting::scenario() {
+const absl::StatusOr<sim::Scenario>& CellCache::scenario() {
   std::call_once(scenario_once_, [this] { scenario_ = ReadScenario(plan_.spec, cell_, seed_); });
   return scenario_;
 }
 
-sim::Draw Setting::Draw(std::span<const uint64_t> seeds) {
+sim::Draw CellCache::Draw(std::span<const uint64_t> seeds) {
   const bool many = seeds.size() > 1;
   std::call_once(fixed_once_[many],
                  [&] { fixed_[many] = sim::FixedPart(*scenario(), many ? sim::kLanes : 1); });
   return sim::MakeDraw(*scenario(), seeds, fixed_[many]);
 }
 
-const sim::Clairvoyant& Setting::clairvoyant() {
+const sim::Clairvoyant& CellCache::clairvoyant() {
   std::call_once(clairvoyant_once_, [this] { clairvoyant_.emplace(*scenario(), stop_); });
   return *clairvoyant_;
 }
 
-Batch::Batch(std::shared_ptr<Setting> setting, std::vector<uint64_t> seed_indices)
-    : setting_(std::move(setting)),
-      plan_(setting_->plan()),
-      cell_(setting_->cell()),
+Batch::Batch(std::shared_ptr<CellCache> cache, std::vector<uint64_t> seed_indices)
+    : cache_(std::move(cache)),
+      plan_(cache_->plan()),
+      cell_(cache_->cell()),
       seed_indices_(std::move(seed_indices)) {
   for (const uint64_t index : seed_indices_) seeds_.push_back(plan_.Seed(index));
 }
 
 absl::StatusOr<std::vector<RunRecord>> Batch::Run(size_t position) {
-  LOOPWISE_RETURN_IF_ERROR(setting_->scenario().status());
-  const sim::Scenario& scenario = *setting_->scenario();
-  std::call_once(draw_once_, [&] { draw_ = setting_->Draw(seeds_); });
+  LOOPWISE_RETURN_IF_ERROR(cache_->scenario().status());
+  const sim::Scenario& scenario = *cache_->scenario();
+  std::call_once(draw_once_, [&] { draw_ = cache_->Draw(seeds_); });
 
   const int contender = cell_.contenders[position];
   const absl::StatusOr<v1::LoopConfig> shared = Configure(plan_.spec, cell_, contender, scenario);
@@ -74,7 +74,7 @@ absl::StatusOr<std::vector<RunRecord>> Batch::Run(size_t position) {
   std::vector<absl::StatusOr<std::unique_ptr<Loop>>> built;
   std::vector<Loop*> loops;
   std::vector<double> cut_bounds(count, kAbsent);
-  for (size_t lane = 0; lane < count && !setting_->stop(); ++lane) {
+  for (size_t lane = 0; lane < count && !cache_->stop(); ++lane) {
     if (shared.ok()) {
       v1::LoopConfig config = Personalize(*shared, scenario.plant, seeds_[lane], draw_, lane);
       built.push_back(BuildLoop(config));
@@ -87,45 +87,45 @@ absl::StatusOr<std::vector<RunRecord>> Batch::Run(size_t position) {
     loops.push_back(built.back().ok() ? built.back()->get() : nullptr);
   }
   std::vector<sim::Outcome> outcomes = sim::RunEpisodes(
-      scenario, draw_, loops, OptionsOf(plan_.spec.controllers(contender)), setting_->stop());
-  std::call_once(yardsticks_once_, [&] { Compare(scenario); });
+      scenario, draw_, loops, OptionsOf(plan_.spec.controllers(contender)), cache_->stop());
+  std::call_once(comparators_once_, [&] { Compare(scenario); });
 
   std::vector<RunRecord> records;
-  for (size_t lane = 0; lane < count && !setting_->stop(); ++lane) {
+  for (size_t lane = 0; lane < count && !cache_->stop(); ++lane) {
     sim::Outcome& outcome = outcomes[lane];
     if (!built[lane].ok()) outcome.message = std::string(built[lane].status().message());
     const Description description =
         outcome.ending == sim::Ending::kFinished ? loops[lane]->Describe() : Description();
     records.push_back(Record(
-        position, lane, {scenario, outcome, description, yardsticks_[lane], cut_bounds[lane]}));
+        position, lane, {scenario, outcome, description, comparators_[lane], cut_bounds[lane]}));
   }
   return records;
 }
 
 void Batch::Compare(const sim::Scenario& scenario) {
   const v1::Comparators& wanted = plan_.spec.comparators();
-  const sim::StopFlag& stop = setting_->stop();
+  const sim::StopFlag& stop = cache_->stop();
   const int distinct = scenario.Seeded() ? static_cast<int>(seeds_.size()) : 1;
-  yardsticks_.resize(distinct);
+  comparators_.resize(distinct);
   if (wanted.clairvoyant()) {
-    std::vector<sim::Optimum> optima = setting_->clairvoyant().Solve(draw_, distinct);
+    std::vector<sim::Optimum> optima = cache_->clairvoyant().Solve(draw_, distinct);
     for (int lane = 0; lane < distinct; ++lane) {
       if (!std::isfinite(optima[lane].score.total_cost)) continue;
-      yardsticks_[lane].scores[kClairvoyant] = std::move(optima[lane].score);
-      yardsticks_[lane].clairvoyant_gap = optima[lane].gap;
+      comparators_[lane].scores[kClairvoyant] = std::move(optima[lane].score);
+      comparators_[lane].clairvoyant_gap = optima[lane].gap;
     }
   }
   for (int lane = 0; lane < distinct && HasLaws(wanted) && !stop; ++lane) {
     const sim::Draw copy = draw_.lanes() > 1 ? draw_.Lane(lane) : sim::Draw();
     const sim::Draw& draw = draw_.lanes() > 1 ? copy : draw_;
-    auto& scores = yardsticks_[lane].scores;
+    auto& scores = comparators_[lane].scores;
     if (wanted.linear()) scores[kLinear] = sim::BestLinear(scenario, draw, stop);
     if (wanted.policy()) {
       scores[kPolicy] = sim::BestPolicy(scenario, draw, wanted.policy_memory(), stop);
     }
     if (wanted.lqr()) scores[kLqr] = sim::TrueLqr(scenario, draw, stop);
   }
-  yardsticks_.resize(seeds_.size(), Yardsticks(yardsticks_.front()));
+  comparators_.resize(seeds_.size(), ComparatorScores(comparators_.front()));
 }
 
 RunRecord Batch::Record(size_t position, size_t lane, const Measured& measured) const {

@@ -27,10 +27,10 @@ struct RunRecord {
 
 // The work that batches of one cell share if they have the same plant. Each part is done by the
 // first thread that needs it.
-class Setting {
+class CellCache {
  public:
-  // Every reference outlives the setting.
-  Setting(const Plan& plan, const Cell& cell, uint64_t seed, const sim::StopFlag& stop)
+  // Every reference outlives the cache.
+  CellCache(const Plan& plan, const Cell& cell, uint64_t seed, const sim::StopFlag& stop)
       : plan_(plan), cell_(cell), seed_(seed), stop_(stop) {}
 
   const Plan& plan() const { return plan_; }
@@ -56,7 +56,7 @@ class Setting {
 
 class Batch {
  public:
-  Batch(std::shared_ptr<Setting> setting, std::vector<uint64_t> seed_indices);
+  Batch(std::shared_ptr<CellCache> cache, std::vector<uint64_t> seed_indices);
 
   // Runs the cell's controller at `position` on every seed. Threads may call it at once. The
   // records mean nothing if the stop flag was set meanwhile. An error is the server's own fault.
@@ -66,15 +66,15 @@ class Batch {
   void Compare(const sim::Scenario& scenario);
   RunRecord Record(size_t position, size_t lane, const Measured& measured) const;
 
-  std::shared_ptr<Setting> setting_;
+  std::shared_ptr<CellCache> cache_;
   const Plan& plan_;
   const Cell& cell_;
   std::vector<uint64_t> seed_indices_;
   std::vector<uint64_t> seeds_;
   std::once_flag draw_once_;
   sim::Draw draw_;
-  std::once_flag yardsticks_once_;
-  std::vector<Yardsticks> yardsticks_;
+  std::once_flag comparators_once_;
+  std::vector<ComparatorScores> comparators_;
 };
 
 }  // namespace loopwise::jobs

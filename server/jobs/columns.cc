@@ -23,7 +23,7 @@ constexpr std::array<Names, kComparators.size()> kNames{
 // One figure of the run, less that of a comparator.
 double Regret(const Measured& run, Comparator comparator, double sim::Score::* figure) {
   const double own = run.outcome.score.*figure;
-  const std::optional<sim::Score>& other = run.yardsticks.scores[comparator];
+  const std::optional<sim::Score>& other = run.comparators.scores[comparator];
   if (run.outcome.ending != sim::Ending::kFinished) return own;
   if (!other) return kAbsent;
   const double regret = own - *other.*figure;
@@ -75,13 +75,13 @@ void Tabulate(const v1::Comparators& comparators, bool has_ellipsoid, const Meas
   for (const Comparator comparator : kComparators) {
     if (!Uses(comparators, comparator)) continue;
     const Names& names = kNames[comparator];
-    const std::optional<sim::Score>& other = run.yardsticks.scores[comparator];
+    const std::optional<sim::Score>& other = run.comparators.scores[comparator];
     add(names.cost, other ? other->total_cost : kAbsent);
     if (comparator != kClairvoyant) {
       add(names.regret, Regret(run, comparator, &sim::Score::total_cost));
     }
     add(names.late_regret, Regret(run, comparator, &sim::Score::late_cost));
-    if (comparator == kClairvoyant) add("clairvoyant_gap", run.yardsticks.clairvoyant_gap);
+    if (comparator == kClairvoyant) add("clairvoyant_gap", run.comparators.clairvoyant_gap);
   }
   if (comparators.lqr()) {
     add("loss", score.loss);

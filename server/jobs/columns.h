@@ -27,7 +27,7 @@ inline bool HasLaws(const v1::Comparators& comparators) {
 }
 
 // What the comparators cost on one draw.
-struct Yardsticks {
+struct ComparatorScores {
   std::array<std::optional<sim::Score>, kComparators.size()> scores;
   double clairvoyant_gap = kAbsent;
 };
@@ -36,7 +36,7 @@ struct Measured {
   const sim::Scenario& scenario;
   const sim::Outcome& outcome;
   const Description& description;  // of the controller at the end
-  const Yardsticks& yardsticks;
+  const ComparatorScores& comparators;
   double cut_bound = kAbsent;
 };
 

@@ -1,4 +1,4 @@
-// The thread between the ledger and the workers: it starts queued jobs and saves their results.
+// The thread between the job table and the workers: it starts queued jobs and saves their results.
 #pragma once
 
 #include <atomic>
@@ -6,7 +6,7 @@
 #include <mutex>
 #include <thread>
 
-#include "server/jobs/ledger.h"
+#include "server/jobs/job_table.h"
 #include "server/jobs/workers.h"
 
 namespace loopwise::jobs {
@@ -14,7 +14,7 @@ namespace loopwise::jobs {
 class Dispatcher {
  public:
   // `workers` is a count of threads, or 0 for one on each core that this process may use.
-  Dispatcher(Ledger& ledger, int workers);
+  Dispatcher(JobTable& table, int workers);
   // Stops the runs under way, and saves those that have finished.
   ~Dispatcher();
 
@@ -23,13 +23,13 @@ class Dispatcher {
 
  private:
   void Run();
-  absl::Status Start(const Ledger::Started& started);
+  absl::Status Start(const JobTable::Started& started);
   void Save();
 
-  Ledger& ledger_;
+  JobTable& table_;
   std::mutex mutex_;
-  std::condition_variable bell_;
-  std::atomic<bool> rung_ = false;
+  std::condition_variable wake_;
+  std::atomic<bool> notified_ = false;
   bool closing_ = false;
   Workers workers_;
   std::thread thread_;

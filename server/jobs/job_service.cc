@@ -9,9 +9,9 @@
 #include "core/math/simd.h"
 #include "core/status.h"
 #include "server/jobs/dispatcher.h"
-#include "server/jobs/ledger.h"
+#include "server/jobs/job_table.h"
 #include "server/jobs/plan.h"
-#include "server/jobs/replayer.h"
+#include "server/jobs/trajectory_streams.h"
 #include "server/log.h"
 #include "server/rpc/router.h"
 
@@ -31,14 +31,14 @@ v1::Build ThisBuild() {
 
 class JobService::Handlers {
  public:
-  explicit Handlers(const Options& options) : ledger_(options, ThisBuild()) {
-    if (const absl::Status loaded = ledger_.Load(); !loaded.ok()) {
+  explicit Handlers(const Options& options) : table_(options, ThisBuild()) {
+    if (const absl::Status loaded = table_.Load(); !loaded.ok()) {
       Log(LogLevel::kError, "jobs cannot be read: ", loaded.message());
     }
-    dispatcher_.emplace(ledger_, options.workers);
+    dispatcher_.emplace(table_, options.workers);
   }
 
-  Counts counts() const { return ledger_.counts(); }
+  Counts counts() const { return table_.counts(); }
 
   absl::StatusOr<v1::CheckSpecResponse> CheckSpec(v1::CheckSpecRequest& request) {
     LOOPWISE_ASSIGN_OR_RETURN(jobs::Plan plan, jobs::MakePlan(std::move(*request.mutable_spec())));
@@ -51,7 +51,7 @@ class JobService::Handlers {
   absl::StatusOr<v1::SubmitJobResponse> SubmitJob(v1::SubmitJobRequest& request) {
     LOOPWISE_ASSIGN_OR_RETURN(jobs::Plan plan, jobs::MakePlan(request.spec()));
     v1::SubmitJobResponse response;
-    LOOPWISE_ASSIGN_OR_RETURN(*response.mutable_job(), ledger_.Submit(request, plan));
+    LOOPWISE_ASSIGN_OR_RETURN(*response.mutable_job(), table_.Submit(request, plan));
     *response.mutable_layout() = std::move(plan.layout);
     dispatcher_->Wake();
     return response;
@@ -61,7 +61,7 @@ class JobService::Handlers {
     return [this, &request,
             last = v1::Job()](v1::WatchJobResponse& response) mutable -> absl::StatusOr<Pulled> {
       const bool waited =
-          last.state() != v1::JOB_STATE_UNSPECIFIED && ledger_.Linger(request.job());
+          last.state() != v1::JOB_STATE_UNSPECIFIED && table_.WaitBriefly(request.job());
       LOOPWISE_ASSIGN_OR_RETURN(const v1::Job job, Find(request.job()));
       if (job.state() == last.state() && job.runs_finished() == last.runs_finished()) {
         return waited ? Pulled::kWaited : Pulled::kLater;
@@ -73,7 +73,7 @@ class JobService::Handlers {
 
   absl::StatusOr<v1::GetJobResponse> GetJob(v1::GetJobRequest& request) {
     LOOPWISE_ASSIGN_OR_RETURN(v1::Job job, Find(request.job()));
-    LOOPWISE_ASSIGN_OR_RETURN(v1::GetJobResponse response, ledger_.store().ReadSpec(job.id()));
+    LOOPWISE_ASSIGN_OR_RETURN(v1::GetJobResponse response, table_.store().ReadSpec(job.id()));
     *response.mutable_job() = std::move(job);
     if (!request.with_spec()) response.clear_spec();
     return response;
@@ -81,12 +81,12 @@ class JobService::Handlers {
 
   absl::StatusOr<v1::CancelJobResponse> CancelJob(v1::CancelJobRequest& request) {
     v1::CancelJobResponse response;
-    LOOPWISE_ASSIGN_OR_RETURN(*response.mutable_job(), ledger_.Cancel(request.job()));
+    LOOPWISE_ASSIGN_OR_RETURN(*response.mutable_job(), table_.Cancel(request.job()));
     return response;
   }
 
   absl::StatusOr<Source<v1::ListJobsResponse>> ListJobs(v1::ListJobsRequest& /*request*/) {
-    LOOPWISE_ASSIGN_OR_RETURN(std::vector<v1::Job> all, ledger_.List());
+    LOOPWISE_ASSIGN_OR_RETURN(std::vector<v1::Job> all, table_.List());
     WakeIfQueued();
     return [all = std::move(all), next = size_t{0}](v1::ListJobsResponse& response) mutable {
       while (next < all.size() && response.jobs_size() < kJobsPerResponse) {
@@ -97,7 +97,7 @@ class JobService::Handlers {
   }
 
   absl::StatusOr<v1::DeleteJobResponse> DeleteJob(v1::DeleteJobRequest& request) {
-    LOOPWISE_RETURN_IF_ERROR(ledger_.Delete(request.job()));
+    LOOPWISE_RETURN_IF_ERROR(table_.Delete(request.job()));
     return v1::DeleteJobResponse();
   }
 
@@ -109,7 +109,7 @@ class JobService::Handlers {
             stop](v1::ResultsResponse& response) mutable -> absl::StatusOr<Pulled> {
       if (next >= stop) return Pulled::kNothing;
       LOOPWISE_RETURN_IF_ERROR(
-          ledger_.store().ReadResults(request.job(), next, stop, request.with_curves(), response));
+          table_.store().ReadResults(request.job(), next, stop, request.with_curves(), response));
       // A job that was deleted meanwhile must not pass for one with fewer results.
       LOOPWISE_RETURN_IF_ERROR(Find(request.job()).status());
       return response.runs().empty() ? Pulled::kNothing : Pulled::kMore;
@@ -119,28 +119,28 @@ class JobService::Handlers {
   absl::StatusOr<Source<v1::TrajectoryResponse>> Trajectory(v1::TrajectoryRequest& request) {
     if (!request.has_spec()) {
       LOOPWISE_ASSIGN_OR_RETURN(const v1::Job job, Find(request.job()));
-      LOOPWISE_ASSIGN_OR_RETURN(v1::GetJobResponse stored, ledger_.store().ReadSpec(job.id()));
+      LOOPWISE_ASSIGN_OR_RETURN(v1::GetJobResponse stored, table_.store().ReadSpec(job.id()));
       request.mutable_spec()->Swap(stored.mutable_spec());
     }
     LOOPWISE_ASSIGN_OR_RETURN(jobs::Plan plan, jobs::MakePlan(std::move(*request.mutable_spec())));
-    return replayer_.Open(std::move(plan), request);
+    return trajectories_.Open(std::move(plan), request);
   }
 
  private:
   // The store may have become readable only now, with jobs to go on with.
   void WakeIfQueued() {
-    if (ledger_.counts().queued > 0) dispatcher_->Wake();
+    if (table_.counts().queued > 0) dispatcher_->Wake();
   }
 
   absl::StatusOr<v1::Job> Find(const std::string& id) {
-    absl::StatusOr<v1::Job> job = ledger_.Find(id);
+    absl::StatusOr<v1::Job> job = table_.Find(id);
     WakeIfQueued();
     return job;
   }
 
-  jobs::Ledger ledger_;
+  jobs::JobTable table_;
   std::optional<jobs::Dispatcher> dispatcher_;
-  jobs::Replayer replayer_;
+  jobs::TrajectoryStreams trajectories_;
 };
 
 JobService::JobService(const Options& options) : handlers_(std::make_unique<Handlers>(options)) {}

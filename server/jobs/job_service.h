@@ -1,6 +1,6 @@
 // Benchmark jobs: the handlers of loopwise.v1.JobService, and all that is behind them.
 //
-// A spec is checked into a Plan (plan.h) and entered in the Ledger (ledger.h). The Dispatcher
+// A spec is checked into a Plan (plan.h) and entered in the JobTable (job_table.h). The Dispatcher
 // (dispatcher.h) hands each queued job to the Workers (workers.h), which run it in Batches
 // (batch.h), and it saves their results in the Store (store.h).
 #pragma once

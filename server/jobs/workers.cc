@@ -9,12 +9,13 @@ namespace loopwise::jobs {
 namespace {
 
 // Workers ask for their results to be collected at the first size, and wait at the second.
-constexpr size_t kRingBytes = size_t{1} << 20;
+constexpr size_t kNotifyBytes = size_t{1} << 20;
 constexpr size_t kMaxFinishedBytes = size_t{8} << 20;
 
 }  // namespace
 
-Workers::Workers(int count, std::function<void()> ring) : count_(count), ring_(std::move(ring)) {}
+Workers::Workers(int count, std::function<void()> notify)
+    : count_(count), notify_(std::move(notify)) {}
 
 Workers::~Workers() {
   for (BackgroundThread& thread : threads_) thread.Hurry();
@@ -26,10 +27,10 @@ Workers::~Workers() {
   threads_.clear();
 }
 
-void Workers::Add(std::shared_ptr<Assignment> assignment) {
+void Workers::Add(std::shared_ptr<PendingRuns> runs) {
   {
     const std::lock_guard lock(mutex_);
-    assignments_.push_back(std::move(assignment));
+    jobs_.push_back(std::move(runs));
   }
   changed_.notify_all();
   while (std::ssize(threads_) < count_) threads_.emplace_back("loopwise-job", [this] { Work(); });
@@ -37,7 +38,7 @@ void Workers::Add(std::shared_ptr<Assignment> assignment) {
 
 bool Workers::Hungry() {
   const std::lock_guard lock(mutex_);
-  return assignments_.empty();
+  return jobs_.empty();
 }
 
 std::vector<Workers::Finished> Workers::Collect() {
@@ -47,13 +48,13 @@ std::vector<Workers::Finished> Workers::Collect() {
 }
 
 std::shared_ptr<Workers::Open> Workers::Choose() {
-  while (waiting_ == nullptr && !assignments_.empty()) {
-    Assignment::Share share = assignments_.front()->Next(count_);
+  while (waiting_ == nullptr && !jobs_.empty()) {
+    PendingRuns::Share share = jobs_.front()->Next(count_);
     if (share.batch != nullptr) {
-      waiting_ = std::make_shared<Open>(assignments_.front(), std::move(share));
+      waiting_ = std::make_shared<Open>(jobs_.front(), std::move(share));
     } else {
-      assignments_.pop_front();
-      ring_();
+      jobs_.pop_front();
+      notify_();
     }
   }
   if (waiting_ != nullptr &&
@@ -84,7 +85,7 @@ void Workers::Work() {
   std::unique_lock lock(mutex_);
   std::shared_ptr<Open> open;
   while (!closing_) {
-    if (open != nullptr && open->assignment->stopped()) open->share.positions.clear();
+    if (open != nullptr && open->runs->stopped()) open->share.positions.clear();
     if (open != nullptr && open->share.positions.empty()) {
       Leave(open, lock);
       continue;
@@ -95,7 +96,7 @@ void Workers::Work() {
       if (open != nullptr && open->share.positions.size() > 1) changed_.notify_all();
     }
     if (!room || open == nullptr) {
-      ring_();
+      notify_();
       changed_.wait(lock);
       continue;
     }
@@ -103,21 +104,21 @@ void Workers::Work() {
     open->share.positions.pop_back();
     lock.unlock();
 
-    const Assignment& assignment = *open->assignment;
-    Finished finished{assignment.job(), open->share.batch->Run(position)};
+    const PendingRuns& runs = *open->runs;
+    Finished finished{runs.job(), open->share.batch->Run(position)};
     size_t bytes = 0;
     if (finished.records.ok()) {
       std::erase_if(*finished.records,
-                    [&](const RunRecord& record) { return !assignment.Wants(record.run); });
+                    [&](const RunRecord& record) { return !runs.Wants(record.run); });
       for (const RunRecord& record : *finished.records)
         bytes += record.row.size() + record.curve.size();
     }
 
     lock.lock();
-    if (assignment.stopped()) continue;
+    if (runs.stopped()) continue;
     finished_.push_back(std::move(finished));
     finished_bytes_ += bytes;
-    if (finished_bytes_ >= kRingBytes) ring_();
+    if (finished_bytes_ >= kNotifyBytes) notify_();
   }
 }
 

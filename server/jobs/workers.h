@@ -1,5 +1,5 @@
 // The threads that do jobs' runs. They touch neither the store nor the log: one other thread feeds
-// them assignments and collects their results, and only it shares a lock with them.
+// them jobs and collects their results, and only it shares a lock with them.
 #pragma once
 
 #include <condition_variable>
@@ -12,8 +12,8 @@
 #include <string>
 #include <vector>
 
-#include "server/jobs/assignment.h"
 #include "server/jobs/background.h"
+#include "server/jobs/pending_runs.h"
 
 namespace loopwise::jobs {
 
@@ -24,21 +24,21 @@ class Workers {
     absl::StatusOr<std::vector<RunRecord>> records;
   };
 
-  // `ring` is called, from a worker, when Collect or Add is due. It must not block.
-  Workers(int count, std::function<void()> ring);
-  // Stop the assignments first, or this waits for the runs under way.
+  // `notify` is called, from a worker, when Collect or Add is due. It must not block.
+  Workers(int count, std::function<void()> notify);
+  // Stop the jobs first, or this waits for the runs under way.
   ~Workers();
 
-  void Add(std::shared_ptr<Assignment> assignment);
-  // Whether every assignment has been handed out.
+  void Add(std::shared_ptr<PendingRuns> runs);
+  // Whether every job has been handed out.
   bool Hungry();
   std::vector<Finished> Collect();
 
  private:
   // A batch that has begun.
   struct Open {
-    std::shared_ptr<Assignment> assignment;
-    Assignment::Share share;  // its positions are those that no worker has taken yet
+    std::shared_ptr<PendingRuns> runs;
+    PendingRuns::Share share;  // its positions are those that no worker has taken yet
   };
 
   void Work();
@@ -48,11 +48,11 @@ class Workers {
   void Leave(std::shared_ptr<Open>& open, std::unique_lock<std::mutex>& lock);
 
   const int count_;
-  const std::function<void()> ring_;
+  const std::function<void()> notify_;
   std::mutex mutex_;
   std::condition_variable changed_;
   bool closing_ = false;
-  std::deque<std::shared_ptr<Assignment>> assignments_;
+  std::deque<std::shared_ptr<PendingRuns>> jobs_;
   std::shared_ptr<Open> waiting_;  // for memory
   std::list<std::shared_ptr<Open>> open_;
   size_t open_bytes_ = 0;

@@ -6,12 +6,9 @@
 #include <coroutine>
 #include <deque>
 #include <exception>
-#include <memory>
 #include <mutex>
 #include <thread>
 #include <vector>
-
-#include "core/footprint.h"
 
 namespace loopwise {
 
@@ -54,9 +51,6 @@ class Event {
     };
     return Awaiter{*this};
   }
-
-  // What the coroutine will touch when it goes on, if that is known. For the queue's thread only.
-  std::unique_ptr<Footprint> footprint;
 
  private:
   std::atomic<bool> one_came_ = false;

@@ -67,7 +67,7 @@ class Collector : public prometheus::Collectable {
   std::vector<MetricFamily> Collect() const override {
     const ClientMetric times = StepTimes(counters_);
     const auto sessions = registry_.All();
-    const Room::Use use = registry_.room().use();
+    const MemoryBudget::Use use = registry_.memory().use();
     const Store& store = registry_.store();
     const JobService::Counts jobs = jobs_.counts();
     return {

@@ -6,7 +6,6 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <span>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -14,8 +13,7 @@
 #include "absl/synchronization/mutex.h"
 #include "core/status.h"
 #include "server/cores.h"
-#include "server/rpc/cork.h"
-#include "server/rpc/pacer.h"
+#include "server/rpc/polling_policy.h"
 #include "server/rpc/serve.h"
 
 namespace loopwise {
@@ -24,8 +22,6 @@ namespace {
 constexpr int kMaxMessageBytes = 64 << 20;
 constexpr size_t kMaxBufferBytes = size_t{1} << 30;  // over all connections
 constexpr int kWaitingAccepts = 16;                  // per queue
-// A reply waits for others this long at most, plus the step that is under way by then.
-constexpr std::chrono::milliseconds kLongestCork{1};
 
 grpc_server_credentials* Credentials(const Security& security) {
   if (security.certificate.empty()) return grpc_insecure_server_credentials_create();
@@ -68,46 +64,19 @@ grpc_server* CreateServer() {
   return server;
 }
 
-Event& EventOf(const grpc_event& event) { return *static_cast<Event*>(event.tag); }
-
-void Complete(const grpc_event& event) { EventOf(event).Complete(event.success != 0); }
-
-// Each stage brings into the cache what the next will read, one event later.
-void Foresee(std::span<const grpc_event> coming) {
-  const auto footprint = [&](size_t i) {
-    return i < coming.size() ? EventOf(coming[i]).footprint.get() : nullptr;
-  };
-  if (coming.size() > 2) __builtin_prefetch(&EventOf(coming[2]).footprint);
-  if (const Footprint* const later = footprint(1)) later->PrefetchList();
-  if (const Footprint* const next = footprint(0)) next->Prefetch();
-}
-
-void CompleteTogether(std::span<const grpc_event> left) {
-  while (!left.empty()) {
-    const Cork cork;
-    const auto uncork_at = Pacer::Clock::now() + kLongestCork;
-    for (; !left.empty() && Pacer::Clock::now() < uncork_at; left = left.subspan(1)) {
-      Foresee(left.subspan(1));
-      Complete(left.front());
-    }
-  }
-}
-
 void RunQueue(grpc_completion_queue* queue, std::chrono::microseconds poll,
               const std::function<bool()>& cores_are_busy) {
-  Pacer pacer(poll);
+  PollingPolicy polling(poll);
   const gpr_timespec at_once = gpr_inf_past(GPR_CLOCK_MONOTONIC);
   const gpr_timespec never = gpr_inf_future(GPR_CLOCK_MONOTONIC);
-  for (const void* last_tag = nullptr;;) {
-    const bool polls = pacer.ShouldPoll() && !cores_are_busy();
+  while (true) {
+    const bool polls = polling.ShouldPoll() && !cores_are_busy();
     const grpc_event event = grpc_completion_queue_next(queue, polls ? at_once : never, nullptr);
     if (event.type == GRPC_QUEUE_SHUTDOWN) return;
     if (event.type == GRPC_QUEUE_TIMEOUT) {
       sched_yield();  // the client may need this core
-    } else if (std::exchange(last_tag, event.tag) == event.tag) {
-      Complete(event);  // a lone stream is spared the look for others
     } else {
-      CompleteTogether(GatherBurst(queue, event));
+      static_cast<Event*>(event.tag)->Complete(event.success != 0);
     }
   }
 }

@@ -11,7 +11,7 @@
 #include "absl/strings/match.h"
 #include "core/status.h"
 #include "server/rpc/call.h"
-#include "server/rpc/pacer.h"
+#include "server/rpc/polling_policy.h"
 #include "server/sessions/registry.h"
 
 namespace loopwise {
@@ -20,18 +20,17 @@ namespace {
 using Message = Router::Message;
 
 constexpr std::chrono::milliseconds kAskAgain{50};
-constexpr size_t kMuchBytes = 1 << 20;     // too much to parse on the queue's thread
-constexpr uint64_t kStepsPerTrace = 1024;  // a session's memory seldom moves
+constexpr size_t kMuchBytes = 1 << 20;  // too much to parse on the queue's thread
 // Health needs no token, so it must not be able to use up the calls of those who have one.
 constexpr int64_t kMaxHealthCalls = 256;
 
 // Counts itself for as long as it exists.
-class Tally {
+class ScopedCount {
  public:
-  explicit Tally(std::atomic<int64_t>& count) : count_(count), place_(++count) {}
-  Tally(const Tally&) = delete;
-  Tally& operator=(const Tally&) = delete;
-  ~Tally() { --count_; }
+  explicit ScopedCount(std::atomic<int64_t>& count) : count_(count), place_(++count) {}
+  ScopedCount(const ScopedCount&) = delete;
+  ScopedCount& operator=(const ScopedCount&) = delete;
+  ~ScopedCount() { --count_; }
 
   int64_t place() const { return place_; }
 
@@ -50,10 +49,10 @@ bool HasToken(const Call& call, std::string_view token) {
 }
 
 // A call, and its place in the frontend's counts.
-class CountedCall : private Tally, public Call {
+class CountedCall : private ScopedCount, public Call {
  public:
   CountedCall(Frontend& frontend, grpc_completion_queue* queue)
-      : Tally(frontend.coroutines), Call(frontend.server, queue), frontend(frontend) {}
+      : ScopedCount(frontend.coroutines), Call(frontend.server, queue), frontend(frontend) {}
 
   absl::Status Admit() {
     const bool health = method().starts_with("/grpc.health.v1.Health/");
@@ -74,7 +73,7 @@ class CountedCall : private Tally, public Call {
   Frontend& frontend;
 
  private:
-  std::optional<Tally> open_;
+  std::optional<ScopedCount> open_;
 };
 
 Task Close(std::unique_ptr<CountedCall> call, absl::Status status) {
@@ -117,22 +116,11 @@ std::string Rejection(uint64_t step, const absl::Status& status) {
   return response.SerializeAsString();
 }
 
-std::unique_ptr<Footprint> Trace(const v1::StepRequest& request, const NamedSession& session) {
-  auto footprint = std::make_unique<Footprint>();
-  footprint->AddObject(request);
-  footprint->AddObject(request.session());
-  footprint->AddValues(request.y());
-  footprint->AddValues(request.r());
-  session->Trace(*footprint);
-  return footprint;
-}
-
 // The queue's thread takes a quick step itself, which saves two wake-ups.
 Task ServeSteps(std::unique_ptr<CountedCall> call, bool streaming) {
   Frontend& frontend = call->frontend;
   NamedSession session;
   v1::StepRequest request;
-  uint64_t quick_steps = 0;
   const auto send = [&](std::string_view response) {
     call->Write(response);
     (streaming ? call->Read() : call->Finish(absl::OkStatus())).Start();
@@ -141,18 +129,15 @@ Task ServeSteps(std::unique_ptr<CountedCall> call, bool streaming) {
   for (call->Read().Start();;) {
     if (const bool ok = co_await call->done; !ok || !call->has_request()) break;
     if (call->request_bytes() > kMuchBytes) co_await frontend.step_workers;
-    Pacer* pacer = Pacer::OfThisThread();
-    if (pacer != nullptr) pacer->StepCame();
+    PollingPolicy* polling = PollingPolicy::OfThisThread();
+    if (polling != nullptr) polling->StepCame();
     absl::Status status = call->TakeRequest(request);
     if (status.ok()) status = session.Find(frontend.registry, request.session());
     if (status.ok() && !session->StepIfQuick(request, send, status)) {
       co_await frontend.step_workers;
       status = session->Step(request, send);
-    } else if (pacer != nullptr) {
-      pacer->StepAnswered();
-      if (status.ok() && streaming && quick_steps++ % kStepsPerTrace == 0) {
-        call->done.footprint = Trace(request, session);
-      }
+    } else if (polling != nullptr) {
+      polling->StepAnswered();
     }
     if (status.ok()) continue;
     ++frontend.counters.rejected_steps;

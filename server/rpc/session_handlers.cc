@@ -67,11 +67,12 @@ absl::StatusOr<Source<v1::HistoryResponse>> History(const Store& store, const Se
       };
 }
 
-absl::StatusOr<Source<v1::SnapshotResponse>> Snapshot(Room& room, Session& session) {
+absl::StatusOr<Source<v1::SnapshotResponse>> Snapshot(MemoryBudget& memory, Session& session) {
   // The client sets the pace, so the bytes count against the memory limit meanwhile.
-  LOOPWISE_ASSIGN_OR_RETURN(auto lease, room.Take({.bytes = session.checkpoint_bytes()}));
+  LOOPWISE_ASSIGN_OR_RETURN(auto reservation,
+                            memory.Reserve({.bytes = session.checkpoint_bytes()}));
   LOOPWISE_ASSIGN_OR_RETURN(const auto checkpoint, session.Snapshot());
-  return [lease = std::move(lease), bytes = EncodeSnapshot(checkpoint),
+  return [reservation = std::move(reservation), bytes = EncodeSnapshot(checkpoint),
           sent = size_t{0}](v1::SnapshotResponse& chunk) mutable -> absl::StatusOr<Pulled> {
     chunk.set_chunk(bytes.substr(sent, kChunkBytes));
     sent += chunk.chunk().size();
@@ -88,9 +89,9 @@ class RestoreReceiver {
       return absl::ResourceExhaustedError(absl::StrCat("snapshot: it is larger than the limit of ",
                                                        kMaxSessionBytes >> 20, " MiB"));
     }
-    while (leases_.size() < (snapshot_.size() + request.chunk().size()) / kChunkBytes) {
-      LOOPWISE_ASSIGN_OR_RETURN(leases_.emplace_back(),
-                                registry_.room().Take({.bytes = kChunkBytes}));
+    while (reservations_.size() < (snapshot_.size() + request.chunk().size()) / kChunkBytes) {
+      LOOPWISE_ASSIGN_OR_RETURN(reservations_.emplace_back(),
+                                registry_.memory().Reserve({.bytes = kChunkBytes}));
     }
     snapshot_ += request.chunk();
     request.clear_chunk();
@@ -107,7 +108,7 @@ class RestoreReceiver {
   bool started_ = false;
   v1::RestoreRequest first_;
   std::string snapshot_;
-  std::vector<Room::Lease> leases_;
+  std::vector<MemoryBudget::Reservation> reservations_;
 };
 
 }  // namespace
@@ -144,7 +145,7 @@ void RegisterSessions(Router& router, Registry& registry) {
       }));
   router.Download<v1::SnapshotRequest, v1::SnapshotResponse>(
       Path("Snapshot"), OnSession(registry, [&](Session& session, v1::SnapshotRequest&) {
-        return Snapshot(registry.room(), session);
+        return Snapshot(registry.memory(), session);
       }));
   router.Upload<v1::RestoreRequest, v1::RestoreResponse>(
       Path("Restore"), [&] { return std::make_shared<RestoreReceiver>(registry); });

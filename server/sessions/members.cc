@@ -10,13 +10,13 @@
 #include "core/status.h"
 #include "server/factory/convert.h"
 #include "server/factory/factory.h"
-#include "server/sessions/crew.h"
+#include "server/sessions/parallel_for.h"
 
 namespace loopwise {
 namespace {
 
-// Members are built and stepped in squads, each on one core. There are enough to share out evenly.
-size_t SquadSize(size_t count) {
+// Members are built and stepped in groups, each on one core. There are enough to share out evenly.
+size_t GroupSize(size_t count) {
   return std::clamp<size_t>(count / 8 / LoopLanes::kCount, 1, 16) * LoopLanes::kCount;
 }
 
@@ -51,7 +51,7 @@ absl::Status CheckMember(const char* field, uint32_t member, size_t count) {
   return Invalid(field, ": there is no member ", member, " among ", count);
 }
 
-struct Members::Squad {
+struct Members::Group {
   size_t first = 0, count = 0;
   std::unique_ptr<LoopBank> bank;  // steps them in vector lanes, where that pays
   bool in_lanes = false;           // the bank took the step that is yet to be learned from
@@ -85,7 +85,7 @@ absl::StatusOr<std::unique_ptr<Members>> Members::Build(
   }
   LOOPWISE_RETURN_IF_ERROR(admit(built->bytes_));
   built->loops_.push_back(std::move(first));
-  LOOPWISE_RETURN_IF_ERROR(built->Enlist(config, count));
+  LOOPWISE_RETURN_IF_ERROR(built->BuildOthers(config, count));
   if (config.controller().has_auto_()) {
     config.mutable_controller()->mutable_auto_()->clear_log_y();
     config.mutable_controller()->mutable_auto_()->clear_log_u();
@@ -96,38 +96,28 @@ absl::StatusOr<std::unique_ptr<Members>> Members::Build(
   return built;
 }
 
-absl::Status Members::Enlist(const v1::LoopConfig& config, size_t count) {
+absl::Status Members::BuildOthers(const v1::LoopConfig& config, size_t count) {
   loops_.resize(count);
-  for (size_t first = 0; first < count; first += squads_.back().count) {
-    squads_.push_back({first, std::min(SquadSize(count), count - first)});
+  for (size_t first = 0; first < count; first += groups_.back().count) {
+    groups_.push_back({first, std::min(GroupSize(count), count - first)});
   }
-  std::vector<absl::Status> outcomes(squads_.size());
-  const auto build = [&](Squad& squad) -> absl::Status {
+  std::vector<absl::Status> outcomes(groups_.size());
+  const auto build = [&](Group& group) -> absl::Status {
     std::optional<v1::LoopConfig> own;
-    for (size_t member = std::max<size_t>(squad.first, 1); member < squad.first + squad.count;
+    for (size_t member = std::max<size_t>(group.first, 1); member < group.first + group.count;
          ++member) {
-      loops_[member] = loops_[0]->Twin();
+      loops_[member] = loops_[0]->Twin(config.seed() + member);
       if (loops_[member] != nullptr) continue;
       if (!own) own = config;
       own->set_seed(config.seed() + member);
       LOOPWISE_ASSIGN_OR_RETURN(loops_[member], BuildLoop(*own));
     }
-    squad.bank = LoopBank::Join(std::span(loops_).subspan(squad.first, squad.count));
+    group.bank = LoopBank::Join(std::span(loops_).subspan(group.first, group.count));
     return absl::OkStatus();
   };
-  ShareOut(squads_.size(), [&](size_t index) { outcomes[index] = build(squads_[index]); });
+  ParallelFor(groups_.size(), [&](size_t index) { outcomes[index] = build(groups_[index]); });
   for (const absl::Status& outcome : outcomes) LOOPWISE_RETURN_IF_ERROR(outcome);
   return absl::OkStatus();
-}
-
-void Members::Trace(Footprint& footprint) const {
-  if (fleet_) return;
-  footprint.AddObject(*this);
-  footprint.AddValues(squads_);
-  footprint.AddValues(verdicts_);
-  footprint.AddValues(reset_);
-  footprint.AddValues(loops_);
-  loops_[0]->Trace(footprint);
 }
 
 absl::Status Members::CheckSizes(const v1::StepRequest& request) const {
@@ -197,24 +187,24 @@ void Members::ActAll(const v1::StepRequest& request, bool gap, bool may_use_lane
                      request.applied().empty() && request.preview().empty();
   std::ranges::fill(reset_, request.new_episode() || gap);
   for (const uint32_t member : request.new_episode_members()) reset_[member] = 1;
-  ShareOut(squads_.size(), [&](size_t index) {
-    Squad& squad = squads_[index];
-    squad.in_lanes =
-        plain && squad.bank != nullptr &&
-        std::ranges::count(std::span(reset_).subspan(squad.first, squad.count), 1) == 0;
-    if (squad.in_lanes) {
-      return squad.bank->Act(Share(request.y(), count, squad.first, squad.count),
-                             Share(request.r(), count, squad.first, squad.count),
-                             u.subspan(squad.first * inputs, squad.count * inputs),
-                             std::span(verdicts_).subspan(squad.first, squad.count));
+  ParallelFor(groups_.size(), [&](size_t index) {
+    Group& group = groups_[index];
+    group.in_lanes =
+        plain && group.bank != nullptr &&
+        std::ranges::count(std::span(reset_).subspan(group.first, group.count), 1) == 0;
+    if (group.in_lanes) {
+      return group.bank->Act(Share(request.y(), count, group.first, group.count),
+                             Share(request.r(), count, group.first, group.count),
+                             u.subspan(group.first * inputs, group.count * inputs),
+                             std::span(verdicts_).subspan(group.first, group.count));
     }
-    if (squad.bank != nullptr) squad.bank->Sync();
-    StepInput input{.y = Share(request.y(), count, squad.first),
-                    .r = Share(request.r(), count, squad.first),
-                    .applied = Share(request.applied(), count, squad.first),
-                    .preview = Share(request.preview(), count, squad.first),
+    if (group.bank != nullptr) group.bank->Sync();
+    StepInput input{.y = Share(request.y(), count, group.first),
+                    .r = Share(request.r(), count, group.first),
+                    .applied = Share(request.applied(), count, group.first),
+                    .preview = Share(request.preview(), count, group.first),
                     .unanswered = request.unanswered()};
-    for (size_t member = squad.first; member < squad.first + squad.count; ++member) {
+    for (size_t member = group.first; member < group.first + group.count; ++member) {
       input.new_episode = reset_[member] != 0;
       verdicts_[member] = loops_[member]->Act(input, u.subspan(member * inputs, inputs));
       for (Values* values : {&input.y, &input.r, &input.applied, &input.preview}) {
@@ -225,22 +215,22 @@ void Members::ActAll(const v1::StepRequest& request, bool gap, bool may_use_lane
 }
 
 void Members::Learn() {
-  ShareOut(squads_.size(), [&](size_t index) {
-    const Squad& squad = squads_[index];
-    if (squad.in_lanes) return squad.bank->Learn();
-    for (const auto& loop : std::span(loops_).subspan(squad.first, squad.count)) loop->Learn();
+  ParallelFor(groups_.size(), [&](size_t index) {
+    const Group& group = groups_[index];
+    if (group.in_lanes) return group.bank->Learn();
+    for (const auto& loop : std::span(loops_).subspan(group.first, group.count)) loop->Learn();
   });
 }
 
 const std::vector<std::unique_ptr<Loop>>& Members::loops() {
-  for (const Squad& squad : squads_) {
-    if (squad.bank != nullptr) squad.bank->Sync();
+  for (const Group& group : groups_) {
+    if (group.bank != nullptr) group.bank->Sync();
   }
   return loops_;
 }
 
 void Members::Refresh(size_t index) {
-  if (squads_[index].bank != nullptr) squads_[index].bank->Refresh();
+  if (groups_[index].bank != nullptr) groups_[index].bank->Refresh();
 }
 
 absl::Status Members::Replay(const v1::StepRequest& request, const v1::StepResponse& recorded) {
@@ -280,7 +270,7 @@ absl::Status Members::Update(const v1::UpdateRequest& request) {
 
 absl::StatusOr<v1::ModelResponse> Members::Describe(uint32_t member) {
   LOOPWISE_RETURN_IF_ERROR(CheckMember("member", member, loops_.size()));
-  Refresh(member / squads_[0].count);
+  Refresh(member / groups_[0].count);
   const Description known = loops_[member]->Describe();
   v1::ModelResponse model;
   if (known.A.size() > 0) *model.mutable_a() = ToProto(known.A);
@@ -299,7 +289,7 @@ absl::StatusOr<v1::ModelResponse> Members::Describe(uint32_t member) {
 
 void Members::Save(std::string& state) {
   StateArchive archive(&state);
-  ShareOut(squads_.size(), [&](size_t index) { Refresh(index); });
+  ParallelFor(groups_.size(), [&](size_t index) { Refresh(index); });
   loops_.front()->Archive(archive);
   state.reserve(state.size() * loops_.size());
   for (size_t member = 1; member < loops_.size(); ++member) loops_[member]->Archive(archive);

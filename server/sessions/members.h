@@ -16,7 +16,6 @@
 
 namespace loopwise {
 
-class Footprint;
 class Loop;
 struct Verdict;
 
@@ -35,7 +34,6 @@ class Members {
   // With the defaults resolved, and without logged data.
   const v1::LoopConfig& config() const { return config_; }
   size_t bytes() const { return bytes_; }
-  void Trace(Footprint& footprint) const;
 
   absl::Status CheckSizes(const v1::StepRequest& request) const;
   // Fills in the action, phase, flags and message. `server_flags` are added to every member's.
@@ -51,14 +49,14 @@ class Members {
   absl::Status Restore(std::string_view state, int version);
 
  private:
-  struct Squad;
+  struct Group;
 
   Members();
 
   // Builds the members after the first.
-  absl::Status Enlist(const v1::LoopConfig& config, size_t count);
+  absl::Status BuildOthers(const v1::LoopConfig& config, size_t count);
   void ActAll(const v1::StepRequest& request, bool gap, bool may_use_lanes, std::span<double> u);
-  // Brings the loops of one squad up to date, for reading.
+  // Brings the loops of one group up to date, for reading.
   void Refresh(size_t index);
   // Up to date, for any use one by one.
   const std::vector<std::unique_ptr<Loop>>& loops();
@@ -67,7 +65,7 @@ class Members {
   bool fleet_ = false;
   size_t bytes_ = 0;
   std::vector<std::unique_ptr<Loop>> loops_;
-  std::vector<Squad> squads_;
+  std::vector<Group> groups_;
   std::vector<Verdict> verdicts_;
   std::vector<uint8_t> reset_;  // scratch: which members start an episode
 };

@@ -29,9 +29,9 @@ stored::Header HeaderFor(const Request& request) {
 Registry::Registry(Options options, std::unique_ptr<Store> store, Counters& counters)
     : options_(std::move(options)),
       store_(std::move(store)),
-      room_({.sessions = options_.max_sessions, .bytes = options_.max_memory_bytes},
-            [this] { return UnloadOne(); }),
-      host_{*store_, room_, counters} {}
+      memory_({.sessions = options_.max_sessions, .bytes = options_.max_memory_bytes},
+              [this] { return UnloadOne(); }),
+      host_{*store_, memory_, counters} {}
 
 absl::StatusOr<std::unique_ptr<Registry>> Registry::Start(Options options, Counters& counters) {
   LOOPWISE_ASSIGN_OR_RETURN(auto store, Store::Open(options.directory, options.durable));

@@ -15,7 +15,7 @@
 #include "absl/status/statusor.h"
 #include "loopwise/v1/sessions.pb.h"
 #include "server/counters.h"
-#include "server/sessions/room.h"
+#include "server/sessions/memory_budget.h"
 #include "server/sessions/session.h"
 #include "server/store/store.h"
 
@@ -42,8 +42,8 @@ class Registry {
 
   std::vector<std::shared_ptr<Session>> All() const;
   Store& store() { return *store_; }
-  Room& room() { return room_; }
-  // Upkeep reports what checkpoints take on disk; past the limit no session is created.
+  MemoryBudget& memory() { return memory_; }
+  // Maintenance reports what checkpoints take on disk; past the limit no session is created.
   void set_checkpoint_bytes(int64_t bytes) { checkpoint_bytes_ = bytes; }
 
  private:
@@ -58,7 +58,7 @@ class Registry {
 
   const Options options_;
   const std::unique_ptr<Store> store_;
-  Room room_;
+  MemoryBudget memory_;
   const Session::Host host_;
   std::atomic<int64_t> checkpoint_bytes_ = 0;
 

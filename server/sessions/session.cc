@@ -71,16 +71,6 @@ bool Session::StepIfQuick(v1::StepRequest& request, Send send, absl::Status& sta
   return true;
 }
 
-void Session::Trace(Footprint& footprint) {
-  const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (!lock || live_ == nullptr) return;
-  footprint.AddObject(*this);
-  footprint.AddObject(*live_);
-  footprint.AddValues(live_->last_record);
-  footprint.AddValues(live_->response.u());
-  live_->members->Trace(footprint);
-}
-
 absl::Status Session::StepLoaded(v1::StepRequest& request, Send send) {
   const Clock::time_point start = Clock::now();
   const uint64_t step = request.step();

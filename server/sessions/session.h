@@ -16,11 +16,10 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "core/footprint.h"
 #include "loopwise/v1/sessions.pb.h"
 #include "server/counters.h"
 #include "server/sessions/members.h"
-#include "server/sessions/room.h"
+#include "server/sessions/memory_budget.h"
 #include "server/store/store.h"
 
 namespace loopwise {
@@ -32,7 +31,7 @@ class Session {
   // What all sessions share.
   struct Host {
     Store& store;
-    Room& room;
+    MemoryBudget& memory;
     Counters& counters;
   };
 
@@ -52,8 +51,6 @@ class Session {
   // The same, unless the step would keep the calling thread waiting or busy: then it does nothing,
   // and returns false.
   bool StepIfQuick(v1::StepRequest& request, Send send, absl::Status& status);
-  // Adds the memory that a step touches, unless the session is busy.
-  void Trace(Footprint& footprint);
 
   absl::StatusOr<v1::Session> Claim(uint64_t writer);
   absl::Status Update(const v1::UpdateRequest& request);
@@ -64,7 +61,7 @@ class Session {
   v1::Session Summary() const;
   absl::Status Delete();
 
-  // Upkeep. Each is skipped, and returns false, if the session is busy.
+  // Maintenance. Each is skipped, and returns false, if the session is busy.
 
   // Writes a checkpoint if the journal's replay would take long, or a write has failed.
   bool SaveIfDue();
@@ -92,7 +89,7 @@ class Session {
  private:
   // The part that is held only while the session is in memory.
   struct Live {
-    Room::Lease lease;
+    MemoryBudget::Reservation reservation;
     std::unique_ptr<Members> members;
     v1::LoopConfig amendments;  // as in stored.Checkpoint
     std::string last_record;    // of the step before next_step_
@@ -114,8 +111,9 @@ class Session {
   absl::Status Replay(Live& live, uint64_t from);
   stored::Checkpoint Capture();
 
-  static absl::StatusOr<std::unique_ptr<Live>> Revive(Room& room, stored::Checkpoint checkpoint,
-                                                      bool with_state);
+  static absl::StatusOr<std::unique_ptr<Live>> Instantiate(MemoryBudget& memory,
+                                                           stored::Checkpoint checkpoint,
+                                                           bool with_state);
   // Needs save_mutex_ and `lock`, on mutex_. With `meanwhile`, steps go on while it writes.
   bool Save(std::unique_lock<std::mutex>& lock, bool meanwhile);
 

@@ -36,7 +36,7 @@ absl::StatusOr<std::shared_ptr<Session>> Session::Create(Host host, SessionId id
   header.set_members(start.members());
   header.set_next_step(start.next_step());
   header.set_first_step(start.next_step());
-  LOOPWISE_ASSIGN_OR_RETURN(auto live, Revive(host.room, std::move(start), restored));
+  LOOPWISE_ASSIGN_OR_RETURN(auto live, Instantiate(host.memory, std::move(start), restored));
   const v1::LoopConfig& config = live->members->config();
   header.set_outputs(config.outputs());
   header.set_inputs(config.inputs());
@@ -72,17 +72,17 @@ absl::StatusOr<std::shared_ptr<Session>> Session::Stored(Host host, SessionId id
   return session;
 }
 
-absl::StatusOr<std::unique_ptr<Session::Live>> Session::Revive(Room& room,
-                                                               stored::Checkpoint checkpoint,
-                                                               bool with_state) {
+absl::StatusOr<std::unique_ptr<Session::Live>> Session::Instantiate(MemoryBudget& memory,
+                                                                    stored::Checkpoint checkpoint,
+                                                                    bool with_state) {
   // Refused before a large fleet is built only to find that out.
   if (with_state && checkpoint.state().size() < kLeastStateBytes * checkpoint.members()) {
     return absl::DataLossError("state: it is too short for that many members");
   }
   auto live = std::make_unique<Live>();
   const auto admit = [&](size_t bytes) -> absl::Status {
-    LOOPWISE_ASSIGN_OR_RETURN(live->lease,
-                              room.Take({.sessions = 1, .bytes = static_cast<int64_t>(bytes)}));
+    LOOPWISE_ASSIGN_OR_RETURN(
+        live->reservation, memory.Reserve({.sessions = 1, .bytes = static_cast<int64_t>(bytes)}));
     return absl::OkStatus();
   };
   LOOPWISE_ASSIGN_OR_RETURN(live->members, Members::Build(std::move(*checkpoint.mutable_config()),
@@ -103,7 +103,7 @@ absl::Status Session::Load() {
   if (live_ != nullptr) return absl::OkStatus();
   LOOPWISE_ASSIGN_OR_RETURN(auto checkpoint, host_.store.GetCheckpoint(id_, checkpoint_));
   const uint64_t from = checkpoint.next_step();
-  LOOPWISE_ASSIGN_OR_RETURN(auto live, Revive(host_.room, std::move(checkpoint), true));
+  LOOPWISE_ASSIGN_OR_RETURN(auto live, Instantiate(host_.memory, std::move(checkpoint), true));
   LOOPWISE_RETURN_IF_ERROR(Replay(*live, from));
   live_ = std::move(live);
   loaded_ = true;

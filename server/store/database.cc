@@ -108,12 +108,12 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(std::string path, bool 
   LOOPWISE_RETURN_IF_ERROR(ToStatus(rocksdb::Env::Default()->CreateDirIfMissing(path)));
   std::unique_ptr<Database> database(new Database(std::move(path), durable));
   LOOPWISE_RETURN_IF_ERROR(database->Connect());
-  database->tender_ = StartTicker(500ms, [self = database.get()] { self->Tend(); });
+  database->syncer_ = StartTicker(500ms, [self = database.get()] { self->SyncOrReopen(); });
   return database;
 }
 
 Database::~Database() {
-  tender_ = {};
+  syncer_ = {};
   if (db_ == nullptr) return;
   if (durable_ && healthy_) NoteFailure(SyncLogs(path_));
   db_->SetDBOptions({{"avoid_flush_during_shutdown", "true"}}).PermitUncheckedError();
@@ -171,7 +171,7 @@ void Database::NoteFailure(const rocksdb::Status& status) {
 }
 
 // RocksDB resumes by itself only after some kinds of failure. Reopening works after all of them.
-void Database::Tend() {
+void Database::SyncOrReopen() {
   if (healthy_) {
     if (durable_ && unsynced_.exchange(false)) NoteFailure(SyncLogs(path_));
     return;

@@ -44,7 +44,7 @@ class Database {
 
   absl::Status Connect();
   absl::Status Change(absl::FunctionRef<rocksdb::Status(rocksdb::DB&)> change);
-  void Tend();
+  void SyncOrReopen();
   void NoteFailure(const rocksdb::Status& status);
 
   const std::string path_;
@@ -53,7 +53,7 @@ class Database {
   std::shared_ptr<rocksdb::DB> db_;
   std::atomic<bool> healthy_ = true;
   std::atomic<bool> unsynced_ = false;
-  std::jthread tender_;
+  std::jthread syncer_;
 };
 
 }  // namespace loopwise

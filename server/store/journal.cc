@@ -12,14 +12,15 @@
 #include "absl/strings/numbers.h"
 #include "core/status.h"
 #include "server/store/database.h"
-#include "server/store/intake.h"
 #include "server/store/keys.h"
+#include "server/store/write_ahead_log.h"
 #include "server/ticker.h"
 
 namespace loopwise {
 namespace {
 
-constexpr char kEpochKey[] = "epoch";  // the first of the intake's epochs that is not drained
+constexpr char kEpochKey[] =
+    "epoch";  // the first of the write-ahead log's epochs that is not drained
 constexpr size_t kBlockBytes = 32 << 10;
 constexpr size_t kBulkBytes = 4 << 20;
 constexpr std::chrono::milliseconds kDrainInterval{200};
@@ -37,13 +38,13 @@ bool Consume(std::string_view& bytes, T& value) {
   return true;
 }
 
-void PutBlocks(std::span<Intake::Entry> entries, rocksdb::WriteBatch& batch) {
-  std::ranges::stable_sort(entries, {}, &Intake::Entry::session);
+void PutBlocks(std::span<WriteAheadLog::Entry> entries, rocksdb::WriteBatch& batch) {
+  std::ranges::stable_sort(entries, {}, &WriteAheadLog::Entry::session);
   std::vector<uint32_t> lengths(entries.size());
   std::vector<rocksdb::Slice> parts;
   size_t bytes = 0;
   for (size_t i = 0; i < entries.size(); ++i) {
-    const Intake::Entry& entry = entries[i];
+    const WriteAheadLog::Entry& entry = entries[i];
     if (parts.empty()) parts.push_back(BytesOf(entry.step));
     lengths[i] = entry.record.size();
     parts.push_back(BytesOf(lengths[i]));
@@ -75,8 +76,8 @@ absl::StatusOr<bool> VisitBlock(std::string_view block, Journal::Visitor visit) 
 
 }  // namespace
 
-Journal::Journal(Database& database, std::unique_ptr<Intake> intake)
-    : database_(database), intake_(std::move(intake)) {}
+Journal::Journal(Database& database, std::unique_ptr<WriteAheadLog> log)
+    : database_(database), log_(std::move(log)) {}
 
 absl::StatusOr<std::unique_ptr<Journal>> Journal::Open(Database& database,
                                                        const std::string& folder) {
@@ -89,10 +90,10 @@ absl::StatusOr<std::unique_ptr<Journal>> Journal::Open(Database& database,
   if (!text.empty() && !absl::SimpleAtoi(text, &epoch)) {
     return absl::DataLossError("the store: its epoch is damaged");
   }
-  LOOPWISE_ASSIGN_OR_RETURN(auto intake, Intake::Open(folder, epoch));
-  std::unique_ptr<Journal> journal(new Journal(database, std::move(intake)));
+  LOOPWISE_ASSIGN_OR_RETURN(auto log, WriteAheadLog::Open(folder, epoch));
+  std::unique_ptr<Journal> journal(new Journal(database, std::move(log)));
   LOOPWISE_RETURN_IF_ERROR(journal->Drain());
-  LOOPWISE_RETURN_IF_ERROR(journal->intake_->Clear());
+  LOOPWISE_RETURN_IF_ERROR(journal->log_->Clear());
   // The database reports its own failures, and what was not drained is tried again.
   journal->drainer_ =
       StartTicker(kDrainInterval, [self = journal.get()] { self->Drain().IgnoreError(); });
@@ -106,15 +107,15 @@ Journal::~Journal() {
 
 absl::Status Journal::Append(SessionId id, uint64_t step, std::string_view record) {
   if (!database_.healthy()) return absl::UnavailableError("the store's disk is full or failing");
-  return intake_->Append({id, step, record});
+  return log_->Append({id, step, record});
 }
 
 // An epoch that was sealed earlier, and then the current one.
 absl::Status Journal::Drain() {
   const std::lock_guard lock(drain_mutex_);
   for (int epochs = 0; epochs < 2; ++epochs) {
-    const bool backlog = intake_->has_sealed();
-    if (intake_->Seal()) LOOPWISE_RETURN_IF_ERROR(DrainEpoch());
+    const bool backlog = log_->has_sealed();
+    if (log_->Seal()) LOOPWISE_RETURN_IF_ERROR(DrainEpoch());
     if (!backlog) break;
   }
   return absl::OkStatus();
@@ -122,9 +123,9 @@ absl::Status Journal::Drain() {
 
 // Doing it again after a crash writes the same blocks.
 absl::Status Journal::DrainEpoch() {
-  const bool bulky = intake_->sealed_bytes() > kBulkBytes;
+  const bool bulky = log_->sealed_bytes() > kBulkBytes;
   rocksdb::WriteBatch batch;
-  LOOPWISE_RETURN_IF_ERROR(intake_->Read([&](std::span<Intake::Entry> entries) {
+  LOOPWISE_RETURN_IF_ERROR(log_->Read([&](std::span<WriteAheadLog::Entry> entries) {
     PutBlocks(entries, batch);
     if (!bulky) return absl::OkStatus();
     absl::Status status = database_.WriteUnlogged(batch);
@@ -132,9 +133,9 @@ absl::Status Journal::DrainEpoch() {
     return status;
   }));
   if (bulky) LOOPWISE_RETURN_IF_ERROR(database_.Flush());
-  batch.Put(kEpochKey, absl::StrCat(intake_->sealed_epoch() + 1));
+  batch.Put(kEpochKey, absl::StrCat(log_->sealed_epoch() + 1));
   LOOPWISE_RETURN_IF_ERROR(database_.Write(batch));
-  intake_->Drained();
+  log_->Drained();
   return absl::OkStatus();
 }
 
@@ -182,7 +183,7 @@ absl::Status Journal::Truncate(SessionId id, uint64_t start) {
   LOOPWISE_ASSIGN_OR_RETURN(const auto db, database_.Handle());
   const KeyRange blocks(*db, Key::Steps(id, start), Key::Steps(id, kEndOfSteps));
   if (!blocks->Valid()) return ToStatus(blocks->status());
-  std::vector<Intake::Entry> kept;
+  std::vector<WriteAheadLog::Entry> kept;
   LOOPWISE_RETURN_IF_ERROR(
       VisitBlock(blocks->value().ToStringView(), [&](uint64_t step, std::string_view record) {
         if (step < start) kept.push_back({id, step, record});

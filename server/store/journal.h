@@ -1,4 +1,4 @@
-// Every session's steps. They enter through the intake, and rest in RocksDB as blocks.
+// Every session's steps. They enter through the write-ahead log, and rest in RocksDB as blocks.
 //
 // A block holds consecutive steps of one session under the number of its last: the number of its
 // first (8 bytes), and then each record after its length (4 bytes), little-endian.
@@ -17,7 +17,7 @@
 namespace loopwise {
 
 class Database;
-class Intake;
+class WriteAheadLog;
 
 using SessionId = uint64_t;
 inline constexpr uint64_t kEndOfSteps = UINT64_MAX;
@@ -49,12 +49,12 @@ class Journal {
   absl::Status Drain();
 
  private:
-  Journal(Database& database, std::unique_ptr<Intake> intake);
+  Journal(Database& database, std::unique_ptr<WriteAheadLog> log);
 
   absl::Status DrainEpoch();
 
   Database& database_;
-  const std::unique_ptr<Intake> intake_;
+  const std::unique_ptr<WriteAheadLog> log_;
   std::mutex drain_mutex_;
   std::jthread drainer_;
 };

@@ -21,7 +21,6 @@
 #include "absl/flags/parse.h"
 #include "absl/synchronization/mutex.h"
 #include "loopwise/v1/sessions.pb.h"
-#include "server/rpc/cork.h"
 
 ABSL_FLAG(std::string, address, "", "The server.");
 ABSL_FLAG(std::string, config, "", "A LoopConfig as text, with as many inputs as outputs.");
@@ -149,17 +148,14 @@ double Round(std::deque<Plant>& plants, grpc_completion_queue* queue) {
   double steps = 0;
   for (Plant& plant : plants) plant.Step();
   for (size_t running = plants.size(); running > 0;) {
-    const Burst burst = GatherBurst(queue, Await(queue));
-    const bool goes_on = Clock::now() - start < length;
-    const Cork cork;
-    for (const grpc_event& event : burst) {
-      Require(event.success != 0, "a call failed");
-      auto* plant = static_cast<Plant*>(event.tag);
-      plant->TakeAction();
-      if (goes_on) plant->Step();
+    auto* plant = static_cast<Plant*>(Await(queue).tag);
+    plant->TakeAction();
+    ++steps;
+    if (Clock::now() - start < length) {
+      plant->Step();
+    } else {
+      --running;
     }
-    steps += static_cast<double>(burst.size());
-    if (!goes_on) running -= burst.size();
   }
   return steps / std::chrono::duration<double>(Clock::now() - start).count();
 }

@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "absl/strings/str_cat.h"
-#include "server/jobs/assignment.h"
+#include "server/jobs/pending_runs.h"
 #include "server/jobs/trajectory.h"
 #include "tests/fuzz/target.h"
 
@@ -30,9 +30,9 @@ bool Run(v1::Spec spec) {
   sim::StopFlag stop;
   jobs::Replay(*plan, request, stop, [](v1::TrajectoryResponse&) {}).IgnoreError();
   const uint64_t runs = std::min<uint64_t>(plan->layout.runs(), 4);
-  jobs::Assignment assignment("fuzz", *plan, 0, std::vector<bool>(runs),
-                              std::make_shared<sim::StopFlag>());
-  const jobs::Assignment::Share share = assignment.Next(1);
+  jobs::PendingRuns runs("fuzz", *plan, 0, std::vector<bool>(runs),
+                         std::make_shared<sim::StopFlag>());
+  const jobs::PendingRuns::Share share = runs.Next(1);
   for (const size_t position : share.positions) share.batch->Run(position).IgnoreError();
   return true;
 }

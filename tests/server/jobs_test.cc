@@ -7,10 +7,10 @@
 #include <string>
 
 #include "core/math/random.h"
-#include "server/jobs/assignment.h"
 #include "server/jobs/contender.h"
-#include "server/jobs/ledger.h"
+#include "server/jobs/job_table.h"
 #include "server/jobs/limits.h"
+#include "server/jobs/pending_runs.h"
 #include "server/log.h"
 #include "server/store/database.h"
 
@@ -41,13 +41,13 @@ Plan PlanOf(const std::string& more) {
 // The rows of the runs that `finished` leaves to do, by run.
 std::map<uint64_t, std::string> RunAll(const Plan& plan, uint64_t start,
                                        const std::vector<bool>& finished, int workers) {
-  Assignment assignment("", plan, start, finished, std::make_shared<sim::StopFlag>());
+  PendingRuns runs("", plan, start, finished, std::make_shared<sim::StopFlag>());
   std::map<uint64_t, std::string> rows;
-  for (Assignment::Share share; (share = assignment.Next(workers)).batch != nullptr;) {
+  for (PendingRuns::Share share; (share = runs.Next(workers)).batch != nullptr;) {
     for (const size_t position : share.positions) {
       const absl::StatusOr<std::vector<RunRecord>> records = share.batch->Run(position);
       for (const RunRecord& record : *records) {
-        if (!assignment.Wants(record.run)) continue;
+        if (!runs.Wants(record.run)) continue;
         EXPECT_TRUE(rows.emplace(record.run, record.row + record.curve).second);
       }
     }
@@ -139,7 +139,7 @@ TEST(Contender, ProbesEachInputWithinItsOwnRange) {
   EXPECT_THAT(config->probe(), ElementsAre(0.1, 1.0));
 }
 
-TEST(Assignment, GivesTheSameBytesForAnyShareResumptionAndNumberOfWorkers) {
+TEST(PendingRuns, GivesTheSameBytesForAnyShareResumptionAndNumberOfWorkers) {
   const Plan plan = PlanOf(R"(
     plants { random { states: 3 } sensor_noise: 0.01 limits { u_min: -9 u_max: 9 } }
     plants { name: "large" random { states: 9 seed: 1 } }
@@ -167,93 +167,93 @@ TEST(Assignment, GivesTheSameBytesForAnyShareResumptionAndNumberOfWorkers) {
   }
 }
 
-class LedgerTest : public testing::Test {
+class JobTableTest : public testing::Test {
  protected:
-  LedgerTest() {
+  JobTableTest() {
     SetLogLevel(LogLevel::kError);
     EXPECT_NE(mkdtemp(folder_.data()), nullptr);
     options_.directory = folder_ + "/jobs";
     Reopen();
   }
-  ~LedgerTest() override {
-    ledger_.reset();
+  ~JobTableTest() override {
+    table_.reset();
     std::filesystem::remove_all(folder_);
   }
 
   void Reopen(const std::string& version = "1") {
     v1::Build build;
     build.set_version(version);
-    ledger_.emplace(options_, build);
+    table_.emplace(options_, build);
   }
 
   absl::StatusOr<v1::Job> Submit(const std::string& more, const std::string& request_id = "") {
     v1::SubmitJobRequest request;
     *request.mutable_spec() = Parse(kSmall + more);
     request.set_request_id(request_id);
-    return ledger_->Submit(request, PlanOf(more));
+    return table_->Submit(request, PlanOf(more));
   }
 
   std::string folder_ = testing::TempDir() + "jobs-XXXXXX";
   JobService::Options options_;
-  std::optional<Ledger> ledger_;
+  std::optional<JobTable> table_;
 };
 
-TEST_F(LedgerTest, TouchesNoDiskBeforeTheFirstJob) {
-  EXPECT_TRUE(ledger_->List()->empty());
-  EXPECT_EQ(ledger_->Find("x").status().code(), absl::StatusCode::kNotFound);
+TEST_F(JobTableTest, TouchesNoDiskBeforeTheFirstJob) {
+  EXPECT_TRUE(table_->List()->empty());
+  EXPECT_EQ(table_->Find("x").status().code(), absl::StatusCode::kNotFound);
   EXPECT_FALSE(std::filesystem::exists(options_.directory));
 }
 
-TEST_F(LedgerTest, RemembersRequestsOrderAndFinishedRunsAcrossARestart) {
+TEST_F(JobTableTest, RemembersRequestsOrderAndFinishedRunsAcrossARestart) {
   const std::string first = Submit("seeds: 3", "a")->id();
   const std::string second = Submit("", "b")->id();
-  ASSERT_EQ(ledger_->StartNext()->job.id(), first);
-  ledger_->Record(first, std::vector<RunRecord>{{1, v1::RUN_STATUS_DIVERGED}});
+  ASSERT_EQ(table_->StartNext()->job.id(), first);
+  table_->Record(first, std::vector<RunRecord>{{1, v1::RUN_STATUS_DIVERGED}});
   Reopen("2");
   EXPECT_EQ(Submit("", "b")->id(), second);
-  const v1::Job job = ledger_->StartNext()->job;
+  const v1::Job job = table_->StartNext()->job;
   EXPECT_EQ(job.runs_diverged(), 1);
   EXPECT_EQ(job.build().version(), "1 and 2");
-  EXPECT_THAT(*ledger_->store().ReadFinished(job), ElementsAre(false, true, false));
-  EXPECT_EQ(ledger_->counts().queued, 1);
+  EXPECT_THAT(*table_->store().ReadFinished(job), ElementsAre(false, true, false));
+  EXPECT_EQ(table_->counts().queued, 1);
 }
 
-TEST_F(LedgerTest, CancellingStopsAJobAndDropsItsLateResults) {
+TEST_F(JobTableTest, CancellingStopsAJobAndDropsItsLateResults) {
   const std::string id = Submit("")->id();
-  const Ledger::Started started = *ledger_->StartNext();
-  EXPECT_EQ(ledger_->Cancel(id)->state(), v1::JOB_STATE_CANCELLED);
+  const JobTable::Started started = *table_->StartNext();
+  EXPECT_EQ(table_->Cancel(id)->state(), v1::JOB_STATE_CANCELLED);
   EXPECT_TRUE(*started.stop);
-  ledger_->Record(id, std::vector<RunRecord>(1));
-  EXPECT_EQ(ledger_->Find(id)->runs_finished(), 0);
-  EXPECT_EQ(ledger_->counts().running, 0);
+  table_->Record(id, std::vector<RunRecord>(1));
+  EXPECT_EQ(table_->Find(id)->runs_finished(), 0);
+  EXPECT_EQ(table_->counts().running, 0);
 }
 
-TEST_F(LedgerTest, RefusesWhatWouldPassItsLimitsUntilThereIsRoom) {
+TEST_F(JobTableTest, RefusesWhatWouldPassItsLimitsUntilThereIsRoom) {
   options_.max_disk_bytes = 8 << 20;
   Reopen();
   const std::string large = Submit("seeds: 30000")->id();
   EXPECT_EQ(Submit("seeds: 30000").status().code(), absl::StatusCode::kResourceExhausted);
-  ASSERT_TRUE(ledger_->Delete(large).ok());
+  ASSERT_TRUE(table_->Delete(large).ok());
   for (int i = 0; i < kMaxUnfinishedJobs; ++i) ASSERT_TRUE(Submit("").ok());
   EXPECT_THAT(Submit("").status().ToString(), HasSubstr("1000 unfinished jobs"));
 }
 
-TEST_F(LedgerTest, ExpiresOnlyJobsThatHaveEnded) {
+TEST_F(JobTableTest, ExpiresOnlyJobsThatHaveEnded) {
   const std::string ended = Submit("")->id();
   const std::string queued = Submit("")->id();
-  ASSERT_TRUE(ledger_->Cancel(ended).ok());
-  ledger_->Expire();
-  EXPECT_TRUE(ledger_->Find(ended).ok());
+  ASSERT_TRUE(table_->Cancel(ended).ok());
+  table_->Expire();
+  EXPECT_TRUE(table_->Find(ended).ok());
   options_.retention_days = 0;
   Reopen();
-  ASSERT_TRUE(ledger_->Load().ok());
-  ledger_->Expire();
-  EXPECT_FALSE(ledger_->Find(ended).ok());
-  EXPECT_FALSE(ledger_->store().ReadSpec(ended).ok());
-  EXPECT_TRUE(ledger_->Find(queued).ok());
+  ASSERT_TRUE(table_->Load().ok());
+  table_->Expire();
+  EXPECT_FALSE(table_->Find(ended).ok());
+  EXPECT_FALSE(table_->store().ReadSpec(ended).ok());
+  EXPECT_TRUE(table_->Find(queued).ok());
 }
 
-TEST_F(LedgerTest, ReadsFormatOneAndRefusesANewerOne) {
+TEST_F(JobTableTest, ReadsFormatOneAndRefusesANewerOne) {
   using std::string_literals::operator""s;
   const auto write = [this](const char* format) {
     rocksdb::WriteBatch batch;
@@ -263,12 +263,12 @@ TEST_F(LedgerTest, ReadsFormatOneAndRefusesANewerOne) {
     ASSERT_TRUE((*Database::Open(options_.directory, true))->Write(batch).ok());
   };
   write("2");
-  EXPECT_THAT(ledger_->List().status().ToString(), HasSubstr("have format 2"));
+  EXPECT_THAT(table_->List().status().ToString(), HasSubstr("have format 2"));
   write("1");
-  EXPECT_EQ(ledger_->Find("ab")->state(), v1::JOB_STATE_DONE);
+  EXPECT_EQ(table_->Find("ab")->state(), v1::JOB_STATE_DONE);
   v1::ResultsResponse chunk;
   uint64_t next = 0;
-  ASSERT_TRUE(ledger_->store().ReadResults("ab", next, 1, true, chunk).ok());
+  ASSERT_TRUE(table_->store().ReadResults("ab", next, 1, true, chunk).ok());
   EXPECT_THAT(chunk.values(), ElementsAre(1.5));
 }
 

@@ -274,13 +274,6 @@ void MemoryPolicy::Archive(StateArchive& archive) {
   if (FullReplay* const full = Full()) full->Archive(l, archive);
 }
 
-void MemoryPolicy::Trace(Footprint& footprint) const {
-  footprint.AddObject(frame_);
-  footprint.AddObject(fresh_);
-  footprint.AddValues(ring_);
-  footprint.Add(frame_.data, sizeof(double) * frame_.layout.truncation);
-}
-
 size_t MemoryPolicy::Bytes() const {
   return sizeof(*this) + design_.Bytes() + (full_ ? full_->Bytes() : 0) +
          sizeof(double) * (capacity_ + ring_.size() + model_.A.size() + 6 * block_.size());

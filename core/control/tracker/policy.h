@@ -91,7 +91,6 @@ class MemoryPolicy {
   // Saves a policy that has started. Reading one starts it.
   void Archive(StateArchive& archive);
   size_t Bytes() const;
-  void Trace(Footprint& footprint) const;
 
  private:
   double* Record(int age) const { return frame_.records[age]; }

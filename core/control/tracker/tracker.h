@@ -31,7 +31,6 @@ class Tracker final : public Controller {
   Description Describe() const override;
   void Archive(StateArchive& archive) override;
   size_t Bytes() const override;
-  void Trace(Footprint& footprint) const override { policy_.Trace(footprint); }
 
   // For stepping in lanes. It has started once the tracker controls.
   MemoryPolicy& policy() { return policy_; }

@@ -1,4 +1,4 @@
-#include "server/jobs/assignment.h"
+#include "server/jobs/pending_runs.h"
 
 #include <algorithm>
 #include <utility>
@@ -13,8 +13,8 @@ constexpr size_t kMaxBatchBytes = size_t{256} << 20;
 
 }  // namespace
 
-Assignment::Assignment(std::string job, Plan plan, uint64_t start, std::vector<bool> finished,
-                       std::shared_ptr<const sim::StopFlag> stop)
+PendingRuns::PendingRuns(std::string job, Plan plan, uint64_t start, std::vector<bool> finished,
+                         std::shared_ptr<const sim::StopFlag> stop)
     : job_(std::move(job)),
       plan_(std::move(plan)),
       start_(start),
@@ -22,7 +22,7 @@ Assignment::Assignment(std::string job, Plan plan, uint64_t start, std::vector<b
       stop_(std::move(stop)),
       next_(start) {}
 
-Assignment::Share Assignment::Next(int workers) {
+PendingRuns::Share PendingRuns::Next(int workers) {
   const uint64_t end = start_ + finished_.size();
   while (next_ < end && !Wants(next_)) ++next_;
   if (next_ >= end || stopped()) return {};
@@ -46,15 +46,15 @@ Assignment::Share Assignment::Next(int workers) {
     next_ = cell.Run(seed + 1, 0);
   }
 
-  if (own_plants || setting_ == nullptr || &setting_->cell() != &cell) {
-    setting_ = std::make_shared<Setting>(plan_, cell, plan_.Seed(seeds.front()), *stop_);
+  if (own_plants || cache_ == nullptr || &cache_->cell() != &cell) {
+    cache_ = std::make_shared<CellCache>(plan_, cell, plan_.Seed(seeds.front()), *stop_);
   }
   Share share{.bytes =
                   cell.batch_bytes + cell.lane_bytes * (seeds.size() > 1 ? sim::kLanes + 1 : 1)};
   for (size_t position = contenders; position-- > 0;) {
     if (wanted[position]) share.positions.push_back(position);
   }
-  share.batch = std::make_unique<Batch>(setting_, std::move(seeds));
+  share.batch = std::make_unique<Batch>(cache_, std::move(seeds));
   return share;
 }
 

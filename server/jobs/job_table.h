@@ -21,7 +21,7 @@ namespace loopwise::jobs {
 
 inline bool Ended(const v1::Job& job) { return job.state() > v1::JOB_STATE_RUNNING; }
 
-class Ledger {
+class JobTable {
  public:
   // A job to run, and the flag that is set once it should stop.
   struct Started {
@@ -29,7 +29,7 @@ class Ledger {
     std::shared_ptr<const sim::StopFlag> stop;
   };
 
-  Ledger(JobService::Options options, v1::Build build);
+  JobTable(JobService::Options options, v1::Build build);
 
   // Reads the stored jobs, unless that is done or there are none. Calls that fail here try again.
   absl::Status Load();
@@ -41,7 +41,7 @@ class Ledger {
   absl::StatusOr<v1::Job> Find(const std::string& id);
   // Waits a moment for the job to end, unless a few other threads are waiting already. Returns
   // whether it waited.
-  bool Linger(const std::string& id);
+  bool WaitBriefly(const std::string& id);
   absl::StatusOr<std::vector<v1::Job>> List();
   absl::StatusOr<v1::Job> Cancel(const std::string& id);
   absl::Status Delete(const std::string& id);
@@ -65,7 +65,7 @@ class Ledger {
   // These need the lock.
   absl::Status Open(bool create);
   absl::StatusOr<Entry*> Lookup(const std::string& id);
-  absl::Status CheckRoom(int64_t disk_bytes) const;
+  absl::Status CheckLimits(int64_t disk_bytes) const;
   void Insert(stored::JobRecord record);
   absl::Status Remove(Entry& entry);
   void Move(Entry& entry, v1::JobState state);
@@ -75,7 +75,7 @@ class Ledger {
   const v1::Build build_;
   std::mutex mutex_;
   std::condition_variable moved_;
-  int lingering_ = 0;
+  int waiters_ = 0;
   std::unique_ptr<Store> store_;
   std::map<uint64_t, Entry> entries_;  // by sequence
   std::map<std::string, Entry*> by_id_;

@@ -1,4 +1,4 @@
-#include "server/jobs/ledger.h"
+#include "server/jobs/job_table.h"
 
 #include <algorithm>
 #include <chrono>
@@ -15,9 +15,9 @@
 namespace loopwise::jobs {
 namespace {
 
-// Lingering threads are those that also serve the other calls.
-constexpr int kMaxLingering = 2;
-constexpr std::chrono::milliseconds kLinger{100};
+// Waiting threads are those that also serve the other calls.
+constexpr int kMaxWaiters = 2;
+constexpr std::chrono::milliseconds kBriefWait{100};
 
 int64_t NowMs() { return absl::ToUnixMillis(absl::Now()); }
 
@@ -48,15 +48,15 @@ void Mention(std::string& so_far, const std::string& now) {
 
 }  // namespace
 
-Ledger::Ledger(JobService::Options options, v1::Build build)
+JobTable::JobTable(JobService::Options options, v1::Build build)
     : options_(std::move(options)), build_(std::move(build)) {}
 
-absl::Status Ledger::Load() {
+absl::Status JobTable::Load() {
   const std::lock_guard lock(mutex_);
   return Open(false);
 }
 
-absl::Status Ledger::Open(bool create) {
+absl::Status JobTable::Open(bool create) {
   if (store_ != nullptr || !(create || Store::Exists(options_.directory))) return absl::OkStatus();
   LOOPWISE_ASSIGN_OR_RETURN(std::unique_ptr<Store> store, Store::Open(options_.directory));
   LOOPWISE_ASSIGN_OR_RETURN(std::vector<stored::JobRecord> records, store->ReadRecords());
@@ -65,7 +65,7 @@ absl::Status Ledger::Open(bool create) {
   return absl::OkStatus();
 }
 
-void Ledger::Insert(stored::JobRecord record) {
+void JobTable::Insert(stored::JobRecord record) {
   Entry& entry = entries_[record.sequence()];
   entry.record = std::move(record);
   by_id_[entry.record.job().id()] = &entry;
@@ -76,7 +76,7 @@ void Ledger::Insert(stored::JobRecord record) {
   ++queued_;
 }
 
-absl::StatusOr<Ledger::Entry*> Ledger::Lookup(const std::string& id) {
+absl::StatusOr<JobTable::Entry*> JobTable::Lookup(const std::string& id) {
   LOOPWISE_RETURN_IF_ERROR(Open(false));
   const auto found = by_id_.find(id);
   if (found != by_id_.end()) return found->second;
@@ -84,7 +84,7 @@ absl::StatusOr<Ledger::Entry*> Ledger::Lookup(const std::string& id) {
   return absl::NotFoundError(absl::StrCat("job: there is no job \"", id, "\""));
 }
 
-void Ledger::Move(Entry& entry, v1::JobState state) {
+void JobTable::Move(Entry& entry, v1::JobState state) {
   v1::Job& job = *entry.record.mutable_job();
   const auto count = [&](int change) {
     if (job.state() == v1::JOB_STATE_QUEUED) queued_ += change;
@@ -99,7 +99,7 @@ void Ledger::Move(Entry& entry, v1::JobState state) {
 }
 
 // The job ends even if the disk fails. It would then go on after a restart.
-absl::Status Ledger::End(Entry& entry, v1::JobState state, absl::string_view error) {
+absl::Status JobTable::End(Entry& entry, v1::JobState state, absl::string_view error) {
   Move(entry, state);
   v1::Job& job = *entry.record.mutable_job();
   job.set_ended_ms(NowMs());
@@ -109,7 +109,7 @@ absl::Status Ledger::End(Entry& entry, v1::JobState state, absl::string_view err
   return store_->Update(entry.record);
 }
 
-absl::Status Ledger::CheckRoom(int64_t disk_bytes) const {
+absl::Status JobTable::CheckLimits(int64_t disk_bytes) const {
   if (queued_ + running_ >= kMaxUnfinishedJobs) {
     return Full("the server has ", kMaxUnfinishedJobs, " unfinished jobs, which is its limit");
   }
@@ -125,7 +125,7 @@ absl::Status Ledger::CheckRoom(int64_t disk_bytes) const {
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::Job> Ledger::Submit(v1::SubmitJobRequest& request, const Plan& plan) {
+absl::StatusOr<v1::Job> JobTable::Submit(v1::SubmitJobRequest& request, const Plan& plan) {
   const uint64_t runs = plan.layout.runs();
   const uint64_t stop = request.has_stop() ? request.stop() : runs;
   if (request.request_id().size() > kMaxLabelBytes) {
@@ -159,7 +159,7 @@ absl::StatusOr<v1::Job> Ledger::Submit(v1::SubmitJobRequest& request, const Plan
   if (const auto first = by_request_.find(request.request_id()); first != by_request_.end()) {
     return first->second->record.job();
   }
-  LOOPWISE_RETURN_IF_ERROR(CheckRoom(record.disk_bytes()));
+  LOOPWISE_RETURN_IF_ERROR(CheckLimits(record.disk_bytes()));
   record.set_sequence(entries_.empty() ? 0 : entries_.rbegin()->first + 1);
   LOOPWISE_RETURN_IF_ERROR(Within("the job cannot be saved: ", store_->Create(record, spec)));
   Log(LogLevel::kInfo, "queued job ", job.id(), " of ", job.runs(), " runs");
@@ -167,25 +167,25 @@ absl::StatusOr<v1::Job> Ledger::Submit(v1::SubmitJobRequest& request, const Plan
   return job;
 }
 
-absl::StatusOr<v1::Job> Ledger::Find(const std::string& id) {
+absl::StatusOr<v1::Job> JobTable::Find(const std::string& id) {
   const std::lock_guard lock(mutex_);
   LOOPWISE_ASSIGN_OR_RETURN(const Entry* entry, Lookup(id));
   return entry->record.job();
 }
 
-bool Ledger::Linger(const std::string& id) {
+bool JobTable::WaitBriefly(const std::string& id) {
   std::unique_lock lock(mutex_);
-  if (lingering_ >= kMaxLingering) return false;
-  ++lingering_;
-  moved_.wait_for(lock, kLinger, [&] {
+  if (waiters_ >= kMaxWaiters) return false;
+  ++waiters_;
+  moved_.wait_for(lock, kBriefWait, [&] {
     const auto found = by_id_.find(id);
     return found == by_id_.end() || Ended(found->second->record.job());
   });
-  --lingering_;
+  --waiters_;
   return true;
 }
 
-absl::StatusOr<std::vector<v1::Job>> Ledger::List() {
+absl::StatusOr<std::vector<v1::Job>> JobTable::List() {
   const std::lock_guard lock(mutex_);
   LOOPWISE_RETURN_IF_ERROR(Open(false));
   std::vector<v1::Job> jobs;
@@ -194,7 +194,7 @@ absl::StatusOr<std::vector<v1::Job>> Ledger::List() {
   return jobs;
 }
 
-absl::StatusOr<v1::Job> Ledger::Cancel(const std::string& id) {
+absl::StatusOr<v1::Job> JobTable::Cancel(const std::string& id) {
   const std::lock_guard lock(mutex_);
   LOOPWISE_ASSIGN_OR_RETURN(Entry * entry, Lookup(id));
   if (!Ended(entry->record.job())) {
@@ -204,13 +204,13 @@ absl::StatusOr<v1::Job> Ledger::Cancel(const std::string& id) {
   return entry->record.job();
 }
 
-absl::Status Ledger::Delete(const std::string& id) {
+absl::Status JobTable::Delete(const std::string& id) {
   const std::lock_guard lock(mutex_);
   LOOPWISE_ASSIGN_OR_RETURN(Entry * entry, Lookup(id));
   return Remove(*entry);
 }
 
-absl::Status Ledger::Remove(Entry& entry) {
+absl::Status JobTable::Remove(Entry& entry) {
   const stored::JobRecord record = entry.record;
   LOOPWISE_RETURN_IF_ERROR(store_->Delete(record.job().id()));
   Move(entry, v1::JOB_STATE_CANCELLED);
@@ -222,7 +222,7 @@ absl::Status Ledger::Remove(Entry& entry) {
   return absl::OkStatus();
 }
 
-std::optional<Ledger::Started> Ledger::StartNext() {
+std::optional<JobTable::Started> JobTable::StartNext() {
   const std::lock_guard lock(mutex_);
   if (queued_ == 0 || stopping_) return std::nullopt;
   Entry& entry = std::ranges::find_if(entries_, [](const auto& pair) {
@@ -236,7 +236,7 @@ std::optional<Ledger::Started> Ledger::StartNext() {
   return Started{job, entry.stop};
 }
 
-void Ledger::Record(const std::string& id, std::span<const RunRecord> results) {
+void JobTable::Record(const std::string& id, std::span<const RunRecord> results) {
   const std::lock_guard lock(mutex_);
   const absl::StatusOr<Entry*> found = Lookup(id);
   if (!found.ok() || Ended((*found)->record.job())) return;
@@ -259,14 +259,14 @@ void Ledger::Record(const std::string& id, std::span<const RunRecord> results) {
   if (job.runs_finished() == job.runs()) End(entry, v1::JOB_STATE_DONE).IgnoreError();
 }
 
-void Ledger::Fail(const std::string& id, const absl::Status& cause) {
+void JobTable::Fail(const std::string& id, const absl::Status& cause) {
   const std::lock_guard lock(mutex_);
   const absl::StatusOr<Entry*> found = Lookup(id);
   if (!found.ok() || Ended((*found)->record.job()) || stopping_) return;
   End(**found, v1::JOB_STATE_FAILED, cause.message()).IgnoreError();
 }
 
-void Ledger::Expire() {
+void JobTable::Expire() {
   const std::lock_guard lock(mutex_);
   const int64_t oldest =
       NowMs() - absl::ToInt64Milliseconds(absl::Hours(24) * options_.retention_days);
@@ -277,7 +277,7 @@ void Ledger::Expire() {
   }
 }
 
-void Ledger::StopAll() {
+void JobTable::StopAll() {
   const std::lock_guard lock(mutex_);
   stopping_ = true;
   for (auto& [sequence, entry] : entries_) {

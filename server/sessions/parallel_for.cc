@@ -1,4 +1,4 @@
-#include "server/sessions/crew.h"
+#include "server/sessions/parallel_for.h"
 
 #include <algorithm>
 #include <atomic>
@@ -19,16 +19,16 @@ using Work = absl::FunctionRef<void(size_t)>;
 
 constexpr std::chrono::microseconds kWorthAHelper{50};
 
-class Crew {
+class HelperThreads {
  public:
-  Crew() : helpers_(UsableCores() - 1) {
+  HelperThreads() : helpers_(UsableCores() - 1) {
     for (std::jthread& helper : helpers_) {
       helper = std::jthread([this](const std::stop_token& stop) { Help(stop); });
     }
   }
 
-  // Runs the parts in [first, end), unless the crew is taken. The caller starts from the front and
-  // the helpers from the back, so that a part tends to find its state in the same core's cache.
+  // Runs the parts in [first, end), unless the helpers are taken. The caller starts from the front
+  // and the helpers from the back, so that a part tends to find its state in the same core's cache.
   bool Run(size_t first, size_t end, size_t wanted_helpers, const Work& work) {
     const std::unique_lock taken(taken_, std::try_to_lock);
     if (!taken) return false;
@@ -74,15 +74,15 @@ class Crew {
 
 }  // namespace
 
-void ShareOut(size_t count, Work work) {
+void ParallelFor(size_t count, Work work) {
   if (count == 1) return work(0);
   const Clock::time_point start = Clock::now();
   work(0);
   const size_t shares =
       std::min<size_t>((Clock::now() - start) * (count - 1) / kWorthAHelper, count - 1);
   if (shares > 1) {
-    static Crew crew;
-    if (crew.Run(1, count, shares - 1, work)) return;
+    static HelperThreads helpers;
+    if (helpers.Run(1, count, shares - 1, work)) return;
   }
   for (size_t part = 1; part < count; ++part) work(part);
 }

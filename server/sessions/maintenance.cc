@@ -1,4 +1,4 @@
-#include "server/sessions/upkeep.h"
+#include "server/sessions/maintenance.h"
 
 #include <malloc.h>
 
@@ -26,14 +26,14 @@ int64_t FairShare(std::vector<int64_t>& sizes, int64_t budget) {
 
 }  // namespace
 
-Upkeep::Upkeep(Registry& registry, Options options)
+Maintenance::Maintenance(Registry& registry, Options options)
     : registry_(registry),
       options_(options),
-      tender_(StartTicker(500ms, [this] { Tend(); })),
+      visitor_(StartTicker(500ms, [this] { VisitSessions(); })),
       reclaimer_(StartTicker(1000ms, [this] { Reclaim(); })) {}
 
-Upkeep::~Upkeep() {
-  tender_ = {};
+Maintenance::~Maintenance() {
+  visitor_ = {};
   const Clock::time_point deadline = Clock::now() + 1000ms;
   auto sessions = registry_.All();
   std::ranges::partition(sessions, &Session::unsaved);
@@ -43,7 +43,7 @@ Upkeep::~Upkeep() {
   }
 }
 
-void Upkeep::Tend() {
+void Maintenance::VisitSessions() {
   const Clock::time_point now = Clock::now();
   const auto expiry_ms =
       static_cast<double>(absl::ToUnixMillis(absl::Now())) - 1000 * options_.retention.count();
@@ -76,7 +76,7 @@ void Upkeep::Tend() {
 }
 
 // Ordinary compaction reclaims space only in time. This forces it when the limit nears.
-void Upkeep::Reclaim() {
+void Maintenance::Reclaim() {
   Store& store = registry_.store();
   const int64_t share = options_.max_disk_bytes / kDiskShares;
   if (store.DiskBytes() < std::max(2 * share, compacted_bytes_ + share / 2)) return;

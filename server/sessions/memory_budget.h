@@ -12,27 +12,27 @@
 
 namespace loopwise {
 
-class Room {
+class MemoryBudget {
  public:
-  // A share of the room, given back when it is destroyed.
-  using Lease = std::shared_ptr<void>;
+  // A share of the budget, given back when it is destroyed.
+  using Reservation = std::shared_ptr<void>;
 
   struct Use {
     int64_t sessions = 0;
     int64_t bytes = 0;
   };
 
-  // `clear` moves one idle session out of memory, and says whether there was one.
-  Room(Use limit, std::function<bool()> clear) : limit_(limit), clear_(std::move(clear)) {}
+  // `evict` moves one idle session out of memory, and says whether there was one.
+  MemoryBudget(Use limit, std::function<bool()> evict) : limit_(limit), evict_(std::move(evict)) {}
 
-  absl::StatusOr<Lease> Take(Use wanted);
+  absl::StatusOr<Reservation> Reserve(Use wanted);
   Use use() const;
 
  private:
-  absl::Status TryTake(Use wanted);
+  absl::Status TryReserve(Use wanted);
 
   const Use limit_;
-  const std::function<bool()> clear_;
+  const std::function<bool()> evict_;
   mutable std::mutex mutex_;
   Use use_;
 };

@@ -7,24 +7,24 @@
 
 namespace loopwise {
 
-class Pacer {
+class PollingPolicy {
  public:
   using Clock = std::chrono::steady_clock;
 
   // It belongs to the thread that makes it.
-  explicit Pacer(Clock::duration window) : window_(window) { current_ = this; }
-  ~Pacer() { current_ = nullptr; }
+  explicit PollingPolicy(Clock::duration window) : window_(window) { current_ = this; }
+  ~PollingPolicy() { current_ = nullptr; }
 
   // Null on a worker. Not inlined, since a coroutine may change threads between two calls.
-  [[gnu::noinline]] static Pacer* OfThisThread() { return current_; }
+  [[gnu::noinline]] static PollingPolicy* OfThisThread() { return current_; }
 
-  void StepCame() { brisk_ = Clock::now() - answered_ < window_; }
+  void StepCame() { came_soon_ = Clock::now() - answered_ < window_; }
 
   void StepAnswered() {
     answered_ = Clock::now();
     if (polling_) penalty_ /= 2;  // the step came while polling
     rest_ = std::max(rest_ - 1, 0);
-    polling_ = brisk_ && rest_ == 0;
+    polling_ = came_soon_ && rest_ == 0;
   }
 
   // Asked each time that the queue is about to be read.
@@ -40,11 +40,11 @@ class Pacer {
  private:
   static constexpr int kLongestRest = 1024;
 
-  static inline thread_local Pacer* volatile current_ = nullptr;
+  static inline thread_local PollingPolicy* volatile current_ = nullptr;
 
   const Clock::duration window_;
   Clock::time_point answered_;
-  bool brisk_ = false;
+  bool came_soon_ = false;
   bool polling_ = false;
   int penalty_ = 0;
   int rest_ = 0;  // steps to go before polling is tried again

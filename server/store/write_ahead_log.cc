@@ -1,4 +1,4 @@
-#include "server/store/intake.h"
+#include "server/store/write_ahead_log.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -30,30 +30,31 @@ struct Frame {
   }
 };
 
-absl::Status Failure() { return absl::ErrnoToStatus(errno, "the store's intake"); }
+absl::Status Failure() { return absl::ErrnoToStatus(errno, "the store's write-ahead log"); }
 
 uint64_t SizeOf(int file) { return std::max<off_t>(lseek(file, 0, SEEK_END), 0); }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Intake>> Intake::Open(const std::string& folder, uint64_t epoch) {
-  std::unique_ptr<Intake> intake(new Intake(epoch));
+absl::StatusOr<std::unique_ptr<WriteAheadLog>> WriteAheadLog::Open(const std::string& folder,
+                                                                   uint64_t epoch) {
+  std::unique_ptr<WriteAheadLog> log(new WriteAheadLog(epoch));
   for (const int i : {0, 1}) {
     const std::string path = absl::StrCat(folder, "/intake-", i);
-    intake->files_[i] = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    if (intake->files_[i] < 0) return Failure();
-    intake->sealed_bytes_[i] = SizeOf(intake->files_[i]);
+    log->files_[i] = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (log->files_[i] < 0) return Failure();
+    log->sealed_bytes_[i] = SizeOf(log->files_[i]);
   }
-  return intake;
+  return log;
 }
 
-Intake::~Intake() {
+WriteAheadLog::~WriteAheadLog() {
   for (const int file : files_) {
     if (file >= 0) close(file);
   }
 }
 
-absl::Status Intake::Append(const Entry& entry) {
+absl::Status WriteAheadLog::Append(const Entry& entry) {
   Frame frame{0, entry.session, entry.step, entry.record.size()};
   const std::array<iovec, 2> parts = {
       {{&frame, sizeof(frame)}, {const_cast<char*>(entry.record.data()), entry.record.size()}}};
@@ -67,7 +68,7 @@ absl::Status Intake::Append(const Entry& entry) {
   return absl::OkStatus();
 }
 
-bool Intake::Seal() {
+bool WriteAheadLog::Seal() {
   const std::lock_guard lock(mutex_);
   const auto large = [](int file) { return SizeOf(file) > kWindowBytes; };
   if (drained_ == epoch_ && (bytes_ > 0 || std::ranges::any_of(files_, large))) {
@@ -76,7 +77,7 @@ bool Intake::Seal() {
   return has_sealed();
 }
 
-absl::Status Intake::Read(absl::FunctionRef<absl::Status(std::span<Entry>)> take) {
+absl::Status WriteAheadLog::Read(absl::FunctionRef<absl::Status(std::span<Entry>)> take) {
   const uint64_t end = sealed_bytes();
   uint64_t wanted = kWindowBytes;
   bool torn = false;
@@ -104,7 +105,7 @@ absl::Status Intake::Read(absl::FunctionRef<absl::Status(std::span<Entry>)> take
   return absl::OkStatus();
 }
 
-void Intake::Drained() {
+void WriteAheadLog::Drained() {
   const int file = files_[drained_ % 2];
   const uint64_t kept = std::max(kWindowBytes, 2 * sealed_bytes());
   // A failure only leaves the file larger than it need be.
@@ -112,7 +113,7 @@ void Intake::Drained() {
   ++drained_;
 }
 
-absl::Status Intake::Clear() {
+absl::Status WriteAheadLog::Clear() {
   for (const int file : files_) {
     if (SizeOf(file) > 0 && ftruncate(file, 0) != 0) return Failure();
   }

@@ -1,21 +1,21 @@
-#include "server/sessions/room.h"
+#include "server/sessions/memory_budget.h"
 
 #include "absl/strings/str_cat.h"
 
 namespace loopwise {
 
-absl::StatusOr<Room::Lease> Room::Take(Use wanted) {
-  for (absl::Status taken = TryTake(wanted); !taken.ok(); taken = TryTake(wanted)) {
-    if (wanted.bytes > limit_.bytes || !clear_()) return taken;
+absl::StatusOr<MemoryBudget::Reservation> MemoryBudget::Reserve(Use wanted) {
+  for (absl::Status taken = TryReserve(wanted); !taken.ok(); taken = TryReserve(wanted)) {
+    if (wanted.bytes > limit_.bytes || !evict_()) return taken;
   }
-  return Lease(this, [this, wanted](void*) {
+  return Reservation(this, [this, wanted](void*) {
     const std::lock_guard lock(mutex_);
     use_.sessions -= wanted.sessions;
     use_.bytes -= wanted.bytes;
   });
 }
 
-absl::Status Room::TryTake(Use wanted) {
+absl::Status MemoryBudget::TryReserve(Use wanted) {
   const std::lock_guard lock(mutex_);
   if (use_.sessions + wanted.sessions > limit_.sessions) {
     return absl::ResourceExhaustedError(
@@ -32,7 +32,7 @@ absl::Status Room::TryTake(Use wanted) {
   return absl::OkStatus();
 }
 
-Room::Use Room::use() const {
+MemoryBudget::Use MemoryBudget::use() const {
   const std::lock_guard lock(mutex_);
   return use_;
 }

@@ -12,12 +12,12 @@
 
 namespace loopwise::jobs {
 
-class Replayer {
+class TrajectoryStreams {
  public:
-  Replayer() = default;
-  Replayer(const Replayer&) = delete;
-  Replayer& operator=(const Replayer&) = delete;
-  ~Replayer();
+  TrajectoryStreams() = default;
+  TrajectoryStreams(const TrajectoryStreams&) = delete;
+  TrajectoryStreams& operator=(const TrajectoryStreams&) = delete;
+  ~TrajectoryStreams();
 
   // Destroying the source ends the work.
   absl::StatusOr<Source<v1::TrajectoryResponse>> Open(Plan plan, v1::TrajectoryRequest request);

@@ -1,4 +1,4 @@
-#include "server/jobs/replayer.h"
+#include "server/jobs/trajectory_streams.h"
 
 #include <atomic>
 #include <chrono>
@@ -13,7 +13,7 @@
 namespace loopwise::jobs {
 
 // Passes one chunk at a time from the background thread to the reader.
-class Replayer::Channel {
+class TrajectoryStreams::Channel {
  public:
   void Produce(const Plan& plan, const v1::TrajectoryRequest& request) {
     const absl::Status status = Replay(plan, request, stop_, [this](v1::TrajectoryResponse& chunk) {
@@ -59,15 +59,15 @@ class Replayer::Channel {
   sim::StopFlag stop_ = false;
 };
 
-Replayer::~Replayer() {
+TrajectoryStreams::~TrajectoryStreams() {
   for (Running& running : running_) {
     running.thread.Hurry();
     running.channel->Abandon();
   }
 }
 
-absl::StatusOr<Source<v1::TrajectoryResponse>> Replayer::Open(Plan plan,
-                                                              v1::TrajectoryRequest request) {
+absl::StatusOr<Source<v1::TrajectoryResponse>> TrajectoryStreams::Open(
+    Plan plan, v1::TrajectoryRequest request) {
   LOOPWISE_RETURN_IF_ERROR(CheckTrajectory(plan, request));
   const size_t bytes = plan.CellOf(request.run()).lane_bytes + plan.spec.ByteSizeLong();
   std::list<Running> done;  // joined after the lock is released

@@ -9,7 +9,7 @@
 
 namespace loopwise {
 
-class Upkeep {
+class Maintenance {
  public:
   struct Options {
     std::chrono::duration<double> idle{};       // before a session leaves memory
@@ -22,19 +22,19 @@ class Upkeep {
   // deleted data that awaits compaction.
   static constexpr int kDiskShares = 4;
 
-  Upkeep(Registry& registry, Options options);
+  Maintenance(Registry& registry, Options options);
   // Saves what it can in a second, which spares the next start some replay.
-  ~Upkeep();
+  ~Maintenance();
 
  private:
-  void Tend();
+  void VisitSessions();
   void Reclaim();
 
   Registry& registry_;
   const Options options_;
   Clock::time_point last_pass_ = Clock::now();
   int64_t compacted_bytes_ = 0;
-  std::jthread tender_;
+  std::jthread visitor_;
   std::jthread reclaimer_;
 };
 

@@ -24,7 +24,7 @@
 namespace loopwise {
 
 // Append is thread-safe. The other calls are for one thread at a time.
-class Intake {
+class WriteAheadLog {
  public:
   struct Entry {
     uint64_t session;
@@ -34,8 +34,9 @@ class Intake {
 
   // `epoch` is the first that was not drained. It and the next start out sealed; once both are
   // drained, call Clear, and only then Append.
-  static absl::StatusOr<std::unique_ptr<Intake>> Open(const std::string& folder, uint64_t epoch);
-  ~Intake();
+  static absl::StatusOr<std::unique_ptr<WriteAheadLog>> Open(const std::string& folder,
+                                                             uint64_t epoch);
+  ~WriteAheadLog();
 
   absl::Status Append(const Entry& entry);
 
@@ -55,7 +56,7 @@ class Intake {
   absl::Status Clear();
 
  private:
-  explicit Intake(uint64_t epoch) : drained_(epoch), epoch_(epoch + 2) {}
+  explicit WriteAheadLog(uint64_t epoch) : drained_(epoch), epoch_(epoch + 2) {}
 
   std::array<int, 2> files_ = {-1, -1};
   std::array<uint64_t, 2> sealed_bytes_{};

@@ -12,7 +12,7 @@
 
 namespace loopwise::jobs {
 
-class Assignment {
+class PendingRuns {
  public:
   // A batch, and what is wanted of it.
   struct Share {
@@ -22,8 +22,8 @@ class Assignment {
   };
 
   // The job has the runs from `start` on, one for each flag in `finished`. Setting `stop` ends it.
-  Assignment(std::string job, Plan plan, uint64_t start, std::vector<bool> finished,
-             std::shared_ptr<const sim::StopFlag> stop);
+  PendingRuns(std::string job, Plan plan, uint64_t start, std::vector<bool> finished,
+              std::shared_ptr<const sim::StopFlag> stop);
 
   const std::string& job() const { return job_; }
   bool stopped() const { return *stop_; }
@@ -33,7 +33,7 @@ class Assignment {
   }
 
   // One thread at a time calls it. Batches are as wide as leaves work for all of `workers`, and
-  // must not outlive the assignment.
+  // must not outlive this object.
   Share Next(int workers);
 
  private:
@@ -43,7 +43,7 @@ class Assignment {
   const std::vector<bool> finished_;
   const std::shared_ptr<const sim::StopFlag> stop_;
   uint64_t next_;                     // no earlier run is left to hand out
-  std::shared_ptr<Setting> setting_;  // of the last batch
+  std::shared_ptr<CellCache> cache_;  // of the last batch
 };
 
 }  // namespace loopwise::jobs
