@@ -38,6 +38,14 @@ endfunction()
 loopwise_add_tests(core loopwise_core)
 loopwise_add_tests(server loopwise_factory loopwise_jobs)
 
+# The snapshots that release 0.1.0 wrote.
+foreach(sample 1 1-states)
+  file(ARCHIVE_EXTRACT INPUT ${CMAKE_CURRENT_SOURCE_DIR}/e2e/formats/${sample}.tar.xz
+       DESTINATION ${CMAKE_CURRENT_BINARY_DIR}/formats PATTERNS "*.snapshot")
+endforeach()
+target_compile_definitions(format1_test PRIVATE SAMPLES="${CMAKE_CURRENT_BINARY_DIR}/formats/")
+target_link_libraries(format1_test PRIVATE loopwise_sessions)
+
 # Each bench/*.cc is a program that `make bench` builds.
 add_custom_target(benchmarks)
 file(GLOB programs CONFIGURE_DEPENDS bench/*.cc)

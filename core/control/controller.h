@@ -110,8 +110,9 @@ class Controller {
   virtual Mode InitialMode() const { return {}; }
 
   virtual Description Describe() const = 0;
-  // Everything that later actions depend on. It is read into a controller that was built from the
-  // same options (less any logged data), and then given the same problem and mode by Update.
+  // Everything that later actions depend on, in durable and exact sections (archive.h). It is read
+  // into a controller that was built from the same options (less any logged data), and then given
+  // the same problem and mode by Update.
   virtual void Archive(StateArchive& archive) = 0;
   // The most memory that this controller will hold, roughly.
   virtual size_t Bytes() const = 0;

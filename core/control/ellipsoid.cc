@@ -99,9 +99,48 @@ class Ellipsoid final : public Controller {
     return description;
   }
 
+  // Only the probe and the trial of the gain are exact. Without them, the trial begins again.
   void Archive(StateArchive& archive) override {
-    region_.Archive(archive);
-    random_.Archive(archive);
+    const bool chained = successor_.controller != nullptr;
+    const auto trial = [&] {
+      if (chained) archive.Integer("held", held_, 0, TrialSteps());
+    };
+    const auto hand_over = [&] {
+      if (!chained) return;
+      archive.Bool("handed_over", handed_over_);
+      archive.Bool("successor_identifying", successor_identifying_);
+    };
+    if (archive.format() == 1) {
+      region_.Archive(archive);
+      random_.Archive(archive);
+      ArchiveSearch(archive);
+      trial();
+      hand_over();
+    } else {
+      archive.Durable("ellipsoid", 1, [&] {
+        region_.Archive(archive);
+        ArchiveSearch(archive);
+        hand_over();
+      });
+      const bool exact = archive.Exact("ellipsoid", 1, [&] {
+        random_.Archive(archive);
+        trial();
+      });
+      if (!exact) held_ = 0;
+    }
+    if (chained) successor_.controller->Archive(archive);
+  }
+
+  size_t Bytes() const override {
+    return sizeof(*this) + region_.Bytes() + sizeof(double) * (4 * m_ * n_ + 6 * n_ + 3 * m_) +
+           (successor_.controller ? successor_.controller->Bytes() : 0);
+  }
+
+ private:
+  Eigen::Map<const Matrix> K() const { return {region_.centre().data(), m_, n_}; }
+  int TrialSteps() const { return kTrialSteps + kTrialStepsPerState * n_; }
+
+  void ArchiveSearch(StateArchive& archive) {
     archive.Reals("last_y", last_y_);
     archive.Bool("centred", centred_);
     archive.Reals("mean_x", mean_x_);
@@ -113,21 +152,7 @@ class Ellipsoid final : public Controller {
     archive.Integer("doubt", doubt_, 0, kDoubtSteps);
     archive.Real("runaway", runaway_);
     archive.Bool("gave_up", gave_up_);
-    if (!successor_.controller) return;
-    archive.Integer("held", held_, 0, TrialSteps());
-    archive.Bool("handed_over", handed_over_);
-    archive.Bool("successor_identifying", successor_identifying_);
-    successor_.controller->Archive(archive);
   }
-
-  size_t Bytes() const override {
-    return sizeof(*this) + region_.Bytes() + sizeof(double) * (4 * m_ * n_ + 6 * n_ + 3 * m_) +
-           (successor_.controller ? successor_.controller->Bytes() : 0);
-  }
-
- private:
-  Eigen::Map<const Matrix> K() const { return {region_.centre().data(), m_, n_}; }
-  int TrialSteps() const { return kTrialSteps + kTrialStepsPerState * n_; }
 
   // Takes in the step from last_y_ to this reading.
   void Observe(const Observation& observation) {

@@ -313,26 +313,58 @@ void Guard::Absorb(const Stretch& stretch) {
 }
 
 void Guard::Archive(StateArchive& archive) {
-  for (SensorWatch& sensor : sensors_) sensor.Archive(archive);
-  for (Actuator& actuator : actuators_) actuator.used.Archive(archive);
-  archive.Reals("r", r_);
-  archive.Reals("previous_u", previous_u_);
-  archive.Reals("sent", sent_);
-  archive.Integer("count", count_);
-  archive.Integer("lenient_until", lenient_until_);
-  archive.Integer("missed", missed_, 0, kMaxMissed);
-  archive.Integer("refused", refused_, 0, kMaxMissed);
-  archive.Integer("outliers", outliers_, 0, kMaxRepeatedOutliers);
-  archive.Bool("fresh", fresh_);
-  archive.Bool("linked", linked_);
-  archive.Bool("has_reference", has_reference_);
-  archive.Bool("tripped", tripped_);
-  archive.Bool("advised", advised_);
+  const auto last_step = [&] {
+    archive.Reals("r", r_);
+    archive.Reals("previous_u", previous_u_);
+    archive.Reals("sent", sent_);
+  };
+  const auto standing = [&] {
+    archive.Bool("fresh", fresh_);
+    archive.Bool("linked", linked_);
+    archive.Bool("has_reference", has_reference_);
+    archive.Bool("tripped", tripped_);
+    archive.Bool("advised", advised_);
+  };
+  const auto watches = [&] {
+    for (SensorWatch& sensor : sensors_) sensor.Archive(archive);
+    for (Actuator& actuator : actuators_) actuator.used.Archive(archive);
+  };
+  const auto counts = [&] {
+    archive.Integer("count", count_);
+    archive.Integer("lenient_until", lenient_until_);
+    archive.Integer("missed", missed_, 0, kMaxMissed);
+    archive.Integer("refused", refused_, 0, kMaxMissed);
+    archive.Integer("outliers", outliers_, 0, kMaxRepeatedOutliers);
+  };
+  if (archive.format() == 1) {
+    watches();
+    last_step();
+    counts();
+    standing();
+  } else {
+    archive.Durable("guard", 1, [&] {
+      last_step();
+      standing();
+      for (SensorWatch& sensor : sensors_) sensor.ArchiveStuck(archive);
+    });
+    const bool exact = archive.Exact("guard", 1, [&] {
+      watches();
+      counts();
+    });
+    if (!exact) WatchAfresh();
+  }
   if (!archive.reading()) return;
   steady_ = false;
   if (!Usable(AsValues(r_)) || !Usable(AsValues(previous_u_)) || !Usable(AsValues(sent_))) {
     archive.Fail("guard", "its last reference or action is not finite");
   }
+}
+
+// With no past to judge a jump by, the guard is as lenient as at the start.
+void Guard::WatchAfresh() {
+  for (Actuator& actuator : actuators_) actuator.used = {};
+  count_ = missed_ = refused_ = outliers_ = 0;
+  BeLenient();
 }
 
 size_t Guard::Bytes() const {

@@ -75,6 +75,7 @@ class Guard {
   SensorWatch::Context JumpContext() const;
   void Note(uint32_t flags, const char* reason);
   void BeLenient();
+  void WatchAfresh();
   void SetBox();
   Verdict Conclude(Verdict verdict, MutableValues u);
 

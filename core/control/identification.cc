@@ -274,26 +274,63 @@ Description Identification::Describe(bool accepted) const {
   return description;
 }
 
+// The round in progress is exact. Without it, the round begins again.
 void Identification::Archive(StateArchive& archive) {
-  random_.Archive(archive);
-  archive.Bool("started", started_);
-  archive.Bool("linked", linked_);
-  archive.Integer("step", step_, 0, options_.steps << kMaxDoublings);
-  archive.Integer("doublings", doublings_, 0, kMaxDoublings);
-  archive.Integer("unchanged", unchanged_, 0, kStuckSteps);
-  archive.Integer("fault", fault_, 0, static_cast<int>(Fault::kRejected));
-  archive.Integer("recorded", recorded_, 0, kBatch - 1);
-  archive.Reals("samples", std::span(samples_.data(), samples_.rows() * recorded_));
-  if (step_ > 0) archive.Reals("moments", moments_);
-  archive.Reals("gain", K_);
-  archive.Reals("origin", origin_);
-  archive.Reals("previous_y", previous_y_);
-  archive.Reals("signs", signs_);
-  archive.Reals("shift", shift_);
-  archive.Reals("A", A_);
-  archive.Reals("B", B_);
-  archive.Reals("offset", offset_);
-  archive.Reals("fit", fit_);
+  const auto progress = [&] {
+    archive.Integer("doublings", doublings_, 0, kMaxDoublings);
+    archive.Integer("unchanged", unchanged_, 0, kStuckSteps);
+    archive.Integer("fault", fault_, 0, static_cast<int>(Fault::kRejected));
+  };
+  const auto feedback = [&] {
+    archive.Reals("gain", K_);
+    archive.Reals("origin", origin_);
+    archive.Reals("previous_y", previous_y_);
+  };
+  const auto model = [&] {
+    archive.Reals("A", A_);
+    archive.Reals("B", B_);
+    archive.Reals("offset", offset_);
+    archive.Reals("fit", fit_);
+  };
+  const auto place = [&] {
+    archive.Bool("linked", linked_);
+    archive.Integer("step", step_, 0, options_.steps << kMaxDoublings);
+  };
+  const auto sums = [&] {
+    archive.Integer("recorded", recorded_, 0, kBatch - 1);
+    archive.Reals("samples", std::span(samples_.data(), samples_.rows() * recorded_));
+    if (step_ > 0) archive.Reals("moments", moments_);
+  };
+  const auto probes = [&] {
+    archive.Reals("signs", signs_);
+    archive.Reals("shift", shift_);
+  };
+  if (archive.format() == 1) {
+    random_.Archive(archive);
+    archive.Bool("started", started_);
+    place();
+    progress();
+    sums();
+    feedback();
+    probes();
+    return model();
+  }
+  archive.Durable("identification", 1, [&] {
+    archive.Bool("started", started_);
+    progress();
+    feedback();
+    model();
+  });
+  const bool exact = archive.Exact("identification", 1, [&] {
+    random_.Archive(archive);
+    place();
+    sums();
+    probes();
+  });
+  if (exact) return;
+  linked_ = false;
+  signs_.setZero();
+  BeginRound();
 }
 
 size_t Identification::Bytes() const {

@@ -118,14 +118,15 @@ void Loop::Archive(StateArchive& archive) {
   if (archive.reading()) {
     Problem saved = state_->problem;
     Mode saved_mode;
-    ArchiveSettings(archive, saved, saved_mode);
+    archive.Durable("settings", 1, [&] { ArchiveSettings(archive, saved, saved_mode); });
     if (!archive.ok()) return;
     Cost checked = saved.cost;
     absl::Status status = Resolve(checked, saved.outputs, saved.inputs);
     if (status.ok()) status = state_->Adopt(std::move(saved), saved_mode);
     if (!status.ok()) archive.Fail("settings", std::string(status.message()));
   } else {
-    ArchiveSettings(archive, state_->problem, state_->mode);
+    archive.Durable("settings", 1,
+                    [&] { ArchiveSettings(archive, state_->problem, state_->mode); });
   }
   state_->guard.Archive(archive);
   state_->controller->Archive(archive);

@@ -92,16 +92,21 @@ class LinearController final : public Controller {
     return description;
   }
 
+  // The law follows from the model and the cost, so it needs no exact section.
   void Archive(StateArchive& archive) override {
-    archive.Reals("known", known_);
-    archive.Reals("references", references_);
-    archive.Integer("references_known", references_known_, 0, references_.size());
+    archive.Durable("linear_past", 1, [&] {
+      archive.Reals("known", known_);
+      archive.Reals("references", references_);
+      archive.Integer("references_known", references_known_, 0, references_.size());
+    });
     if (!identification_) return;
     identification_->Archive(archive);
-    archive.Bool("designed", designed_);
-    archive.Reals("A", model_.A);
-    archive.Reals("B", model_.B);
-    archive.Reals("offset", model_.offset);
+    archive.Durable("linear_model", 1, [&] {
+      archive.Bool("designed", designed_);
+      archive.Reals("A", model_.A);
+      archive.Reals("B", model_.B);
+      archive.Reals("offset", model_.offset);
+    });
     if (archive.reading() && std::exchange(designed_, false) && archive.ok() &&
         !Adopt(model_).ok()) {
       archive.Fail("A", "no law can be designed for this model");
@@ -160,7 +165,7 @@ class LinearController final : public Controller {
   bool designed_ = false;
   LinearModel model_;
   LinearLaw law_;
-  Vector known_;  // what LinearLaw::feedback multiplies
+  Vector known_;  // what LinearLaw::feedback multiplies: y, 1, ŵ, then past u − u0; it is stored
   Vector references_;
   Eigen::Index references_known_ = 0;  // how many of those values follow on from each other
 };

@@ -37,7 +37,9 @@ class Pid final : public Controller {
     return description;
   }
 
-  void Archive(StateArchive& archive) override { law_.Archive(archive); }
+  void Archive(StateArchive& archive) override {
+    archive.Durable("pid", 1, [&] { law_.Archive(archive); });
+  }
   size_t Bytes() const override { return sizeof(*this) + 12 * sizeof(double) * inputs(); }
 
  private:

@@ -40,6 +40,7 @@ class PidLaw {
   void Follow(const Observation& observation);
 
   const PidOptions& options() const { return options_; }
+  // For a durable section: all of it is in the user's units.
   void Archive(StateArchive& archive);
 
  private:

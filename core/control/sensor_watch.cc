@@ -211,6 +211,15 @@ void SensorWatch::SetCorridor(const Interval& bounds) {
                std::min(bounds.high, readings_.high + room)};
 }
 
+void SensorWatch::ArchiveStuck(StateArchive& archive) {
+  double stuck_at = stuck_for_ > 0 ? last_ : std::numeric_limits<double>::quiet_NaN();
+  archive.Real("stuck_at", stuck_at);
+  if (!archive.reading()) return;
+  *this = {};
+  last_ = stuck_at;
+  run_ = stuck_for_ = std::isnan(stuck_at) ? 0 : 1;
+}
+
 void SensorWatch::Archive(StateArchive& archive) {
   references_.Archive(archive);
   readings_.Archive(archive);

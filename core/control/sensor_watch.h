@@ -80,6 +80,9 @@ class SensorWatch {
   // The largest magnitude read so far.
   double Magnitude() const { return std::max({-readings_.low, readings_.high, 0.0}); }
 
+  // The durable part: the reading that it is stuck at, if any. Reading it forgets all else.
+  void ArchiveStuck(StateArchive& archive);
+  // The whole of it, for an exact section.
   void Archive(StateArchive& archive);
 
  private:

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstdlib>
+#include <cstring>
 #include <iostream>
 #include <limits>
 #include <numbers>
@@ -112,6 +113,59 @@ absl::Status Restore(Loop& loop, const std::string& bytes) {
   StateArchive archive(bytes, kStateVersion);
   loop.Archive(archive);
   return archive.Finish();
+}
+
+std::string WithUnknownExactSections(std::string bytes) {
+  for (size_t at = 0; at < bytes.size();) {
+    const size_t version_at = at + 2 + bytes[at + 1];
+    if (bytes[at] == 'E') bytes[version_at] = 99;
+    uint32_t length = 0;
+    std::memcpy(&length, &bytes[version_at + 4], sizeof(length));
+    at = version_at + 8 + length;
+  }
+  return bytes;
+}
+
+void ExpectGoesOnFromDurableTier(const std::function<std::unique_ptr<Loop>()>& build,
+                                 const Matrix& A, const Matrix& B, const Vector& r, double noise,
+                                 int steps, double bump) {
+  for (const int moved_at : {0, 1, 7, steps / 8, steps / 4, steps / 2}) {
+    SCOPED_TRACE(testing::Message() << "restored at step " << moved_at);
+    Random random(3);
+    const std::unique_ptr<Loop> loop = build(), copy = build();
+    Vector x = Vector::Ones(A.rows());
+    for (int k = 0; k < moved_at; ++k) {
+      x = Advance(A, B, x, Step(*loop, x, r).u) + BoundedNoise(random, x.size(), noise);
+    }
+    ASSERT_EQ(Message(Restore(*copy, WithUnknownExactSections(Save(*loop)))), "ok");
+    ASSERT_EQ(Message(Restore(*build(), Save(*copy))), "ok");
+    Description known = loop->Describe(), kept = copy->Describe();
+    EXPECT_EQ(Distance(known.A, kept.A) + Distance(known.B, kept.B) + Distance(known.K, kept.K), 0);
+    for (const auto& [name, matrix] : known.matrices) {
+      EXPECT_LT(Distance(matrix, kept.matrices[name]), 1e-9) << name;
+    }
+
+    Vector copy_x = x;
+    double squares = 0, copy_squares = 0;
+    for (int k = moved_at; k < steps; ++k) {
+      const Reply reply = Step(*loop, x, r), copied = Step(*copy, copy_x, r);
+      if (k == moved_at) {
+        const bool probing = (reply.verdict.flags & kProbing) != 0;
+        EXPECT_LE(Distance(reply.u, copied.u),
+                  bump + (probing ? 2.001 * loop->problem().probe.norm() : 0));
+      }
+      if (k == moved_at || k == steps - 1) {
+        EXPECT_EQ(reply.verdict.phase, copied.verdict.phase) << "step " << k;
+      }
+      const Vector w = BoundedNoise(random, x.size(), noise);
+      x = Advance(A, B, x, reply.u) + w;
+      copy_x = Advance(A, B, copy_x, copied.u) + w;
+      if (k < steps - steps / 10) continue;
+      squares += (x - r).squaredNorm();
+      copy_squares += (copy_x - r).squaredNorm();
+    }
+    EXPECT_LT(copy_squares, 1.5 * squares);
+  }
 }
 
 void ExpectRestoresExactly(const std::function<std::unique_ptr<Loop>()>& build, const Matrix& A,

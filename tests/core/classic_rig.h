@@ -45,12 +45,20 @@ Vector Advance(const Matrix& A, const Matrix& B, const Vector& x, const Vector& 
 
 std::string Save(Loop& loop);
 absl::Status Restore(Loop& loop, const std::string& bytes);
+// The state as a build would have saved it in which every exact section has another version.
+std::string WithUnknownExactSections(std::string bytes);
 
 // Drives x′ = Ax + Bu + noise for `steps`, and at several of them expects a restored copy to go on
 // with the same bits. Then feeds damaged states to Restore, and expects the actions of any that it
 // accepts to be finite and within limits.
 void ExpectRestoresExactly(const std::function<std::unique_ptr<Loop>()>& build, const Matrix& A,
                            const Matrix& B, const Vector& r, double noise, int steps);
+// At several steps of such a drive, restores a copy from the durable tier alone. Expects it to have
+// the same model and phase, and its next action to differ by at most `bump`, beyond the probe's
+// sign. Then expects it to control its own plant as well as the original, by the end of the drive.
+void ExpectGoesOnFromDurableTier(const std::function<std::unique_ptr<Loop>()>& build,
+                                 const Matrix& A, const Matrix& B, const Vector& r, double noise,
+                                 int steps, double bump);
 // The allocations in Act and Learn over such a drive.
 size_t AllocationsInSteps(Loop& loop, const Matrix& A, const Matrix& B, const Vector& r,
                           double noise, int steps);

@@ -247,6 +247,8 @@ TEST(Ellipsoid, HandsTheTrackerAGainThatStabilises) {
 TEST(Ellipsoid, TheChainRestoresExactlyAndAllocatesNothing) {
   const Plant plant(2, 2);
   ExpectRestoresExactly([&] { return OpenChain(plant); }, plant.A, plant.B, plant.r, 0.01, 900);
+  ExpectGoesOnFromDurableTier([&] { return OpenChain(plant); }, plant.A, plant.B, plant.r, 0.01,
+                              2000, 0.01);
   EXPECT_EQ(AllocationsInSteps(*OpenChain(plant), plant.A, plant.B, plant.r, 0.01, 900), 0);
 }
 
@@ -268,6 +270,7 @@ TEST(Ellipsoid, RestoresExactlyAndAllocatesNothing) {
   const Plant plant(2, 3);
   for (const Vector& r : {plant.r, List({1, 2, 3})}) {
     ExpectRestoresExactly([&] { return plant.Open(); }, plant.A, plant.B, r, 0.01, 100);
+    ExpectGoesOnFromDurableTier([&] { return plant.Open(); }, plant.A, plant.B, r, 0.01, 100, 0);
     EXPECT_EQ(AllocationsInSteps(*plant.Open(), plant.A, plant.B, r, 0.01, 100), 0);
   }
 }

@@ -224,6 +224,36 @@ TEST_F(Guarded, RestoresWhatUpdatesChanged) {
   Expect(0, 0.5, Phase::kFrozen, kClipped);
 }
 
+TEST_F(Guarded, ItsLimitsModeTripAndLastActionAreDurable) {
+  const Limits limits{.du_max = List({0.25}), .y_max = List({9})};
+  const auto move_to_another_build = [&] {
+    const std::string saved = WithUnknownExactSections(Save(*loop));
+    Open();
+    ASSERT_EQ(Message(Restore(*loop, saved)), "ok");
+  };
+  Open();
+  Expect(0, 1, Phase::kControlling, 0);
+  ASSERT_EQ(Message(loop->Update({.limits = limits, .frozen = true})), "ok");
+  Expect(10, 0.75, Phase::kFallback, kFallback | kOutOfBounds | kRateLimited);
+  move_to_another_build();
+  Expect(1, 0.5, Phase::kFallback, kFallback | kOutOfBounds | kRateLimited);
+  ASSERT_EQ(Message(loop->Update({.resume = true})), "ok");
+  move_to_another_build();
+  Expect(2, 0.75, Phase::kFrozen, kRateLimited);
+}
+
+TEST(Guard, AStuckSensorIsDurable) {
+  const auto loop = PiLoop(Single(Within(5)), 1, 0.1), copy = PiLoop(Single(Within(5)), 1, 0.1);
+  Random random(1);
+  for (int k = 0; k < 100; ++k) Step(*loop, List({Normal(random)}), List({0}));
+  for (int k = 0; k < 100; ++k) Step(*loop, List({0.5}), List({0}));
+  ASSERT_EQ(Message(Restore(*copy, WithUnknownExactSections(Save(*loop)))), "ok");
+  const Reply stuck = Step(*copy, List({0.5}), List({0}));
+  EXPECT_NE(stuck.verdict.flags & kStuck, 0);
+  EXPECT_EQ(stuck.u[0], 0);
+  EXPECT_EQ(Step(*copy, List({0.6}), List({0})).verdict.phase, Phase::kControlling);
+}
+
 TEST(Settings, AreRefusedByName) {
   const std::pair<Problem, std::string> cases[] = {
       {{.outputs = 0, .inputs = 1}, "outputs:"},

@@ -253,6 +253,8 @@ TEST(Lqr, RestoresExactlyAndAllocatesNothing) {
   const Vector r = List({1, 0.5});
   ExpectRestoresExactly(given, kA, Eye(2), r, 0.1, 100);
   ExpectRestoresExactly(identifying, kA, Eye(2), r, 0.1, 600);
+  ExpectGoesOnFromDurableTier(given, kA, Eye(2), r, 0.1, 100, 0);
+  ExpectGoesOnFromDurableTier(identifying, kA, Eye(2), r, 0.1, 1200, 0);
   EXPECT_EQ(AllocationsInSteps(*given(), kA, Eye(2), r, 0.1, 100), 0);
   const auto loop = identifying();
   EXPECT_EQ(AllocationsInSteps(*loop, kA, Eye(2), r, 0.1, 463), 0);

@@ -85,6 +85,7 @@ TEST(Pid, RefusesBadOptions) {
 TEST(Pid, RestoresExactlyAndAllocatesNothing) {
   const auto build = [] { return PiLoop(Single(Within(2)), 1, 0.2); };
   ExpectRestoresExactly(build, Eye(1, 0.9), Eye(1, 0.1), List({1.9}), 0.01, 200);
+  ExpectGoesOnFromDurableTier(build, Eye(1, 0.9), Eye(1, 0.1), List({1.9}), 0.01, 200, 0);
   EXPECT_EQ(AllocationsInSteps(*build(), Eye(1, 0.9), Eye(1, 0.1), List({1.9}), 0.01, 200), 0);
 }
 

@@ -12,6 +12,7 @@
 namespace loopwise::tracker_rig {
 
 using rig::Normal;
+using rig::Restore;
 using rig::Save;
 
 Matrix Scalar(double value);

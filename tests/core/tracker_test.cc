@@ -340,12 +340,6 @@ TEST(Tracker, NoStepAllocates) {
   }
 }
 
-absl::Status Restore(Loop& loop, const std::string& bytes) {
-  StateArchive archive(bytes, kStateVersion);
-  loop.Archive(archive);
-  return archive.Finish();
-}
-
 TEST(Tracker, ResumesFromAnyStepWithTheSameBits) {
   for (int variant = 0; variant < 5; ++variant) {
     Setting setting = RandomSetting(variant == 1 ? 6 : 2, 2, 1);
@@ -368,6 +362,22 @@ TEST(Tracker, ResumesFromAnyStepWithTheSameBits) {
       ASSERT_TRUE(steady.u == restored.u) << variant << ", step " << k;
     }
     EXPECT_EQ(steady.verdict.phase, Phase::kControlling);
+  }
+}
+
+// Across the break, the last disturbance stands in for the next, so the noise bounds the bump.
+TEST(Tracker, GoesOnFromItsDurableTier) {
+  for (int variant = 0; variant < 6; ++variant) {
+    SCOPED_TRACE(variant);
+    Setting setting = RandomSetting(variant == 1 ? 6 : 2, 2, 1);
+    setting.options.identification = {.steps = 200, .lags = 5};
+    if (variant >= 2) setting.Known();
+    if (variant == 3) setting.problem.cost = {.shape = CostShape::kL1};
+    if (variant == 4) setting.options.gain.setZero();  // slow enough for a full replay
+    setting.options.policy.as_published = variant == 5;
+    const Vector r = Vector::Constant(setting.problem.outputs, 2);
+    rig::ExpectGoesOnFromDurableTier([&] { return MakeLoop(setting); }, setting.A, setting.B, r,
+                                     0.01, 2000, 0.02);
   }
 }
 

@@ -16,19 +16,29 @@ CONTROLLERS = {
 
 
 class Plant:
-    """`count` copies of the plant for a fleet, or one for a session."""
+    """`count` copies of the plant for a fleet, or one for a session.
 
-    def __init__(self, count=None, seed=0):
-        self.x = np.zeros((count, 2) if count else 2)
+    size: With 1, only its first state and input.
+    load: The input at which it rests at zero.
+    """
+
+    def __init__(self, count=None, seed=0, size=2, load=0.0):
+        self.x = np.zeros((count, size) if count else size)
+        self.A, self.B, self.load = A[:size, :size], B[:size, :size], load
         self.rng = np.random.default_rng(seed)
         self.actions = []
 
+    def reference(self):
+        return np.sin(len(self.actions) / 40 + np.arange(len(self.A)))
+
+    def move(self, u):
+        self.actions.append(u)
+        noise = self.rng.uniform(-0.02, 0.02, self.x.shape)
+        self.x = self.x @ self.A.T + (u - self.load) @ self.B.T + noise
+
     def run(self, session, steps, **options):
         for _ in range(steps):
-            r = np.sin(len(self.actions) / 40 + np.arange(2))
-            self.actions.append(session.step(self.x, r, **options))
-            noise = self.rng.uniform(-0.02, 0.02, self.x.shape)
-            self.x = self.x @ A.T + self.actions[-1] @ B.T + noise
+            self.move(session.step(self.x, self.reference(), **options))
         return self
 
 

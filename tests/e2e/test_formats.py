@@ -1,30 +1,20 @@
-"""What any release stored opens whole in this one.
-
-Each archive in formats/ holds snapshots and a data folder as `kill -9` left it. When a format's
-version changes, add one with `python tests/e2e/test_formats.py NAME`, and keep the others.
-"""
+"""What any release stored opens whole in this one. format_samples.py writes the samples."""
 
 import json
 import shutil
-import sys
-import tarfile
-import tempfile
-from pathlib import Path
 
 import numpy as np
 import pytest
-from loops import CONTROLLERS, Plant, open_loop
+from format_samples import SAMPLES, U_MAX
+from loops import Plant
 from rig import Server
 
-SAMPLES = Path(__file__).with_name("formats")
-STEPS = 520
-JOB = {
-    "plants": ["paper"],
-    "disturbances": ["gaussian"],
-    "controllers": ["lqr"],
-    "steps": 100,
-    "seeds": 3,
-}
+# What the first sample does not say of its sessions.
+UNSTATED = {"steps": 520, "load": 0, "applied": None, "next_phase": "controlling"}
+# How far `auto` may stray from the action of the release that stored it, apart from a probe.
+BUMP = 0.3
+# The most error of a loop that controls this plant. Its reference has an amplitude of 1.
+ERROR = 0.3
 
 
 @pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*.tar.xz")), ids=lambda path: path.name)
@@ -36,44 +26,57 @@ def test_a_stored_sample_opens_whole(sample, tmp_path):
         server.connect() as client,
     ):
         assert {info.name for info in client.sessions()} == set(expected["sessions"])
-        for name, stored in expected["sessions"].items():
-            np.testing.assert_array_equal(client.attach(name).history().u[-1], stored["last_u"])
-            assert len(client.attach(name).history().steps) == STEPS
+        for name, stated in expected["sessions"].items():
+            stored = UNSTATED | stated
+            history = client.attach(name).history()
+            np.testing.assert_array_equal(history.steps, range(stored["steps"]), name)
+            if stored["steps"]:
+                np.testing.assert_array_equal(history.u[-1], stored["last_u"], name)
             for session in (client.attach(name), client.restore(tmp_path / f"{name}.snapshot")):
-                # Another build or instruction level may round differently.
-                u = session.step(stored["next_y"], stored["next_r"])
-                np.testing.assert_allclose(u, stored["next_u"], atol=1e-6, err_msg=name)
-                assert session.last.step == STEPS
+                u = session.step(stored["next_y"], stored["next_r"], applied=stored["applied"])
+                assert session.last.step == stored["steps"], name
+                assert set(session.info().config.limits.u_max) == {U_MAX}, name
+                if name.startswith("auto"):
+                    check_auto_goes_on(session, name, stored, u)
+                else:
+                    # Another build or instruction level may round differently.
+                    np.testing.assert_allclose(u, stored["next_u"], atol=1e-6, err_msg=name)
+                    assert session.last.phase == stored["next_phase"], name
         (job,) = client.jobs()
         assert job.results()["total_cost"].tolist() == expected["costs"]
 
 
-def write_sample(name):
-    with tempfile.TemporaryDirectory() as temporary:
-        folder, sessions = Path(temporary), {}
-        with Server(folder) as server, server.connect() as client:
-            costs = client.submit(JOB).results()["total_cost"].tolist()
-            for kind, count in [(kind, None) for kind in CONTROLLERS] + [("tracker", 3)]:
-                label = f"{kind}-fleet" if count else kind
-                session = open_loop(client, kind, count, name=label)
-                plant = Plant(count).run(session, STEPS - 20)
-                session.update(u_max=4)
-                plant.run(session, 20)
-                snapshot = session.snapshot()
-                (folder / f"{label}.snapshot").write_bytes(snapshot)
-                twin, r = client.restore(snapshot), session.history().r[-1]
-                sessions[label] = {
-                    "last_u": plant.actions[-1].tolist(),
-                    "next_y": plant.x.tolist(),
-                    "next_r": r.tolist(),
-                    "next_u": twin.step(plant.x, r).tolist(),
-                }
-                twin.delete()
-        (folder / "expected.json").write_text(json.dumps({"sessions": sessions, "costs": costs}))
-        with tarfile.open(SAMPLES / f"{name}.tar.xz", "x:xz") as archive:
-            for path in sorted(set(folder.iterdir()) - {server.log_path}):
-                archive.add(path, path.name)
+def check_auto_goes_on(session, name, stored, u):
+    """`auto` may change between releases. It has just sent `u`, its first action in this one."""
+    phase = stored["next_phase"]
+    probe = max(session.info().config.probe) if "probing" in session.last.flags else 0
+    assert phase == "identifying" or session.last.phase == phase, name
+    assert ("out_of_bounds" in session.last.flags) == (phase == "fallback"), name
+    if phase == "shadow":
+        u = np.array(stored["applied"])
+        assert session.model().A is not None, name
+        session.take_over()
+    else:
+        np.testing.assert_allclose(u, stored["next_u"], atol=BUMP + probe, rtol=0, err_msg=name)
+    if phase == "fallback":
+        session.resume()
 
+    plant = Plant(size=session.outputs, load=stored["load"])
+    plant.x, plant.actions = np.array(stored["next_y"]), [None] * stored["steps"]
+    plant.move(u)
+    if phase == "shadow":
+        plant.run(session, 1, applied=u)
+    # One that was in charge with a model has no time to settle.
+    in_charge = phase in ("controlling", "frozen") and stored["steps"] > 0
+    plant.run(session, 0 if in_charge else 150 if phase == "identifying" else 20)
+    for _ in range(60):
+        assert np.abs(plant.x - plant.reference()).max() < ERROR, name
+        plant.run(session, 1)
+        assert session.last.phase == ("frozen" if phase == "frozen" else "controlling"), name
 
-if __name__ == "__main__":
-    write_sample(sys.argv[1])
+    # The limit that an update set still binds.
+    highest = -np.inf
+    for _ in range(40):
+        plant.move(session.step(plant.x, 50))
+        highest = max(highest, plant.actions[-1].max())
+    assert highest == U_MAX, name

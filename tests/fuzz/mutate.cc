@@ -47,6 +47,12 @@ std::string Bent(std::string bytes, Random& random) {
   }
   std::vector<size_t> starts;
   for (size_t at = 0; at + 5 + static_cast<uint8_t>(bytes[at]) + 8 <= bytes.size();) {
+    if (bytes[at] == 'D' || bytes[at] == 'E') {  // a section's header; no name is that long
+      starts.push_back(at + 2 + static_cast<uint8_t>(bytes[at + 1]));
+      at = starts.back() + 8;
+      if (at > bytes.size()) starts.pop_back();
+      continue;
+    }
     uint32_t count = 0;
     at += 1 + static_cast<uint8_t>(bytes[at]);
     std::memcpy(&count, &bytes[at], sizeof(count));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 #include <utility>
 
 #include "core/control/auto/describe.h"
@@ -89,7 +90,12 @@ class Auto final : public Controller {
   Mode InitialMode() const override { return {.shadow = starts_in_shadow_}; }
   Description Describe() const override { return adaptive::Describe(learner_, units_); }
 
+  // Without its exact section, it learns afresh from the input in force.
   void Archive(StateArchive& archive) override {
+    std::ignore = archive.Exact("auto", 1, [&] { ArchiveParts(archive); });
+  }
+
+  void ArchiveParts(StateArchive& archive) {
     units_.Archive(archive);
     learner_.Archive(archive);
     explorer_.Archive(archive);

@@ -37,6 +37,9 @@ class Ring {
 
 // What the kernel works on. Trackers in lanes share all but the numbers in `data`.
 struct TrackerFrame {
+  // A `depth` from which the next step comes after a break, whatever it says of itself.
+  static constexpr int kBreak = -1;
+
   static int TableSize(const TrackerLayout& l) { return 2 * (l.z_count + l.record_count); }
 
   // Starts the rings afresh, in a `table` of that size. Elements are `stride` apart.

@@ -3,7 +3,8 @@
 // One tracker stores element i at data[i]. The w lanes of a vector store it at data[wi + lane], and
 // the next w have an array of their own, so that a pass uses the whole of each cache line. Matrices
 // other than Y go column by column, and are padded with zeros to whole vectors. Saved state follows
-// this layout, so changing the state's part of it needs a new kStateVersion.
+// this layout, so changing the state's part of it needs a new version of the exact section
+// "policy".
 #pragma once
 
 #include <algorithm>

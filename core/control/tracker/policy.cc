@@ -97,9 +97,15 @@ void MemoryPolicy::SetCost(const Cost& cost) {
   SettleOne(frame_);
   std::copy_n(frame_.data + l.feature_weight, l.n, work_.data());
   Arrange(span_);
-  // The history takes the new weights, and Y makes up for them.
+  Reweigh(AsValues(work_).first(l.n));
+}
+
+// The history goes from these `weights` to the present ones, and Y makes up for that. No update may
+// be pending.
+void MemoryPolicy::Reweigh(Values weights) {
+  const TrackerLayout& l = frame_.layout;
   for (int d = 0; d < 2 * l.n; ++d) {
-    const double before = work_[d % l.n];
+    const double before = weights[d % l.n];
     const double after = frame_.data[l.feature_weight + d % l.n];
     const bool kept = before > 0 && after > 0;
     const double factor = kept ? after / before : 0;
@@ -246,32 +252,6 @@ void MemoryPolicy::Describe(Description& description) const {
       }
     }
   }
-}
-
-void MemoryPolicy::Archive(StateArchive& archive) {
-  const TrackerLayout& l = frame_.layout;
-  int span = span_;
-  archive.Integer("span", span, 1, full_ ? TrackerDesign::kLongestSettling : longest_rollout_);
-  archive.Reals("A", model_.A);
-  archive.Reals("B", model_.B);
-  archive.Reals("K", model_.K);
-  archive.Reals("origin", model_.origin);
-  if (archive.reading()) {
-    Arrange(std::max(span, 1));
-    Forget();
-    started_ = true;
-  }
-  archive.Bool("fresh", fresh_);
-  archive.Integer("depth", frame_.depth, 0, l.rollout);
-  archive.Real("mean_slope", mean_slope_);
-  archive.Real("mean_square", mean_square_);
-  for (int age = 0; age < l.z_count; ++age)
-    archive.Reals("z", MutableValues(frame_.z[age], l.z_stride));
-  for (int age = 0; age < l.record_count; ++age) {
-    archive.Reals("record", MutableValues(Record(age), l.record_size));
-  }
-  archive.Reals("policy", MutableValues(frame_.data + l.policy, l.state_size - l.policy));
-  if (FullReplay* const full = Full()) full->Archive(l, archive);
 }
 
 size_t MemoryPolicy::Bytes() const {

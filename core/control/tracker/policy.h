@@ -100,9 +100,14 @@ class MemoryPolicy {
   FullReplay* Full() { return full_ && slow_settling() > 0 ? &*full_ : nullptr; }
   void Arrange(int span);
   void Forget();
+  void ArchiveModel(StateArchive& archive);
+  void ArchiveLaw(StateArchive& archive, MutableValues weights);
+  void ArchiveProgress(StateArchive& archive);
+  void ReadFormat1(StateArchive& archive);
   void LearnOtherwise(bool frozen);
   double Reshape();
   double ProjectBlock(int age, int first, double radius);
+  void Reweigh(Values weights);
   void Recorrelate();
 
   PolicyOptions options_;

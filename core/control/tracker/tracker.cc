@@ -81,8 +81,8 @@ void Tracker::Archive(StateArchive& archive) {
   bool controlling = policy_.started();
   if (identification_) {
     identification_->Archive(archive);
-    watch_.Archive(archive);
-    archive.Bool("controlling", controlling);
+    if (!archive.Exact("runaway", 1, [&] { watch_.Archive(archive); })) watch_ = {};
+    archive.Durable("tracker", 1, [&] { archive.Bool("controlling", controlling); });
   }
   if (controlling) policy_.Archive(archive);
 }
