@@ -1,6 +1,5 @@
 #include "core/archive.h"
 
-#include <array>
 #include <bit>
 #include <cstring>
 #include <optional>
@@ -27,14 +26,9 @@ struct Section {
   std::string_view records;
 };
 
-// It appends once: a loop has dozens of short records, and a fleet thousands of loops.
 void AppendLabel(const Label& label, std::string& out) {
-  std::array<char, 1 + UINT8_MAX + sizeof(label.number)> bytes;
-  char* end = bytes.data();
-  *end++ = static_cast<char>(label.name.size());
-  for (const char letter : label.name.substr(0, UINT8_MAX)) *end++ = letter;
-  std::memcpy(end, &label.number, sizeof(label.number));
-  out.append(bytes.data(), end + sizeof(label.number) - bytes.data());
+  out.push_back(static_cast<char>(label.name.size()));
+  out.append(label.name).append(reinterpret_cast<const char*>(&label.number), sizeof(label.number));
 }
 
 // Each of these takes its item off the front of `in`, unless that is too short.
