@@ -47,6 +47,8 @@ class Guard {
   bool steady() const { return steady_; }
   const SensorWatch& sensor(int i) const { return sensors_[i]; }
   const Interval& corridor(int j) const { return actuators_[j].corridor; }
+  // Of the step in hand. After Absorb, all of it but y is right for the last step absorbed.
+  const Observation& observation() const { return observation_; }
   Values sent() const { return AsValues(sent_); }
   struct Stretch {
     int64_t steps = 0;     // at least 1

@@ -260,6 +260,13 @@ bool Identification::ProbeWasAnswered() {
   return false;
 }
 
+// For one state it is σ / √(steps·var x), where σ² = (1 − fit)·var Δx and var Δx = 2(1 − C)·var x.
+// For several, this takes the worst fit and the mean of C's poles.
+double Identification::PoleError() const {
+  const double pole = (A_.trace() - B_.cwiseProduct(K_.transpose()).sum()) / n_;
+  return std::sqrt(2 * (1 - pole) * (1 - fit_.minCoeff()) / (options_.steps << doublings_));
+}
+
 Description Identification::Describe(bool accepted) const {
   Description description{.K = K_};
   description.matrices["origin"] = origin_;

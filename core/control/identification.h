@@ -72,6 +72,8 @@ class Identification {
   const Vector& offset() const { return offset_; }
   const Matrix& gain() const { return K_; }
   const Vector& origin() const { return origin_; }
+  // The standard error of its poles, roughly.
+  double PoleError() const;
 
   // K and the progress so far; the model too, if `accepted`.
   Description Describe(bool accepted) const;

@@ -70,10 +70,10 @@ void LoopLanes::Act(const double* y, const double* r, double* u) {
     });
     ForEach(policies_.Step(y, r, guards_.sent(), u) & aboard_,
             [&](int lane) { policies_.Project(lane, trackers_[lane]->policy()); });
-    const Mask outside = guards_.Record(y, r, u) & aboard_ & ~admitted;
+    const Mask outside = (guards_.Record(y, r, u) | watching_) & aboard_ & ~admitted;
     ForEach(outside, [&](int lane) { guards_.Report(lane, loops_[lane]->guard()); });
     remarked_ = admitted | outside;
-    ForEach(remarked_, [&](int lane) { Finish(lane, u); });
+    ForEach(remarked_, [&](int lane) { Finish(lane, y, r, u); });
   }
   remarked_ |= present_ & ~aboard_;
   ForEach(present_ & ~aboard_, [&](int lane) {
@@ -100,12 +100,21 @@ bool LoopLanes::Admit(int lane, const double* y, const double* r) {
   return false;
 }
 
-void LoopLanes::Finish(int lane, double* u) {
+void LoopLanes::Finish(int lane, const double* y, const double* r, double* u) {
   const MutableValues action = ActionOf(lane);
   for (int a = 0; a < inputs_; ++a) action[a] = u[a * kCount + lane];
-  verdicts_[lane] = loops_[lane]->guard().Finish({}, action);
+  Guard& guard = loops_[lane]->guard();
+  Observation seen = guard.observation();
+  seen.y = Gather(lane, y, r).y;
+  verdicts_[lane] = guard.Finish(trackers_[lane]->Judge(seen, action), action);
+  NoteWatching(lane);
   for (int a = 0; a < inputs_; ++a) u[a * kCount + lane] = action[a];
   guards_.Follow(lane, *loops_[lane]);
+}
+
+void LoopLanes::NoteWatching(int lane) {
+  watching_ &= ~(1U << lane);
+  if (trackers_[lane]->watching()) watching_ |= 1U << lane;
 }
 
 void LoopLanes::Learn() {
@@ -122,6 +131,7 @@ void LoopLanes::Board(int lane) {
   if (!policy.started() || loop.mode().frozen || loop.mode().shadow) return;
   if (!loop.guard().steady() || !policies_.Add(lane, policy, aboard_ == 0)) return;
   guards_.Follow(lane, loop);
+  NoteWatching(lane);
   aboard_ |= 1U << lane;
 }
 

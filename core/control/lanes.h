@@ -59,7 +59,8 @@ class LoopLanes {
   StepInput Gather(int lane, const double* y, const double* r);
   MutableValues ActionOf(int lane) { return MutableValues(alone_[lane].u).first(inputs_); }
   bool Admit(int lane, const double* y, const double* r);
-  void Finish(int lane, double* u);
+  void Finish(int lane, const double* y, const double* r, double* u);
+  void NoteWatching(int lane);
   void Board(int lane);
   void Report(int lane);
   void Leave(int lane);
@@ -69,6 +70,7 @@ class LoopLanes {
   Mask present_ = 0;
   Mask aboard_ = 0;     // the policy lives in policies_
   Mask remarked_ = 0;   // the verdict may be other than the plain one
+  Mask watching_ = 0;   // its tracker must judge each step, ordinary or not
   Mask unlearned_ = 0;  // left during this step, and its tracker has yet to learn
   std::array<Verdict, kCount> verdicts_;
   PolicyLanes policies_;

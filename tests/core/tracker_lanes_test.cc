@@ -17,8 +17,9 @@ namespace {
 using Mishap = std::function<void(int step, int member, Vector& y, Vector& r)>;
 
 // Steps `count` loops in a bank, and their twins one by one. Halfway, all get a new cost, and one
-// is frozen for a while. Later the first gets a cost of its own.
-void ExpectSameBits(Setting setting, int count, const Mishap& mishap = {}) {
+// is frozen for a while. Later the first gets a cost of its own. It adds all flags to `flags`.
+void ExpectSameBits(Setting setting, int count, const Mishap& mishap = {},
+                    uint32_t* flags = nullptr) {
   const int n = setting.problem.outputs;
   const int m = setting.problem.inputs;
   if (setting.options.A.size() == 0) setting.options.identification = {.steps = 60, .lags = 5};
@@ -70,6 +71,7 @@ void ExpectSameBits(Setting setting, int count, const Mishap& mishap = {}) {
       ASSERT_TRUE(twin.u == all_u.segment(member * m, m)) << "step " << k << " of " << member;
       ASSERT_EQ(twin.verdict.phase, verdicts[member].phase) << "step " << k << " of " << member;
       ASSERT_EQ(twin.verdict.flags, verdicts[member].flags) << "step " << k << " of " << member;
+      if (flags != nullptr) *flags |= verdicts[member].flags;
     }
   }
   bank->Sync();
@@ -122,6 +124,18 @@ TEST(Lanes, MatchUnderLimitsAndBadValues) {
     setting.problem.limits.du_max = Vector::Constant(2, 0.2);
     setting.problem.limits.y_max = Vector::Constant(2, 1e6);
     ExpectSameBits(setting.Known(), 8, mishap);
+  });
+}
+
+TEST(Lanes, MatchWhileSomePlantsAreLostAtALimit) {
+  AtEveryLevel([] {
+    // Full input holds it at 2, so every other member follows its reference past that.
+    const Mishap mishap = [](int step, int member, Vector& /*y*/, Vector& r) {
+      r[0] = step > 80 + 10 * member && member % 2 == 0 ? 3 : 0.5 * r[0];
+    };
+    uint32_t flags = 0;
+    ExpectSameBits(ScalarSetting(1.1, 0.2, 4).Limit(-1, 1).Known(), 8, mishap, &flags);
+    EXPECT_TRUE(InstructionLevel() == "baseline" || (flags & kCannotControl) != 0);
   });
 }
 

@@ -81,6 +81,7 @@ class MemoryPolicy {
   bool plain() const { return plain_; }
   // The steps in which the loop settles, if it is slow enough to replay fully; else 0.
   int slow_settling() const { return span_ > longest_rollout_ ? span_ : 0; }
+  const TrackedModel& model() const { return model_; }
   const Cost& cost() const { return design_.cost(); }
   // For stepping in lanes.
   const TrackerFrame& frame() const { return frame_; }

@@ -3,6 +3,7 @@
 // The disturbance that the policy feeds back includes the model's error, so a poor model of a slow
 // loop can close an unstable loop of its own. That shows as an error that keeps doubling, window
 // after window, beyond what it was under probing. A load or a new reference raises it only once.
+// At an input limit, saturation_watch.h judges instead.
 #pragma once
 
 #include <algorithm>

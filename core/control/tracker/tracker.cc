@@ -1,5 +1,7 @@
 #include "core/control/tracker/tracker.h"
 
+#include <tuple>
+
 #include "core/status.h"
 
 namespace loopwise {
@@ -10,10 +12,12 @@ Tracker::Tracker(const Problem& problem, const TrackerOptions& options)
       known_b_(options.B),
       no_origin_(Vector::Zero(problem.outputs)) {
   if (options.A.size() == 0) identification_.emplace(problem, options.identification, options.gain);
+  saturation_.Configure(problem);
   Restart(options.gain);
 }
 
 void Tracker::Restart(const Matrix& gain) {
+  RestartSaturationWatch();
   if (identification_) {
     identification_->Restart(gain);
     policy_.Stop();
@@ -23,6 +27,10 @@ void Tracker::Restart(const Matrix& gain) {
   }
 }
 
+void Tracker::RestartSaturationWatch() {
+  saturation_.Restart(identification_ ? identification_->PoleError() : 0);
+}
+
 Verdict Tracker::Act(const Observation& observation, MutableValues u) {
   if (!identification_) {
     if (policy_.fresh()) policy_.SetOrigin(observation);
@@ -30,7 +38,7 @@ Verdict Tracker::Act(const Observation& observation, MutableValues u) {
     return ActWatched(observation, u);
   }
   policy_.Act(observation, u);
-  return {};
+  return Judge(observation, u);
 }
 
 // Probes, or controls a slow loop for as long as its identified model holds.
@@ -46,13 +54,26 @@ Verdict Tracker::ActWatched(const Observation& observation, MutableValues u) {
     policy_.Stop();
     identification_->Reject("the error kept growing under the identified model; probing again");
     identification_->Lengthen();
+    RestartSaturationWatch();
   }
-  if (!policy_.started()) return identification_->Act(observation, mode_, u);
+  if (!policy_.started()) return Probe(observation, u);
   policy_.Act(observation, u);
   for (size_t a = 0; a < u.size(); ++a) {
     if (u[a] < observation.low[a] || u[a] > observation.high[a]) watch_.Excuse();
   }
-  return {};
+  return Judge(observation, u);
+}
+
+Verdict Tracker::Probe(const Observation& observation, MutableValues u) {
+  Verdict verdict = identification_->Act(observation, mode_, u);
+  // The gain ignores the reference, and holds the plant at the origin.
+  Observation held = observation;
+  held.r = AsValues(identification_->origin());
+  if (saturation_.Lost(held, u, nullptr) && !mode_.shadow) {
+    verdict.flags |= kLost.flags;
+    verdict.reason = kLost.reason;
+  }
+  return verdict;
 }
 
 void Tracker::Learn() {
@@ -61,11 +82,13 @@ void Tracker::Learn() {
   } else if (!mode_.frozen && identification_ && identification_->Learn()) {
     const Identification& found = *identification_;
     policy_.Start(found.A(), found.B(), found.gain(), found.origin());
+    RestartSaturationWatch();
   }
 }
 
 absl::Status Tracker::Update(const Problem& problem, const Mode& mode) {
   policy_.SetCost(problem.cost);
+  saturation_.Configure(problem);
   mode_ = mode;
   return absl::OkStatus();
 }
@@ -85,11 +108,15 @@ void Tracker::Archive(StateArchive& archive) {
     archive.Durable("tracker", 1, [&] { archive.Bool("controlling", controlling); });
   }
   if (controlling) policy_.Archive(archive);
+  if (archive.reading()) RestartSaturationWatch();
+  if (archive.format() == 1) return;
+  std::ignore = archive.Exact("saturation", 1, [&] { saturation_.Archive(archive); });
 }
 
 size_t Tracker::Bytes() const {
-  return policy_.Bytes() + (identification_ ? identification_->Bytes()
-                                            : sizeof(double) * (known_a_.size() + known_b_.size()));
+  return policy_.Bytes() + saturation_.Bytes() +
+         (identification_ ? identification_->Bytes()
+                          : sizeof(double) * (known_a_.size() + known_b_.size()));
 }
 
 absl::StatusOr<std::unique_ptr<Tracker>> MakeTracker(const Problem& problem,

@@ -13,6 +13,7 @@
 #include "core/control/tracker/options.h"
 #include "core/control/tracker/policy.h"
 #include "core/control/tracker/runaway_watch.h"
+#include "core/control/tracker/saturation_watch.h"
 
 namespace loopwise {
 
@@ -34,12 +35,24 @@ class Tracker final : public Controller {
 
   // For stepping in lanes. It has started once the tracker controls.
   MemoryPolicy& policy() { return policy_; }
+  // The verdict on an action of the policy. Lanes need ask only at a limit, or while watching().
+  Verdict Judge(const Observation& observation, Values u) {
+    return saturation_.Lost(observation, u, &policy_.model()) && !mode_.shadow ? kLost : Verdict{};
+  }
+  bool watching() const { return saturation_.watching(); }
 
  private:
+  static constexpr Verdict kLost{
+      Phase::kControlling, kCannotControl,
+      "the plant is running away with an input at its limit; widen the limits, or lessen the load"};
+
+  void RestartSaturationWatch();
+  Verdict Probe(const Observation& observation, MutableValues u);
   Verdict ActWatched(const Observation& observation, MutableValues u);
 
   Mode mode_;
   MemoryPolicy policy_;
+  SaturationWatch saturation_;
   std::optional<Identification> identification_;
   RunawayWatch watch_;
   Matrix known_a_, known_b_;
