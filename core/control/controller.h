@@ -48,7 +48,9 @@ enum Flag : uint32_t {        // NOLINT(performance-enum-size)
 struct Verdict {
   Phase phase = Phase::kControlling;
   uint32_t flags = 0;
-  const char* reason = nullptr;  // for people, when something is amiss; a string literal
+  // For people, when something is amiss or the mode has changed; a string literal. Each change of
+  // it or of the phase is an event in the history.
+  const char* reason = nullptr;
 };
 
 // One step as a controller sees it. Every value is finite, but for the bounds.
@@ -78,6 +80,8 @@ struct Description {
   Vector fit;  // per output: the share of its step-to-step change that the model predicts
   std::map<std::string, Matrix> matrices;  // further parts of the law, by name
   std::map<std::string, double> figures;
+  bool ready = false;   // it has a model or a law that is fit to be in charge
+  std::string verdict;  // why the data do or do not prove a model, in a sentence; it may be empty
 };
 
 // What may change while a loop runs, as the controller needs to hear it.

@@ -91,6 +91,8 @@ class Ellipsoid final : public Controller {
   Description Describe() const override {
     Description description =
         handed_over_ ? successor_.controller->Describe() : Description{.B = options_.B, .K = K()};
+    // Before a hand-over, its gain is only on trial.
+    if (!successor_.controller) description.ready = doubt_ == 0;
     description.figures["cuts"] = static_cast<double>(cuts_);
     description.figures["last_cut_step"] = static_cast<double>(last_cut_step_);
     description.figures["refutations"] = static_cast<double>(refutations_);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <string>
 
 #include "core/math/gemm.h"
 #include "core/math/in_place.h"
@@ -121,25 +122,26 @@ Verdict Identification::Act(const Observation& observation, const Mode& mode, Mu
     u[a] = u0_[a] - feedback + probe_[a] * signs_[a];
   }
 
-  Verdict verdict{.phase = Phase::kIdentifying, .flags = probes ? kProbing : 0U};
-  switch (stuck ? Fault::kStuck : fault_) {
-    case Fault::kNone:
-      return verdict;
-    case Fault::kStuck:
-      verdict.reason = "a reading does not move under probing: check the sensor, or raise probe";
-      break;
-    case Fault::kNoResponse:
-      verdict.reason = "the readings do not answer the probe: check the actuator, or raise probe";
-      break;
-    case Fault::kUnstable:
-      verdict.reason = "gain does not stabilise the identified model; check its sign (u = −Kx)";
-      break;
-    case Fault::kRejected:
-      verdict.reason = rejection_;
-      break;
-  }
-  verdict.flags |= kCannotControl;
+  Verdict verdict{
+      .phase = Phase::kIdentifying, .flags = probes ? kProbing : 0U, .reason = Complaint()};
+  if (verdict.reason != nullptr) verdict.flags |= kCannotControl;
   return verdict;
+}
+
+const char* Identification::Complaint() const {
+  switch (unchanged_ >= kStuckSteps ? Fault::kStuck : fault_) {
+    case Fault::kNone:
+      break;
+    case Fault::kStuck:
+      return "a reading does not move under probing: check the sensor, or raise probe";
+    case Fault::kNoResponse:
+      return "the readings do not answer the probe: check the actuator, or raise probe";
+    case Fault::kUnstable:
+      return "gain does not stabilise the identified model; check its sign (u = −Kx)";
+    case Fault::kRejected:
+      return rejection_;
+  }
+  return nullptr;
 }
 
 void Identification::Record(const Observation& observation) {
@@ -275,7 +277,11 @@ Description Identification::Describe(bool accepted) const {
     description.B = B_;
     description.offset = offset_;
     description.fit = fit_;
+    description.verdict = "A round of probing has identified the model.";
   } else {
+    const char* const complaint = Complaint();
+    description.verdict = std::string("There is no model yet, because ") +
+                          (complaint != nullptr ? complaint : "the probing has not ended") + ".";
     description.figures["identification_steps_left"] = (options_.steps << doublings_) - step_;
   }
   return description;

@@ -75,7 +75,7 @@ class Identification {
   // The standard error of its poles, roughly.
   double PoleError() const;
 
-  // K and the progress so far; the model too, if `accepted`.
+  // K, the progress so far and a verdict; the model too, if `accepted`.
   Description Describe(bool accepted) const;
   void Archive(StateArchive& archive);
   size_t Bytes() const;
@@ -83,6 +83,8 @@ class Identification {
  private:
   enum class Fault : uint8_t { kNone, kStuck, kNoResponse, kUnstable, kRejected };
 
+  // What keeps it from a model, in words, or null.
+  const char* Complaint() const;
   void BeginRound();
   void Record(const Observation& observation);
   void AddRecorded();

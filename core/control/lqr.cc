@@ -83,6 +83,7 @@ class LinearController final : public Controller {
     Description description;
     if (identification_) description = identification_->Describe(designed_);
     if (!designed_) return description;
+    description.ready = true;
     description.A = model_.A;
     description.B = model_.B;
     description.offset = model_.offset - Product(model_.B, problem_.u0);

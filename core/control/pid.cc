@@ -31,7 +31,7 @@ class Pid final : public Controller {
 
   Description Describe() const override {
     const PidOptions& options = law_.options();
-    Description description;
+    Description description{.ready = true};
     description.K = options.kp.asDiagonal();
     description.matrices = {{"kp", options.kp}, {"ki", options.ki}, {"kd", options.kd}};
     return description;

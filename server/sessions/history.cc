@@ -40,13 +40,15 @@ absl::StatusOr<HistoryReader> HistoryReader::Start(const Store& store, const Ses
 absl::StatusOr<bool> HistoryReader::Next(v1::HistoryResponse& chunk) {
   const size_t step_bytes = 16 + static_cast<size_t>(count_) * (16 * (outputs_ + inputs_) + 6);
   size_t read = 0;
+  size_t event_bytes = 0;
   bool more = false;
   bool damaged = false;
   LOOPWISE_RETURN_IF_ERROR(
       store_->journal().Scan(id_, next_, stop_, [&](uint64_t step, std::string_view bytes) {
         next_ = step;
         const size_t steps = chunk.steps_size();
-        more = steps > 0 && ((steps + 1) * step_bytes > kChunkBytes || read > kReadBytes);
+        more = steps > 0 &&
+               ((steps + 1) * step_bytes + event_bytes > kChunkBytes || read > kReadBytes);
         if (more) return false;
         const auto record = StepRecord::Split(bytes);
         damaged = !record || !record->Parse(request_, response_) ||
@@ -54,6 +56,7 @@ absl::StatusOr<bool> HistoryReader::Next(v1::HistoryResponse& chunk) {
                   response_.u_size() != members_ * inputs_;
         if (damaged) return false;
         Append(record->time_us, chunk);
+        event_bytes += AppendEvents(chunk);
         read += bytes.size();
         return true;
       }));
@@ -61,6 +64,20 @@ absl::StatusOr<bool> HistoryReader::Next(v1::HistoryResponse& chunk) {
     return absl::DataLossError(absl::StrCat("the store: step ", next_, " is damaged"));
   }
   return more;
+}
+
+size_t HistoryReader::AppendEvents(v1::HistoryResponse& chunk) {
+  size_t bytes = 0;
+  for (v1::Event& event : *response_.mutable_events()) {
+    if (count_ < members_) {
+      if (!std::ranges::binary_search(event.members(), static_cast<uint32_t>(first_))) continue;
+      event.clear_members();
+      event.add_members(first_);
+    }
+    bytes += event.ByteSizeLong();
+    chunk.add_events()->Swap(&event);
+  }
+  return bytes;
 }
 
 void HistoryReader::Append(int64_t time_us, v1::HistoryResponse& chunk) const {

@@ -22,6 +22,8 @@ class HistoryReader {
   explicit HistoryReader(const Store& store) : store_(&store) {}
 
   void Append(int64_t time_us, v1::HistoryResponse& chunk) const;
+  // Moves the step's events of the members wanted to `chunk`, and returns their size in bytes.
+  size_t AppendEvents(v1::HistoryResponse& chunk);
 
   const Store* store_;
   SessionId id_ = 0;

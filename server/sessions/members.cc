@@ -91,6 +91,7 @@ absl::StatusOr<std::unique_ptr<Members>> Members::Build(
     config.mutable_controller()->mutable_auto_()->clear_log_u();
   }
   built->config_ = std::move(config);
+  built->events_ = EventFinder(count);
   built->reset_.resize(count);
   built->verdicts_.resize(count);
   return built;
@@ -170,6 +171,7 @@ void Members::Act(const v1::StepRequest& request, uint32_t server_flags,
   }
   response.set_phase(static_cast<v1::Phase>(phase));
   SetFlags(flags, response);
+  events_.Find(verdicts_, response);
   if (!fleet_) return;
   response.mutable_member_phases()->resize(verdicts_.size());
   response.mutable_member_flags()->Resize(static_cast<int>(verdicts_.size()), 0);
@@ -238,6 +240,7 @@ absl::Status Members::Replay(const v1::StepRequest& request, const v1::StepRespo
   if (static_cast<size_t>(recorded.u_size()) != loops_.size() * config_.inputs()) {
     return absl::DataLossError("the store: a recorded action has the wrong size");
   }
+  LOOPWISE_RETURN_IF_ERROR(events_.Follow(recorded.events()));
   std::vector<double> again(recorded.u_size());
   ActAll(request, (FlagMask(recorded) & kGap) != 0, /*may_use_lanes=*/false, again);
   for (size_t member = 0; member < loops_.size(); ++member) {
@@ -284,6 +287,8 @@ absl::StatusOr<v1::ModelResponse> Members::Describe(uint32_t member) {
     (*model.mutable_matrices())[name] = ToProto(matrix);
   }
   model.mutable_figures()->insert(known.figures.begin(), known.figures.end());
+  model.set_ready(known.ready);
+  model.set_verdict(known.verdict);
   return model;
 }
 

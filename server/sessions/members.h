@@ -13,11 +13,11 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "loopwise/v1/sessions.pb.h"
+#include "server/sessions/events.h"
 
 namespace loopwise {
 
 class Loop;
-struct Verdict;
 
 inline constexpr uint32_t kMaxMembers = 100'000;
 inline constexpr uint64_t kMaxFleetValues = 1'000'000;  // members × outputs, and members × inputs
@@ -36,7 +36,7 @@ class Members {
   size_t bytes() const { return bytes_; }
 
   absl::Status CheckSizes(const v1::StepRequest& request) const;
-  // Fills in the action, phase, flags and message. `server_flags` are added to every member's.
+  // Fills in the action, phase, flags, message and events. Every member gets the `server_flags`.
   void Act(const v1::StepRequest& request, uint32_t server_flags, v1::StepResponse& response);
   void Learn();
   // Takes a recorded step again, and learns from the action that was sent then.
@@ -47,6 +47,7 @@ class Members {
 
   void Save(std::string& state);
   absl::Status Restore(std::string_view state, int version);
+  EventFinder& events() { return events_; }
 
  private:
   struct Group;
@@ -65,6 +66,7 @@ class Members {
   bool fleet_ = false;
   size_t bytes_ = 0;
   std::vector<std::unique_ptr<Loop>> loops_;
+  EventFinder events_;
   std::vector<Group> groups_;
   std::vector<Verdict> verdicts_;
   std::vector<uint8_t> reset_;  // scratch: which members start an episode

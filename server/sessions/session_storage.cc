@@ -90,6 +90,7 @@ absl::StatusOr<std::unique_ptr<Session::Live>> Session::Instantiate(MemoryBudget
   if (with_state) {
     LOOPWISE_RETURN_IF_ERROR(
         live->members->Restore(checkpoint.state(), checkpoint.state_version()));
+    LOOPWISE_RETURN_IF_ERROR(live->members->events().Follow(checkpoint.standing()));
   }
   live->amendments.Swap(checkpoint.mutable_amendments());
   live->last_record = std::move(*checkpoint.mutable_last_record());
@@ -148,6 +149,7 @@ stored::Checkpoint Session::Capture() {
   checkpoint.set_members(identity_.members());
   checkpoint.set_next_step(next_step_);
   checkpoint.set_last_record(live_->last_record);
+  live_->members->events().Save(*checkpoint.mutable_standing());
   checkpoint.set_state_version(kStateVersion);
   live_->members->Save(*checkpoint.mutable_state());
   return checkpoint;

@@ -44,6 +44,11 @@ def test_list_show_and_delete(own, sessions):
     assert own.sessions() == []
 
 
+def test_show_gives_the_verdict(own, sessions):
+    session = own.open(1, 1, controller=loopwise.Lqr(gain=0.5), probe=1)
+    assert "verdict: There is no model yet" in sessions("show", session.id)
+
+
 def test_export_and_plot(own, sessions, tmp_path):
     session = own.open(**PID, name=NAME)
     assert "no steps" in sessions("plot", NAME, status=1)
@@ -53,7 +58,9 @@ def test_export_and_plot(own, sessions, tmp_path):
     sessions("export", NAME, "--stop", 20, "--out", tmp_path / "kiln.csv")
     table = pd.read_csv(tmp_path / "kiln.csv")
     assert np.allclose(table[["u"]], actions, rtol=1e-14) and set(table["phase"]) == {"controlling"}
-    assert sessions("export", NAME).startswith("step,time,y,r,u,applied,phase,flags,new_episode\n")
+    header, *_, last = sessions("export", NAME).splitlines()
+    assert header == "step,time,y,r,u,applied,phase,flags,new_episode,reason"
+    assert "not finite, or absurd" in last
 
     sessions("plot", NAME, "--out", tmp_path / "kiln.png")
     assert (tmp_path / "kiln.png").read_bytes().startswith(b"\x89PNG")

@@ -576,7 +576,9 @@ type StepResponse struct {
 	MemberFlags []uint32 `protobuf:"fixed32,7,rep,packed,name=member_flags,json=memberFlags,proto3" json:"member_flags,omitempty"`
 	// On a stream: why the step was rejected. There is no action. The codes 3, 5, 9 and 10 show that
 	// the step never counted; after any other, an earlier try of it may have.
-	Error         *StepError `protobuf:"bytes,8,opt,name=error,proto3" json:"error,omitempty"`
+	Error *StepError `protobuf:"bytes,8,opt,name=error,proto3" json:"error,omitempty"`
+	// The changes of phase or reason at this step. Most steps have none.
+	Events        []*Event `protobuf:"bytes,9,rep,name=events,proto3" json:"events,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -667,6 +669,87 @@ func (x *StepResponse) GetError() *StepError {
 	return nil
 }
 
+func (x *StepResponse) GetEvents() []*Event {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+// A step at which a loop's phase, or its reason, differs from that of the step before. Step 0 is
+// always one.
+type Event struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The step's number.
+	Step uint64 `protobuf:"varint,1,opt,name=step,proto3" json:"step,omitempty"`
+	// The members of a fleet that changed in this way, in order. A single session is member 0.
+	Members []uint32 `protobuf:"varint,2,rep,packed,name=members,proto3" json:"members,omitempty"`
+	// The phase from this step on.
+	Phase Phase `protobuf:"varint,3,opt,name=phase,proto3,enum=loopwise.v1.Phase" json:"phase,omitempty"`
+	// Why, in words. It is empty when nothing is amiss or new any longer.
+	Reason        string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Event) Reset() {
+	*x = Event{}
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Event) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Event) ProtoMessage() {}
+
+func (x *Event) ProtoReflect() protoreflect.Message {
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Event.ProtoReflect.Descriptor instead.
+func (*Event) Descriptor() ([]byte, []int) {
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Event) GetStep() uint64 {
+	if x != nil {
+		return x.Step
+	}
+	return 0
+}
+
+func (x *Event) GetMembers() []uint32 {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+func (x *Event) GetPhase() Phase {
+	if x != nil {
+		return x.Phase
+	}
+	return Phase_PHASE_UNSPECIFIED
+}
+
+func (x *Event) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // What the unary Step would have returned as its status.
 type StepError struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -681,7 +764,7 @@ type StepError struct {
 
 func (x *StepError) Reset() {
 	*x = StepError{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[5]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -693,7 +776,7 @@ func (x *StepError) String() string {
 func (*StepError) ProtoMessage() {}
 
 func (x *StepError) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[5]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -706,7 +789,7 @@ func (x *StepError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepError.ProtoReflect.Descriptor instead.
 func (*StepError) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{5}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *StepError) GetCode() int32 {
@@ -736,7 +819,7 @@ type ClaimRequest struct {
 
 func (x *ClaimRequest) Reset() {
 	*x = ClaimRequest{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[6]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -748,7 +831,7 @@ func (x *ClaimRequest) String() string {
 func (*ClaimRequest) ProtoMessage() {}
 
 func (x *ClaimRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[6]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -761,7 +844,7 @@ func (x *ClaimRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimRequest.ProtoReflect.Descriptor instead.
 func (*ClaimRequest) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{6}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ClaimRequest) GetSession() string {
@@ -789,7 +872,7 @@ type ClaimResponse struct {
 
 func (x *ClaimResponse) Reset() {
 	*x = ClaimResponse{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[7]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -801,7 +884,7 @@ func (x *ClaimResponse) String() string {
 func (*ClaimResponse) ProtoMessage() {}
 
 func (x *ClaimResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[7]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -814,7 +897,7 @@ func (x *ClaimResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimResponse.ProtoReflect.Descriptor instead.
 func (*ClaimResponse) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{7}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ClaimResponse) GetSession() *Session {
@@ -845,7 +928,7 @@ type UpdateRequest struct {
 
 func (x *UpdateRequest) Reset() {
 	*x = UpdateRequest{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[8]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -857,7 +940,7 @@ func (x *UpdateRequest) String() string {
 func (*UpdateRequest) ProtoMessage() {}
 
 func (x *UpdateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[8]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -870,7 +953,7 @@ func (x *UpdateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateRequest.ProtoReflect.Descriptor instead.
 func (*UpdateRequest) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{8}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *UpdateRequest) GetSession() string {
@@ -924,7 +1007,7 @@ type UpdateResponse struct {
 
 func (x *UpdateResponse) Reset() {
 	*x = UpdateResponse{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[9]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -936,7 +1019,7 @@ func (x *UpdateResponse) String() string {
 func (*UpdateResponse) ProtoMessage() {}
 
 func (x *UpdateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[9]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -949,7 +1032,7 @@ func (x *UpdateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateResponse.ProtoReflect.Descriptor instead.
 func (*UpdateResponse) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{9}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{10}
 }
 
 // Asks about a session.
@@ -963,7 +1046,7 @@ type GetRequest struct {
 
 func (x *GetRequest) Reset() {
 	*x = GetRequest{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[10]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -975,7 +1058,7 @@ func (x *GetRequest) String() string {
 func (*GetRequest) ProtoMessage() {}
 
 func (x *GetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[10]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -988,7 +1071,7 @@ func (x *GetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRequest.ProtoReflect.Descriptor instead.
 func (*GetRequest) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{10}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GetRequest) GetSession() string {
@@ -1009,7 +1092,7 @@ type GetResponse struct {
 
 func (x *GetResponse) Reset() {
 	*x = GetResponse{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[11]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1021,7 +1104,7 @@ func (x *GetResponse) String() string {
 func (*GetResponse) ProtoMessage() {}
 
 func (x *GetResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[11]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1034,7 +1117,7 @@ func (x *GetResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetResponse.ProtoReflect.Descriptor instead.
 func (*GetResponse) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{11}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GetResponse) GetSession() *Session {
@@ -1053,7 +1136,7 @@ type ListRequest struct {
 
 func (x *ListRequest) Reset() {
 	*x = ListRequest{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[12]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1065,7 +1148,7 @@ func (x *ListRequest) String() string {
 func (*ListRequest) ProtoMessage() {}
 
 func (x *ListRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[12]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1078,7 +1161,7 @@ func (x *ListRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRequest.ProtoReflect.Descriptor instead.
 func (*ListRequest) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{12}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{13}
 }
 
 // Some of the sessions.
@@ -1092,7 +1175,7 @@ type ListResponse struct {
 
 func (x *ListResponse) Reset() {
 	*x = ListResponse{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[13]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1104,7 +1187,7 @@ func (x *ListResponse) String() string {
 func (*ListResponse) ProtoMessage() {}
 
 func (x *ListResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[13]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1117,7 +1200,7 @@ func (x *ListResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListResponse.ProtoReflect.Descriptor instead.
 func (*ListResponse) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{13}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListResponse) GetSessions() []*Session {
@@ -1140,7 +1223,7 @@ type ModelRequest struct {
 
 func (x *ModelRequest) Reset() {
 	*x = ModelRequest{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[14]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1152,7 +1235,7 @@ func (x *ModelRequest) String() string {
 func (*ModelRequest) ProtoMessage() {}
 
 func (x *ModelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[14]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1165,7 +1248,7 @@ func (x *ModelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModelRequest.ProtoReflect.Descriptor instead.
 func (*ModelRequest) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{14}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ModelRequest) GetSession() string {
@@ -1203,14 +1286,18 @@ type ModelResponse struct {
 	// Further parts of the control law, by name.
 	Matrices map[string]*Matrix `protobuf:"bytes,8,rep,name=matrices,proto3" json:"matrices,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Further figures, by name.
-	Figures       map[string]float64 `protobuf:"bytes,9,rep,name=figures,proto3" json:"figures,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	Figures map[string]float64 `protobuf:"bytes,9,rep,name=figures,proto3" json:"figures,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	// Whether the controller has a model or a law that is fit to be in charge.
+	Ready bool `protobuf:"varint,10,opt,name=ready,proto3" json:"ready,omitempty"`
+	// Why the data do or do not prove a model, in a sentence. It may be empty.
+	Verdict       string `protobuf:"bytes,11,opt,name=verdict,proto3" json:"verdict,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ModelResponse) Reset() {
 	*x = ModelResponse{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[15]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1222,7 +1309,7 @@ func (x *ModelResponse) String() string {
 func (*ModelResponse) ProtoMessage() {}
 
 func (x *ModelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[15]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1235,7 +1322,7 @@ func (x *ModelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModelResponse.ProtoReflect.Descriptor instead.
 func (*ModelResponse) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{15}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ModelResponse) GetA() *Matrix {
@@ -1301,6 +1388,20 @@ func (x *ModelResponse) GetFigures() map[string]float64 {
 	return nil
 }
 
+func (x *ModelResponse) GetReady() bool {
+	if x != nil {
+		return x.Ready
+	}
+	return false
+}
+
+func (x *ModelResponse) GetVerdict() string {
+	if x != nil {
+		return x.Verdict
+	}
+	return ""
+}
+
 // Asks for recorded steps. Those past the server's retention are left out.
 type HistoryRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1318,7 +1419,7 @@ type HistoryRequest struct {
 
 func (x *HistoryRequest) Reset() {
 	*x = HistoryRequest{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[16]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1330,7 +1431,7 @@ func (x *HistoryRequest) String() string {
 func (*HistoryRequest) ProtoMessage() {}
 
 func (x *HistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[16]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1343,7 +1444,7 @@ func (x *HistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryRequest.ProtoReflect.Descriptor instead.
 func (*HistoryRequest) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{16}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *HistoryRequest) GetSession() string {
@@ -1395,14 +1496,16 @@ type HistoryResponse struct {
 	// The flags, as bit masks.
 	Flags []uint32 `protobuf:"fixed32,8,rep,packed,name=flags,proto3" json:"flags,omitempty"`
 	// A byte each: 1 where the step was marked as a new episode, else 0.
-	NewEpisodes   []byte `protobuf:"bytes,9,opt,name=new_episodes,json=newEpisodes,proto3" json:"new_episodes,omitempty"`
+	NewEpisodes []byte `protobuf:"bytes,9,opt,name=new_episodes,json=newEpisodes,proto3" json:"new_episodes,omitempty"`
+	// Not a column: the changes of phase or reason at these steps, oldest first.
+	Events        []*Event `protobuf:"bytes,10,rep,name=events,proto3" json:"events,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *HistoryResponse) Reset() {
 	*x = HistoryResponse{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[17]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1414,7 +1517,7 @@ func (x *HistoryResponse) String() string {
 func (*HistoryResponse) ProtoMessage() {}
 
 func (x *HistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[17]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1427,7 +1530,7 @@ func (x *HistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryResponse.ProtoReflect.Descriptor instead.
 func (*HistoryResponse) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{17}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *HistoryResponse) GetSteps() []uint64 {
@@ -1493,6 +1596,13 @@ func (x *HistoryResponse) GetNewEpisodes() []byte {
 	return nil
 }
 
+func (x *HistoryResponse) GetEvents() []*Event {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
 // Asks for a snapshot.
 type SnapshotRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1504,7 +1614,7 @@ type SnapshotRequest struct {
 
 func (x *SnapshotRequest) Reset() {
 	*x = SnapshotRequest{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[18]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1516,7 +1626,7 @@ func (x *SnapshotRequest) String() string {
 func (*SnapshotRequest) ProtoMessage() {}
 
 func (x *SnapshotRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[18]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1529,7 +1639,7 @@ func (x *SnapshotRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotRequest.ProtoReflect.Descriptor instead.
 func (*SnapshotRequest) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{18}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *SnapshotRequest) GetSession() string {
@@ -1550,7 +1660,7 @@ type SnapshotResponse struct {
 
 func (x *SnapshotResponse) Reset() {
 	*x = SnapshotResponse{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[19]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1562,7 +1672,7 @@ func (x *SnapshotResponse) String() string {
 func (*SnapshotResponse) ProtoMessage() {}
 
 func (x *SnapshotResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[19]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1575,7 +1685,7 @@ func (x *SnapshotResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotResponse.ProtoReflect.Descriptor instead.
 func (*SnapshotResponse) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{19}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *SnapshotResponse) GetChunk() []byte {
@@ -1602,7 +1712,7 @@ type RestoreRequest struct {
 
 func (x *RestoreRequest) Reset() {
 	*x = RestoreRequest{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[20]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1614,7 +1724,7 @@ func (x *RestoreRequest) String() string {
 func (*RestoreRequest) ProtoMessage() {}
 
 func (x *RestoreRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[20]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1627,7 +1737,7 @@ func (x *RestoreRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestoreRequest.ProtoReflect.Descriptor instead.
 func (*RestoreRequest) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{20}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RestoreRequest) GetChunk() []byte {
@@ -1669,7 +1779,7 @@ type RestoreResponse struct {
 
 func (x *RestoreResponse) Reset() {
 	*x = RestoreResponse{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[21]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1681,7 +1791,7 @@ func (x *RestoreResponse) String() string {
 func (*RestoreResponse) ProtoMessage() {}
 
 func (x *RestoreResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[21]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1694,7 +1804,7 @@ func (x *RestoreResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestoreResponse.ProtoReflect.Descriptor instead.
 func (*RestoreResponse) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{21}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *RestoreResponse) GetSession() *Session {
@@ -1715,7 +1825,7 @@ type DeleteRequest struct {
 
 func (x *DeleteRequest) Reset() {
 	*x = DeleteRequest{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[22]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1727,7 +1837,7 @@ func (x *DeleteRequest) String() string {
 func (*DeleteRequest) ProtoMessage() {}
 
 func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[22]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1740,7 +1850,7 @@ func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRequest.ProtoReflect.Descriptor instead.
 func (*DeleteRequest) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{22}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *DeleteRequest) GetSession() string {
@@ -1759,7 +1869,7 @@ type DeleteResponse struct {
 
 func (x *DeleteResponse) Reset() {
 	*x = DeleteResponse{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[23]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1771,7 +1881,7 @@ func (x *DeleteResponse) String() string {
 func (*DeleteResponse) ProtoMessage() {}
 
 func (x *DeleteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[23]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1784,7 +1894,7 @@ func (x *DeleteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteResponse.ProtoReflect.Descriptor instead.
 func (*DeleteResponse) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{23}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{24}
 }
 
 var File_loopwise_v1_sessions_proto protoreflect.FileDescriptor
@@ -1825,7 +1935,7 @@ const file_loopwise_v1_sessions_proto_rawDesc = "" +
 	"\n" +
 	"unanswered\x18\n" +
 	" \x01(\rR\n" +
-	"unanswered\"\x93\x02\n" +
+	"unanswered\"\xbf\x02\n" +
 	"\fStepResponse\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\x04R\x04step\x12\f\n" +
 	"\x01u\x18\x02 \x03(\x01R\x01u\x12(\n" +
@@ -1834,7 +1944,13 @@ const file_loopwise_v1_sessions_proto_rawDesc = "" +
 	"\amessage\x18\x05 \x01(\tR\amessage\x12#\n" +
 	"\rmember_phases\x18\x06 \x01(\fR\fmemberPhases\x12!\n" +
 	"\fmember_flags\x18\a \x03(\aR\vmemberFlags\x12,\n" +
-	"\x05error\x18\b \x01(\v2\x16.loopwise.v1.StepErrorR\x05error\"9\n" +
+	"\x05error\x18\b \x01(\v2\x16.loopwise.v1.StepErrorR\x05error\x12*\n" +
+	"\x06events\x18\t \x03(\v2\x12.loopwise.v1.EventR\x06events\"w\n" +
+	"\x05Event\x12\x12\n" +
+	"\x04step\x18\x01 \x01(\x04R\x04step\x12\x18\n" +
+	"\amembers\x18\x02 \x03(\rR\amembers\x12(\n" +
+	"\x05phase\x18\x03 \x01(\x0e2\x12.loopwise.v1.PhaseR\x05phase\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\"9\n" +
 	"\tStepError\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\"@\n" +
@@ -1863,7 +1979,7 @@ const file_loopwise_v1_sessions_proto_rawDesc = "" +
 	"\bsessions\x18\x01 \x03(\v2\x14.loopwise.v1.SessionR\bsessions\"@\n" +
 	"\fModelRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12\x16\n" +
-	"\x06member\x18\x02 \x01(\rR\x06member\"\xf7\x03\n" +
+	"\x06member\x18\x02 \x01(\rR\x06member\"\xa7\x04\n" +
 	"\rModelResponse\x12!\n" +
 	"\x01a\x18\x01 \x01(\v2\x13.loopwise.v1.MatrixR\x01a\x12!\n" +
 	"\x01b\x18\x02 \x01(\v2\x13.loopwise.v1.MatrixR\x01b\x12!\n" +
@@ -1873,7 +1989,10 @@ const file_loopwise_v1_sessions_proto_rawDesc = "" +
 	"\by_offset\x18\x06 \x03(\x01R\ayOffset\x12\x10\n" +
 	"\x03fit\x18\a \x03(\x01R\x03fit\x12D\n" +
 	"\bmatrices\x18\b \x03(\v2(.loopwise.v1.ModelResponse.MatricesEntryR\bmatrices\x12A\n" +
-	"\afigures\x18\t \x03(\v2'.loopwise.v1.ModelResponse.FiguresEntryR\afigures\x1aP\n" +
+	"\afigures\x18\t \x03(\v2'.loopwise.v1.ModelResponse.FiguresEntryR\afigures\x12\x14\n" +
+	"\x05ready\x18\n" +
+	" \x01(\bR\x05ready\x12\x18\n" +
+	"\averdict\x18\v \x01(\tR\averdict\x1aP\n" +
 	"\rMatricesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
 	"\x05value\x18\x02 \x01(\v2\x13.loopwise.v1.MatrixR\x05value:\x028\x01\x1a:\n" +
@@ -1886,7 +2005,7 @@ const file_loopwise_v1_sessions_proto_rawDesc = "" +
 	"\x04stop\x18\x03 \x01(\x04H\x00R\x04stop\x88\x01\x01\x12\x1b\n" +
 	"\x06member\x18\x04 \x01(\rH\x01R\x06member\x88\x01\x01B\a\n" +
 	"\x05_stopB\t\n" +
-	"\a_member\"\xd7\x01\n" +
+	"\a_member\"\x83\x02\n" +
 	"\x0fHistoryResponse\x12\x14\n" +
 	"\x05steps\x18\x01 \x03(\x06R\x05steps\x12\x19\n" +
 	"\btimes_us\x18\x02 \x03(\x10R\atimesUs\x12\f\n" +
@@ -1896,7 +2015,9 @@ const file_loopwise_v1_sessions_proto_rawDesc = "" +
 	"\aapplied\x18\x06 \x03(\x01R\aapplied\x12\x16\n" +
 	"\x06phases\x18\a \x01(\fR\x06phases\x12\x14\n" +
 	"\x05flags\x18\b \x03(\aR\x05flags\x12!\n" +
-	"\fnew_episodes\x18\t \x01(\fR\vnewEpisodes\"+\n" +
+	"\fnew_episodes\x18\t \x01(\fR\vnewEpisodes\x12*\n" +
+	"\x06events\x18\n" +
+	" \x03(\v2\x12.loopwise.v1.EventR\x06events\"+\n" +
 	"\x0fSnapshotRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\"(\n" +
 	"\x10SnapshotResponse\x12\x14\n" +
@@ -1963,7 +2084,7 @@ func file_loopwise_v1_sessions_proto_rawDescGZIP() []byte {
 }
 
 var file_loopwise_v1_sessions_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_loopwise_v1_sessions_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_loopwise_v1_sessions_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_loopwise_v1_sessions_proto_goTypes = []any{
 	(Phase)(0),               // 0: loopwise.v1.Phase
 	(Flag)(0),                // 1: loopwise.v1.Flag
@@ -1972,82 +2093,86 @@ var file_loopwise_v1_sessions_proto_goTypes = []any{
 	(*OpenResponse)(nil),     // 4: loopwise.v1.OpenResponse
 	(*StepRequest)(nil),      // 5: loopwise.v1.StepRequest
 	(*StepResponse)(nil),     // 6: loopwise.v1.StepResponse
-	(*StepError)(nil),        // 7: loopwise.v1.StepError
-	(*ClaimRequest)(nil),     // 8: loopwise.v1.ClaimRequest
-	(*ClaimResponse)(nil),    // 9: loopwise.v1.ClaimResponse
-	(*UpdateRequest)(nil),    // 10: loopwise.v1.UpdateRequest
-	(*UpdateResponse)(nil),   // 11: loopwise.v1.UpdateResponse
-	(*GetRequest)(nil),       // 12: loopwise.v1.GetRequest
-	(*GetResponse)(nil),      // 13: loopwise.v1.GetResponse
-	(*ListRequest)(nil),      // 14: loopwise.v1.ListRequest
-	(*ListResponse)(nil),     // 15: loopwise.v1.ListResponse
-	(*ModelRequest)(nil),     // 16: loopwise.v1.ModelRequest
-	(*ModelResponse)(nil),    // 17: loopwise.v1.ModelResponse
-	(*HistoryRequest)(nil),   // 18: loopwise.v1.HistoryRequest
-	(*HistoryResponse)(nil),  // 19: loopwise.v1.HistoryResponse
-	(*SnapshotRequest)(nil),  // 20: loopwise.v1.SnapshotRequest
-	(*SnapshotResponse)(nil), // 21: loopwise.v1.SnapshotResponse
-	(*RestoreRequest)(nil),   // 22: loopwise.v1.RestoreRequest
-	(*RestoreResponse)(nil),  // 23: loopwise.v1.RestoreResponse
-	(*DeleteRequest)(nil),    // 24: loopwise.v1.DeleteRequest
-	(*DeleteResponse)(nil),   // 25: loopwise.v1.DeleteResponse
-	nil,                      // 26: loopwise.v1.ModelResponse.MatricesEntry
-	nil,                      // 27: loopwise.v1.ModelResponse.FiguresEntry
-	(*LoopConfig)(nil),       // 28: loopwise.v1.LoopConfig
-	(*Cost)(nil),             // 29: loopwise.v1.Cost
-	(*Limits)(nil),           // 30: loopwise.v1.Limits
-	(*Matrix)(nil),           // 31: loopwise.v1.Matrix
+	(*Event)(nil),            // 7: loopwise.v1.Event
+	(*StepError)(nil),        // 8: loopwise.v1.StepError
+	(*ClaimRequest)(nil),     // 9: loopwise.v1.ClaimRequest
+	(*ClaimResponse)(nil),    // 10: loopwise.v1.ClaimResponse
+	(*UpdateRequest)(nil),    // 11: loopwise.v1.UpdateRequest
+	(*UpdateResponse)(nil),   // 12: loopwise.v1.UpdateResponse
+	(*GetRequest)(nil),       // 13: loopwise.v1.GetRequest
+	(*GetResponse)(nil),      // 14: loopwise.v1.GetResponse
+	(*ListRequest)(nil),      // 15: loopwise.v1.ListRequest
+	(*ListResponse)(nil),     // 16: loopwise.v1.ListResponse
+	(*ModelRequest)(nil),     // 17: loopwise.v1.ModelRequest
+	(*ModelResponse)(nil),    // 18: loopwise.v1.ModelResponse
+	(*HistoryRequest)(nil),   // 19: loopwise.v1.HistoryRequest
+	(*HistoryResponse)(nil),  // 20: loopwise.v1.HistoryResponse
+	(*SnapshotRequest)(nil),  // 21: loopwise.v1.SnapshotRequest
+	(*SnapshotResponse)(nil), // 22: loopwise.v1.SnapshotResponse
+	(*RestoreRequest)(nil),   // 23: loopwise.v1.RestoreRequest
+	(*RestoreResponse)(nil),  // 24: loopwise.v1.RestoreResponse
+	(*DeleteRequest)(nil),    // 25: loopwise.v1.DeleteRequest
+	(*DeleteResponse)(nil),   // 26: loopwise.v1.DeleteResponse
+	nil,                      // 27: loopwise.v1.ModelResponse.MatricesEntry
+	nil,                      // 28: loopwise.v1.ModelResponse.FiguresEntry
+	(*LoopConfig)(nil),       // 29: loopwise.v1.LoopConfig
+	(*Cost)(nil),             // 30: loopwise.v1.Cost
+	(*Limits)(nil),           // 31: loopwise.v1.Limits
+	(*Matrix)(nil),           // 32: loopwise.v1.Matrix
 }
 var file_loopwise_v1_sessions_proto_depIdxs = []int32{
-	28, // 0: loopwise.v1.Session.config:type_name -> loopwise.v1.LoopConfig
+	29, // 0: loopwise.v1.Session.config:type_name -> loopwise.v1.LoopConfig
 	0,  // 1: loopwise.v1.Session.phase:type_name -> loopwise.v1.Phase
-	28, // 2: loopwise.v1.OpenRequest.config:type_name -> loopwise.v1.LoopConfig
+	29, // 2: loopwise.v1.OpenRequest.config:type_name -> loopwise.v1.LoopConfig
 	2,  // 3: loopwise.v1.OpenResponse.session:type_name -> loopwise.v1.Session
 	0,  // 4: loopwise.v1.StepResponse.phase:type_name -> loopwise.v1.Phase
 	1,  // 5: loopwise.v1.StepResponse.flags:type_name -> loopwise.v1.Flag
-	7,  // 6: loopwise.v1.StepResponse.error:type_name -> loopwise.v1.StepError
-	2,  // 7: loopwise.v1.ClaimResponse.session:type_name -> loopwise.v1.Session
-	29, // 8: loopwise.v1.UpdateRequest.cost:type_name -> loopwise.v1.Cost
-	30, // 9: loopwise.v1.UpdateRequest.limits:type_name -> loopwise.v1.Limits
-	2,  // 10: loopwise.v1.GetResponse.session:type_name -> loopwise.v1.Session
-	2,  // 11: loopwise.v1.ListResponse.sessions:type_name -> loopwise.v1.Session
-	31, // 12: loopwise.v1.ModelResponse.a:type_name -> loopwise.v1.Matrix
-	31, // 13: loopwise.v1.ModelResponse.b:type_name -> loopwise.v1.Matrix
-	31, // 14: loopwise.v1.ModelResponse.c:type_name -> loopwise.v1.Matrix
-	31, // 15: loopwise.v1.ModelResponse.k:type_name -> loopwise.v1.Matrix
-	26, // 16: loopwise.v1.ModelResponse.matrices:type_name -> loopwise.v1.ModelResponse.MatricesEntry
-	27, // 17: loopwise.v1.ModelResponse.figures:type_name -> loopwise.v1.ModelResponse.FiguresEntry
-	2,  // 18: loopwise.v1.RestoreResponse.session:type_name -> loopwise.v1.Session
-	31, // 19: loopwise.v1.ModelResponse.MatricesEntry.value:type_name -> loopwise.v1.Matrix
-	3,  // 20: loopwise.v1.SessionService.Open:input_type -> loopwise.v1.OpenRequest
-	5,  // 21: loopwise.v1.SessionService.Step:input_type -> loopwise.v1.StepRequest
-	5,  // 22: loopwise.v1.SessionService.Stream:input_type -> loopwise.v1.StepRequest
-	8,  // 23: loopwise.v1.SessionService.Claim:input_type -> loopwise.v1.ClaimRequest
-	10, // 24: loopwise.v1.SessionService.Update:input_type -> loopwise.v1.UpdateRequest
-	12, // 25: loopwise.v1.SessionService.Get:input_type -> loopwise.v1.GetRequest
-	14, // 26: loopwise.v1.SessionService.List:input_type -> loopwise.v1.ListRequest
-	16, // 27: loopwise.v1.SessionService.Model:input_type -> loopwise.v1.ModelRequest
-	18, // 28: loopwise.v1.SessionService.History:input_type -> loopwise.v1.HistoryRequest
-	20, // 29: loopwise.v1.SessionService.Snapshot:input_type -> loopwise.v1.SnapshotRequest
-	22, // 30: loopwise.v1.SessionService.Restore:input_type -> loopwise.v1.RestoreRequest
-	24, // 31: loopwise.v1.SessionService.Delete:input_type -> loopwise.v1.DeleteRequest
-	4,  // 32: loopwise.v1.SessionService.Open:output_type -> loopwise.v1.OpenResponse
-	6,  // 33: loopwise.v1.SessionService.Step:output_type -> loopwise.v1.StepResponse
-	6,  // 34: loopwise.v1.SessionService.Stream:output_type -> loopwise.v1.StepResponse
-	9,  // 35: loopwise.v1.SessionService.Claim:output_type -> loopwise.v1.ClaimResponse
-	11, // 36: loopwise.v1.SessionService.Update:output_type -> loopwise.v1.UpdateResponse
-	13, // 37: loopwise.v1.SessionService.Get:output_type -> loopwise.v1.GetResponse
-	15, // 38: loopwise.v1.SessionService.List:output_type -> loopwise.v1.ListResponse
-	17, // 39: loopwise.v1.SessionService.Model:output_type -> loopwise.v1.ModelResponse
-	19, // 40: loopwise.v1.SessionService.History:output_type -> loopwise.v1.HistoryResponse
-	21, // 41: loopwise.v1.SessionService.Snapshot:output_type -> loopwise.v1.SnapshotResponse
-	23, // 42: loopwise.v1.SessionService.Restore:output_type -> loopwise.v1.RestoreResponse
-	25, // 43: loopwise.v1.SessionService.Delete:output_type -> loopwise.v1.DeleteResponse
-	32, // [32:44] is the sub-list for method output_type
-	20, // [20:32] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	8,  // 6: loopwise.v1.StepResponse.error:type_name -> loopwise.v1.StepError
+	7,  // 7: loopwise.v1.StepResponse.events:type_name -> loopwise.v1.Event
+	0,  // 8: loopwise.v1.Event.phase:type_name -> loopwise.v1.Phase
+	2,  // 9: loopwise.v1.ClaimResponse.session:type_name -> loopwise.v1.Session
+	30, // 10: loopwise.v1.UpdateRequest.cost:type_name -> loopwise.v1.Cost
+	31, // 11: loopwise.v1.UpdateRequest.limits:type_name -> loopwise.v1.Limits
+	2,  // 12: loopwise.v1.GetResponse.session:type_name -> loopwise.v1.Session
+	2,  // 13: loopwise.v1.ListResponse.sessions:type_name -> loopwise.v1.Session
+	32, // 14: loopwise.v1.ModelResponse.a:type_name -> loopwise.v1.Matrix
+	32, // 15: loopwise.v1.ModelResponse.b:type_name -> loopwise.v1.Matrix
+	32, // 16: loopwise.v1.ModelResponse.c:type_name -> loopwise.v1.Matrix
+	32, // 17: loopwise.v1.ModelResponse.k:type_name -> loopwise.v1.Matrix
+	27, // 18: loopwise.v1.ModelResponse.matrices:type_name -> loopwise.v1.ModelResponse.MatricesEntry
+	28, // 19: loopwise.v1.ModelResponse.figures:type_name -> loopwise.v1.ModelResponse.FiguresEntry
+	7,  // 20: loopwise.v1.HistoryResponse.events:type_name -> loopwise.v1.Event
+	2,  // 21: loopwise.v1.RestoreResponse.session:type_name -> loopwise.v1.Session
+	32, // 22: loopwise.v1.ModelResponse.MatricesEntry.value:type_name -> loopwise.v1.Matrix
+	3,  // 23: loopwise.v1.SessionService.Open:input_type -> loopwise.v1.OpenRequest
+	5,  // 24: loopwise.v1.SessionService.Step:input_type -> loopwise.v1.StepRequest
+	5,  // 25: loopwise.v1.SessionService.Stream:input_type -> loopwise.v1.StepRequest
+	9,  // 26: loopwise.v1.SessionService.Claim:input_type -> loopwise.v1.ClaimRequest
+	11, // 27: loopwise.v1.SessionService.Update:input_type -> loopwise.v1.UpdateRequest
+	13, // 28: loopwise.v1.SessionService.Get:input_type -> loopwise.v1.GetRequest
+	15, // 29: loopwise.v1.SessionService.List:input_type -> loopwise.v1.ListRequest
+	17, // 30: loopwise.v1.SessionService.Model:input_type -> loopwise.v1.ModelRequest
+	19, // 31: loopwise.v1.SessionService.History:input_type -> loopwise.v1.HistoryRequest
+	21, // 32: loopwise.v1.SessionService.Snapshot:input_type -> loopwise.v1.SnapshotRequest
+	23, // 33: loopwise.v1.SessionService.Restore:input_type -> loopwise.v1.RestoreRequest
+	25, // 34: loopwise.v1.SessionService.Delete:input_type -> loopwise.v1.DeleteRequest
+	4,  // 35: loopwise.v1.SessionService.Open:output_type -> loopwise.v1.OpenResponse
+	6,  // 36: loopwise.v1.SessionService.Step:output_type -> loopwise.v1.StepResponse
+	6,  // 37: loopwise.v1.SessionService.Stream:output_type -> loopwise.v1.StepResponse
+	10, // 38: loopwise.v1.SessionService.Claim:output_type -> loopwise.v1.ClaimResponse
+	12, // 39: loopwise.v1.SessionService.Update:output_type -> loopwise.v1.UpdateResponse
+	14, // 40: loopwise.v1.SessionService.Get:output_type -> loopwise.v1.GetResponse
+	16, // 41: loopwise.v1.SessionService.List:output_type -> loopwise.v1.ListResponse
+	18, // 42: loopwise.v1.SessionService.Model:output_type -> loopwise.v1.ModelResponse
+	20, // 43: loopwise.v1.SessionService.History:output_type -> loopwise.v1.HistoryResponse
+	22, // 44: loopwise.v1.SessionService.Snapshot:output_type -> loopwise.v1.SnapshotResponse
+	24, // 45: loopwise.v1.SessionService.Restore:output_type -> loopwise.v1.RestoreResponse
+	26, // 46: loopwise.v1.SessionService.Delete:output_type -> loopwise.v1.DeleteResponse
+	35, // [35:47] is the sub-list for method output_type
+	23, // [23:35] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_loopwise_v1_sessions_proto_init() }
@@ -2057,15 +2182,15 @@ func file_loopwise_v1_sessions_proto_init() {
 	}
 	file_loopwise_v1_common_proto_init()
 	file_loopwise_v1_loop_proto_init()
-	file_loopwise_v1_sessions_proto_msgTypes[8].OneofWrappers = []any{}
-	file_loopwise_v1_sessions_proto_msgTypes[16].OneofWrappers = []any{}
+	file_loopwise_v1_sessions_proto_msgTypes[9].OneofWrappers = []any{}
+	file_loopwise_v1_sessions_proto_msgTypes[17].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_loopwise_v1_sessions_proto_rawDesc), len(file_loopwise_v1_sessions_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   26,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

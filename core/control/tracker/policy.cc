@@ -232,6 +232,7 @@ double MemoryPolicy::ProjectBlock(int age, int first, double radius) {
 
 void MemoryPolicy::Describe(Description& description) const {
   const TrackerLayout& l = frame_.layout;
+  description.ready = true;
   description.A = model_.A;
   description.B = model_.B;
   description.K = model_.K;

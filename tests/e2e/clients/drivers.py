@@ -96,7 +96,9 @@ class Python:
     def _open(self, request):
         config = request.config
         settings = {"name": request.name or None, "seed": config.seed}
-        if config.controller.HasField("lqr"):
+        if config.controller.lqr.HasField("gain"):
+            settings["controller"] = loopwise.Lqr(gain=_array(config.controller.lqr.gain))
+        elif config.controller.HasField("lqr"):
             lqr = config.controller.lqr
             settings["controller"] = loopwise.Lqr(A=_array(lqr.a), B=_array(lqr.b))
             settings |= {"Q": _array(config.cost.q), "R": _array(config.cost.r)}
@@ -145,12 +147,18 @@ class Python:
         self._session.update(frozen=request.frozen)
 
     def _model(self, _):
-        return pb.ModelResponse(k={"values": self._session.model().K.ravel()})
+        model = self._session.model()
+        gain = {"values": model.K.ravel()}
+        return pb.ModelResponse(k=gain, ready=model.ready, verdict=model.verdict)
 
     def _history(self, _):
         history = self._session.history()
+        events = [
+            pb.Event(step=e.step, members=[e.member], phase=e.phase.number, reason=e.reason)
+            for e in history.events
+        ]
         return pb.HistoryResponse(
-            steps=history.steps, u=history.u.ravel(), phases=history.phases.tobytes()
+            steps=history.steps, u=history.u.ravel(), phases=history.phases.tobytes(), events=events
         )
 
     def _snapshot(self, _):

@@ -34,6 +34,7 @@ def test_matrices_travel_row_by_row(connect, server):
     driver("open", pb.OpenRequest(config=config))
     assert driver("step", pb.StepRequest(y=[1, 2], r=[0, 0])).u == pytest.approx([-2.9099401482])
     assert driver("model").k.values == pytest.approx([0.4220824404, 1.2439288539])
+    assert driver("model").ready
 
 
 def test_a_rejected_step_does_not_count(connect, server, unary):
@@ -57,6 +58,30 @@ def test_a_fleet_steps_in_one_message(connect, server, unary):
     outcomes = play(connect(server.address))
     assert outcomes == play(unary)
     assert [mask >> pb.FLAG_BAD_READING & 1 for mask in outcomes[20][1]] == [0, 1, 0]
+
+
+def test_the_history_says_when_and_why_the_phase_changed(connect, server):
+    driver = connect(server.address)
+    config = {"outputs": 1, "inputs": 1, "controller": {"pid": {"kp": [1]}}}
+    driver("open", pb.OpenRequest(config=config))
+    for y in (0, 1, math.nan, math.nan, 2, 3):
+        driver("step", pb.StepRequest(y=[y], r=[0]))
+    assert [(e.step, e.members, e.phase, e.reason) for e in driver("history").events] == [
+        (0, [0], pb.PHASE_CONTROLLING, ""),
+        (2, [0], pb.PHASE_HOLDING, "y is not finite, or absurd"),
+        (4, [0], pb.PHASE_CONTROLLING, ""),
+    ]
+
+
+def test_a_model_says_why_it_is_not_ready(connect, server):
+    driver = connect(server.address)
+    lqr = {"gain": {"rows": 1, "columns": 1, "values": [0.5]}}
+    limits = {"u_min": [-1], "u_max": [1]}
+    config = {"outputs": 1, "inputs": 1, "limits": limits, "controller": {"lqr": lqr}}
+    driver("open", pb.OpenRequest(config=config))
+    model = driver("model")
+    assert not model.ready
+    assert model.verdict == "There is no model yet, because the probing has not ended."
 
 
 def test_a_large_history_and_snapshot_arrive_whole(connect, server):

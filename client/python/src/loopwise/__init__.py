@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     import loopwise.aio as aio
     from loopwise.client import Client, connect
     from loopwise.controllers import Auto, Ellipsoid, HInfinity, Lqr, Pid, Tracker
-    from loopwise.history import History
+    from loopwise.history import Event, History
     from loopwise.jobs import Job, bench
     from loopwise.model import Model
     from loopwise.session import Fleet, Session
@@ -42,7 +42,7 @@ __version__ = "0.1.0"
 _MODULES = {
     "client": ("Client", "connect"),
     "controllers": ("Auto", "Ellipsoid", "HInfinity", "Lqr", "Pid", "Tracker"),
-    "history": ("History",),
+    "history": ("Event", "History"),
     "jobs": ("Job", "bench"),
     "model": ("Model",),
     "session": ("Fleet", "Session"),
@@ -56,6 +56,7 @@ __all__ = [
     "Closed",
     "Ellipsoid",
     "Error",
+    "Event",
     "FailedPrecondition",
     "Flag",
     "Fleet",

@@ -12,12 +12,27 @@ from numpy.typing import NDArray
 
 from loopwise import status, wire
 from loopwise.errors import InvalidArgument
+from loopwise.v1.sessions_pb2 import Event as EventMessage
 from loopwise.v1.sessions_pb2 import HistoryResponse
 from loopwise.values import Array
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Event:
+    """A step at which a loop's phase or reason changed.
+
+    member: In a fleet, whose it is; else 0.
+    reason: Why, in words. It is empty when nothing is amiss or new any longer.
+    """
+
+    step: int
+    member: int
+    phase: status.Phase
+    reason: str
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,6 +45,7 @@ class History:
     applied: What each step said was applied after the one before; NaN where it did not say.
     phases, flags: The protocol's numbers and bit masks; see `in_phase` and `flagged`.
     new_episodes: Whether the step was marked as a new episode.
+    events: Not an array, but a list of the changes of phase or reason, by step and then by member.
     """
 
     steps: NDArray[np.int64]
@@ -41,14 +57,20 @@ class History:
     phases: NDArray[np.uint8]
     flags: NDArray[np.uint32]
     new_episodes: NDArray[np.bool_]
+    events: list[Event]
 
     @classmethod
     def decode(cls, chunks: Iterable[bytes], members: int, outputs: int, inputs: int) -> "History":
         """Joins serialized HistoryResponses. `members` is 0 unless they hold a whole fleet."""
         columns: defaultdict[int, bytearray] = defaultdict(bytearray)
+        events: list[Event] = []
         for chunk in chunks:
             for number, value in wire.fields(chunk):
-                if isinstance(value, memoryview):
+                if not isinstance(value, memoryview):
+                    continue
+                if number == HistoryResponse.EVENTS_FIELD_NUMBER:
+                    events += _events(EventMessage.FromString(bytes(value)))
+                else:
                     columns[number] += value
 
         def column(name: str, dtype: str, *shape: int) -> Any:
@@ -66,6 +88,7 @@ class History:
             phases=column("phases", "u1", *fleet),
             flags=column("flags", "<u4", *fleet),
             new_episodes=column("new_episodes", "?", *fleet),
+            events=sorted(events, key=lambda event: (event.step, event.member)),
         )
 
     def __len__(self) -> int:
@@ -83,7 +106,10 @@ class History:
         return np.asarray(self.phases == status.Phase(phase).number)
 
     def to_frame(self) -> "pd.DataFrame":
-        """A table with a row per step, or per step and member, and phases and flags as words."""
+        """A table with a row per step, or per step and member, and phases and flags as words.
+
+        `reason` is empty but in the rows of events.
+        """
         import pandas as pd
 
         members = self.y.shape[1] if self.y.ndim == 3 else 1
@@ -98,6 +124,10 @@ class History:
         table["phase"] = _words(self.phases, lambda number: status.phase_of(number).value)
         table["flags"] = _words(self.flags, lambda mask: " ".join(sorted(status.flags_of(mask))))
         table["new_episode"] = self.new_episodes.ravel().astype(np.uint8)
+        table["reason"] = np.full(len(self) * members, "", dtype=object)
+        for event in self.events:
+            row = np.searchsorted(self.steps, event.step) * members
+            table["reason"][row + (event.member if members > 1 else 0)] = event.reason
         return pd.DataFrame(table)
 
     def plot(self, path: str | os.PathLike[str] | None = None, **labels: Any) -> "Figure":
@@ -116,6 +146,11 @@ class History:
 def column_names(name: str, size: int) -> list[str]:
     """What tables call a vector's channels: y for a lone one, else y[0], y[1] and so on."""
     return [name] if size == 1 else [f"{name}[{index}]" for index in range(size)]
+
+
+def _events(message: EventMessage) -> list[Event]:
+    phase = status.phase_of(message.phase)
+    return [Event(message.step, member, phase, message.reason) for member in message.members]
 
 
 def _words(codes: NDArray[Any], word: Callable[[int], str]) -> NDArray[Any]:

@@ -20,6 +20,8 @@ class Model:
     fit: Per output, the share of its step-to-step change that the model predicts; 1 is perfect.
     matrices: Further parts of the control law, by name.
     figures: Further figures, by name.
+    ready: Whether the controller has a model or a law that is fit to be in charge.
+    verdict: Why the data do or do not prove a model, in a sentence. It may be empty.
     """
 
     A: Array | None
@@ -31,6 +33,8 @@ class Model:
     fit: Array | None
     matrices: dict[str, Array]
     figures: dict[str, float]
+    ready: bool
+    verdict: str
 
     @classmethod
     def from_proto(cls, model: sessions_pb2.ModelResponse) -> "Model":
@@ -44,6 +48,8 @@ class Model:
             fit=np.array(model.fit) if model.fit else None,
             matrices={name: values.to_array(each) for name, each in sorted(model.matrices.items())},
             figures=dict(sorted(model.figures.items())),
+            ready=model.ready,
+            verdict=model.verdict,
         )
 
     def to_statespace(self, dt: float | bool = True) -> Any:

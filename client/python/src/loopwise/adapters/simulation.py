@@ -36,4 +36,6 @@ def run(session: Session, plant: Plant, references: ArrayLike, *, preview: int =
             ahead = rows[index : index + preview] if preview else None
             plant.apply(session.step(plant.read(), r, preview=ahead))
         parts.append(vars(session.history(first + start)))
-    return History(**{name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+    events = [event for part in parts for event in part.pop("events")]
+    arrays = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return History(**arrays, events=events)

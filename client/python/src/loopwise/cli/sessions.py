@@ -76,6 +76,8 @@ def _show(client: loopwise.Client, args: argparse.Namespace) -> None:
     print(text_format.MessageToString(info.config, indent=2, use_short_repeated_primitives=True))
     parts: dict[str, Any] = {**vars(model), **model.matrices, **model.figures}
     known = {key: value for key, value in parts.items() if isinstance(value, np.ndarray | float)}
+    if model.verdict:
+        print(f"verdict: {printable(model.verdict)}")
     print("model:" if known else "model: none")
     for key, part in known.items():
         prefix = f"  {key} = "

@@ -15,7 +15,7 @@ from loopwise.v1 import common_pb2 as loopwise_dot_v1_dot_common__pb2
 from loopwise.v1 import loop_pb2 as loopwise_dot_v1_dot_loop__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aloopwise/v1/sessions.proto\x12\x0bloopwise.v1\x1a\x18loopwise/v1/common.proto\x1a\x16loopwise/v1/loop.proto\"\xba\x01\n\x07Session\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\'\n\x06\x63onfig\x18\x03 \x01(\x0b\x32\x17.loopwise.v1.LoopConfig\x12\x0f\n\x07members\x18\x04 \x01(\r\x12\x11\n\tnext_step\x18\x05 \x01(\x04\x12!\n\x05phase\x18\x06 \x01(\x0e\x32\x12.loopwise.v1.Phase\x12\x12\n\ncreated_ms\x18\x07 \x01(\x03\x12\x11\n\tactive_ms\x18\x08 \x01(\x03\"y\n\x0bOpenRequest\x12\'\n\x06\x63onfig\x18\x01 \x01(\x0b\x32\x17.loopwise.v1.LoopConfig\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07members\x18\x03 \x01(\r\x12\x12\n\nrequest_id\x18\x04 \x01(\t\x12\x0e\n\x06writer\x18\x05 \x01(\x06\"5\n\x0cOpenResponse\x12%\n\x07session\x18\x01 \x01(\x0b\x32\x14.loopwise.v1.Session\"\xba\x01\n\x0bStepRequest\x12\x0f\n\x07session\x18\x01 \x01(\t\x12\x0e\n\x06writer\x18\x02 \x01(\x06\x12\x0c\n\x04step\x18\x03 \x01(\x04\x12\t\n\x01y\x18\x04 \x03(\x01\x12\t\n\x01r\x18\x05 \x03(\x01\x12\x0f\n\x07\x61pplied\x18\x06 \x03(\x01\x12\x0f\n\x07preview\x18\x07 \x03(\x01\x12\x13\n\x0bnew_episode\x18\x08 \x01(\x08\x12\x1b\n\x13new_episode_members\x18\t \x03(\r\x12\x12\n\nunanswered\x18\n \x01(\r\"\xd1\x01\n\x0cStepResponse\x12\x0c\n\x04step\x18\x01 \x01(\x04\x12\t\n\x01u\x18\x02 \x03(\x01\x12!\n\x05phase\x18\x03 \x01(\x0e\x32\x12.loopwise.v1.Phase\x12 \n\x05\x66lags\x18\x04 \x03(\x0e\x32\x11.loopwise.v1.Flag\x12\x0f\n\x07message\x18\x05 \x01(\t\x12\x15\n\rmember_phases\x18\x06 \x01(\x0c\x12\x14\n\x0cmember_flags\x18\x07 \x03(\x07\x12%\n\x05\x65rror\x18\x08 \x01(\x0b\x32\x16.loopwise.v1.StepError\"*\n\tStepError\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0f\n\x07message\x18\x02 \x01(\t\"/\n\x0c\x43laimRequest\x12\x0f\n\x07session\x18\x01 \x01(\t\x12\x0e\n\x06writer\x18\x02 \x01(\x06\"6\n\rClaimResponse\x12%\n\x07session\x18\x01 \x01(\x0b\x32\x14.loopwise.v1.Session\"\xb6\x01\n\rUpdateRequest\x12\x0f\n\x07session\x18\x01 \x01(\t\x12\x1f\n\x04\x63ost\x18\x02 \x01(\x0b\x32\x11.loopwise.v1.Cost\x12#\n\x06limits\x18\x03 \x01(\x0b\x32\x13.loopwise.v1.Limits\x12\x13\n\x06\x66rozen\x18\x04 \x01(\x08H\x00\x88\x01\x01\x12\x13\n\x06shadow\x18\x05 \x01(\x08H\x01\x88\x01\x01\x12\x0e\n\x06resume\x18\x06 \x01(\x08\x42\t\n\x07_frozenB\t\n\x07_shadow\"\x10\n\x0eUpdateResponse\"\x1d\n\nGetRequest\x12\x0f\n\x07session\x18\x01 \x01(\t\"4\n\x0bGetResponse\x12%\n\x07session\x18\x01 \x01(\x0b\x32\x14.loopwise.v1.Session\"\r\n\x0bListRequest\"6\n\x0cListResponse\x12&\n\x08sessions\x18\x01 \x03(\x0b\x32\x14.loopwise.v1.Session\"/\n\x0cModelRequest\x12\x0f\n\x07session\x18\x01 \x01(\t\x12\x0e\n\x06member\x18\x02 \x01(\r\"\xaa\x03\n\rModelResponse\x12\x1e\n\x01\x61\x18\x01 \x01(\x0b\x32\x13.loopwise.v1.Matrix\x12\x1e\n\x01\x62\x18\x02 \x01(\x0b\x32\x13.loopwise.v1.Matrix\x12\x1e\n\x01\x63\x18\x03 \x01(\x0b\x32\x13.loopwise.v1.Matrix\x12\x1e\n\x01k\x18\x04 \x01(\x0b\x32\x13.loopwise.v1.Matrix\x12\x0e\n\x06offset\x18\x05 \x03(\x01\x12\x10\n\x08y_offset\x18\x06 \x03(\x01\x12\x0b\n\x03\x66it\x18\x07 \x03(\x01\x12:\n\x08matrices\x18\x08 \x03(\x0b\x32(.loopwise.v1.ModelResponse.MatricesEntry\x12\x38\n\x07\x66igures\x18\t \x03(\x0b\x32\'.loopwise.v1.ModelResponse.FiguresEntry\x1a\x44\n\rMatricesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.loopwise.v1.Matrix:\x02\x38\x01\x1a.\n\x0c\x46iguresEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"l\n\x0eHistoryRequest\x12\x0f\n\x07session\x18\x01 \x01(\t\x12\r\n\x05start\x18\x02 \x01(\x04\x12\x11\n\x04stop\x18\x03 \x01(\x04H\x00\x88\x01\x01\x12\x13\n\x06member\x18\x04 \x01(\rH\x01\x88\x01\x01\x42\x07\n\x05_stopB\t\n\x07_member\"\x99\x01\n\x0fHistoryResponse\x12\r\n\x05steps\x18\x01 \x03(\x06\x12\x10\n\x08times_us\x18\x02 \x03(\x10\x12\t\n\x01y\x18\x03 \x03(\x01\x12\t\n\x01r\x18\x04 \x03(\x01\x12\t\n\x01u\x18\x05 \x03(\x01\x12\x0f\n\x07\x61pplied\x18\x06 \x03(\x01\x12\x0e\n\x06phases\x18\x07 \x01(\x0c\x12\r\n\x05\x66lags\x18\x08 \x03(\x07\x12\x14\n\x0cnew_episodes\x18\t \x01(\x0c\"\"\n\x0fSnapshotRequest\x12\x0f\n\x07session\x18\x01 \x01(\t\"!\n\x10SnapshotResponse\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\"Q\n\x0eRestoreRequest\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0e\n\x06writer\x18\x04 \x01(\x06\"8\n\x0fRestoreResponse\x12%\n\x07session\x18\x01 \x01(\x0b\x32\x14.loopwise.v1.Session\" \n\rDeleteRequest\x12\x0f\n\x07session\x18\x01 \x01(\t\"\x10\n\x0e\x44\x65leteResponse*\x97\x01\n\x05Phase\x12\x15\n\x11PHASE_UNSPECIFIED\x10\x00\x12\x15\n\x11PHASE_IDENTIFYING\x10\x01\x12\x15\n\x11PHASE_CONTROLLING\x10\x02\x12\x10\n\x0cPHASE_SHADOW\x10\x03\x12\x10\n\x0cPHASE_FROZEN\x10\x04\x12\x11\n\rPHASE_HOLDING\x10\x05\x12\x12\n\x0ePHASE_FALLBACK\x10\x06*\x8b\x02\n\x04\x46lag\x12\x14\n\x10\x46LAG_UNSPECIFIED\x10\x00\x12\x10\n\x0c\x46LAG_CLIPPED\x10\x01\x12\x15\n\x11\x46LAG_RATE_LIMITED\x10\x02\x12\x10\n\x0c\x46LAG_PROBING\x10\x03\x12\x11\n\rFLAG_FALLBACK\x10\x04\x12\x14\n\x10\x46LAG_BAD_READING\x10\x05\x12\x10\n\x0c\x46LAG_OUTLIER\x10\x06\x12\x0e\n\nFLAG_STUCK\x10\x07\x12\x16\n\x12\x46LAG_OUT_OF_BOUNDS\x10\x08\x12\x16\n\x12\x46LAG_BAD_REFERENCE\x10\t\x12\x17\n\x13\x46LAG_CANNOT_CONTROL\x10\n\x12\x10\n\x0c\x46LAG_UNSAVED\x10\x0b\x12\x0c\n\x08\x46LAG_GAP\x10\x0c\x32\xa7\x06\n\x0eSessionService\x12;\n\x04Open\x12\x18.loopwise.v1.OpenRequest\x1a\x19.loopwise.v1.OpenResponse\x12;\n\x04Step\x12\x18.loopwise.v1.StepRequest\x1a\x19.loopwise.v1.StepResponse\x12\x41\n\x06Stream\x12\x18.loopwise.v1.StepRequest\x1a\x19.loopwise.v1.StepResponse(\x01\x30\x01\x12>\n\x05\x43laim\x12\x19.loopwise.v1.ClaimRequest\x1a\x1a.loopwise.v1.ClaimResponse\x12\x41\n\x06Update\x12\x1a.loopwise.v1.UpdateRequest\x1a\x1b.loopwise.v1.UpdateResponse\x12\x38\n\x03Get\x12\x17.loopwise.v1.GetRequest\x1a\x18.loopwise.v1.GetResponse\x12=\n\x04List\x12\x18.loopwise.v1.ListRequest\x1a\x19.loopwise.v1.ListResponse0\x01\x12>\n\x05Model\x12\x19.loopwise.v1.ModelRequest\x1a\x1a.loopwise.v1.ModelResponse\x12\x46\n\x07History\x12\x1b.loopwise.v1.HistoryRequest\x1a\x1c.loopwise.v1.HistoryResponse0\x01\x12I\n\x08Snapshot\x12\x1c.loopwise.v1.SnapshotRequest\x1a\x1d.loopwise.v1.SnapshotResponse0\x01\x12\x46\n\x07Restore\x12\x1b.loopwise.v1.RestoreRequest\x1a\x1c.loopwise.v1.RestoreResponse(\x01\x12\x41\n\x06\x44\x65lete\x12\x1a.loopwise.v1.DeleteRequest\x1a\x1b.loopwise.v1.DeleteResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aloopwise/v1/sessions.proto\x12\x0bloopwise.v1\x1a\x18loopwise/v1/common.proto\x1a\x16loopwise/v1/loop.proto\"\xba\x01\n\x07Session\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\'\n\x06\x63onfig\x18\x03 \x01(\x0b\x32\x17.loopwise.v1.LoopConfig\x12\x0f\n\x07members\x18\x04 \x01(\r\x12\x11\n\tnext_step\x18\x05 \x01(\x04\x12!\n\x05phase\x18\x06 \x01(\x0e\x32\x12.loopwise.v1.Phase\x12\x12\n\ncreated_ms\x18\x07 \x01(\x03\x12\x11\n\tactive_ms\x18\x08 \x01(\x03\"y\n\x0bOpenRequest\x12\'\n\x06\x63onfig\x18\x01 \x01(\x0b\x32\x17.loopwise.v1.LoopConfig\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07members\x18\x03 \x01(\r\x12\x12\n\nrequest_id\x18\x04 \x01(\t\x12\x0e\n\x06writer\x18\x05 \x01(\x06\"5\n\x0cOpenResponse\x12%\n\x07session\x18\x01 \x01(\x0b\x32\x14.loopwise.v1.Session\"\xba\x01\n\x0bStepRequest\x12\x0f\n\x07session\x18\x01 \x01(\t\x12\x0e\n\x06writer\x18\x02 \x01(\x06\x12\x0c\n\x04step\x18\x03 \x01(\x04\x12\t\n\x01y\x18\x04 \x03(\x01\x12\t\n\x01r\x18\x05 \x03(\x01\x12\x0f\n\x07\x61pplied\x18\x06 \x03(\x01\x12\x0f\n\x07preview\x18\x07 \x03(\x01\x12\x13\n\x0bnew_episode\x18\x08 \x01(\x08\x12\x1b\n\x13new_episode_members\x18\t \x03(\r\x12\x12\n\nunanswered\x18\n \x01(\r\"\xf5\x01\n\x0cStepResponse\x12\x0c\n\x04step\x18\x01 \x01(\x04\x12\t\n\x01u\x18\x02 \x03(\x01\x12!\n\x05phase\x18\x03 \x01(\x0e\x32\x12.loopwise.v1.Phase\x12 \n\x05\x66lags\x18\x04 \x03(\x0e\x32\x11.loopwise.v1.Flag\x12\x0f\n\x07message\x18\x05 \x01(\t\x12\x15\n\rmember_phases\x18\x06 \x01(\x0c\x12\x14\n\x0cmember_flags\x18\x07 \x03(\x07\x12%\n\x05\x65rror\x18\x08 \x01(\x0b\x32\x16.loopwise.v1.StepError\x12\"\n\x06\x65vents\x18\t \x03(\x0b\x32\x12.loopwise.v1.Event\"Y\n\x05\x45vent\x12\x0c\n\x04step\x18\x01 \x01(\x04\x12\x0f\n\x07members\x18\x02 \x03(\r\x12!\n\x05phase\x18\x03 \x01(\x0e\x32\x12.loopwise.v1.Phase\x12\x0e\n\x06reason\x18\x04 \x01(\t\"*\n\tStepError\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0f\n\x07message\x18\x02 \x01(\t\"/\n\x0c\x43laimRequest\x12\x0f\n\x07session\x18\x01 \x01(\t\x12\x0e\n\x06writer\x18\x02 \x01(\x06\"6\n\rClaimResponse\x12%\n\x07session\x18\x01 \x01(\x0b\x32\x14.loopwise.v1.Session\"\xb6\x01\n\rUpdateRequest\x12\x0f\n\x07session\x18\x01 \x01(\t\x12\x1f\n\x04\x63ost\x18\x02 \x01(\x0b\x32\x11.loopwise.v1.Cost\x12#\n\x06limits\x18\x03 \x01(\x0b\x32\x13.loopwise.v1.Limits\x12\x13\n\x06\x66rozen\x18\x04 \x01(\x08H\x00\x88\x01\x01\x12\x13\n\x06shadow\x18\x05 \x01(\x08H\x01\x88\x01\x01\x12\x0e\n\x06resume\x18\x06 \x01(\x08\x42\t\n\x07_frozenB\t\n\x07_shadow\"\x10\n\x0eUpdateResponse\"\x1d\n\nGetRequest\x12\x0f\n\x07session\x18\x01 \x01(\t\"4\n\x0bGetResponse\x12%\n\x07session\x18\x01 \x01(\x0b\x32\x14.loopwise.v1.Session\"\r\n\x0bListRequest\"6\n\x0cListResponse\x12&\n\x08sessions\x18\x01 \x03(\x0b\x32\x14.loopwise.v1.Session\"/\n\x0cModelRequest\x12\x0f\n\x07session\x18\x01 \x01(\t\x12\x0e\n\x06member\x18\x02 \x01(\r\"\xca\x03\n\rModelResponse\x12\x1e\n\x01\x61\x18\x01 \x01(\x0b\x32\x13.loopwise.v1.Matrix\x12\x1e\n\x01\x62\x18\x02 \x01(\x0b\x32\x13.loopwise.v1.Matrix\x12\x1e\n\x01\x63\x18\x03 \x01(\x0b\x32\x13.loopwise.v1.Matrix\x12\x1e\n\x01k\x18\x04 \x01(\x0b\x32\x13.loopwise.v1.Matrix\x12\x0e\n\x06offset\x18\x05 \x03(\x01\x12\x10\n\x08y_offset\x18\x06 \x03(\x01\x12\x0b\n\x03\x66it\x18\x07 \x03(\x01\x12:\n\x08matrices\x18\x08 \x03(\x0b\x32(.loopwise.v1.ModelResponse.MatricesEntry\x12\x38\n\x07\x66igures\x18\t \x03(\x0b\x32\'.loopwise.v1.ModelResponse.FiguresEntry\x12\r\n\x05ready\x18\n \x01(\x08\x12\x0f\n\x07verdict\x18\x0b \x01(\t\x1a\x44\n\rMatricesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.loopwise.v1.Matrix:\x02\x38\x01\x1a.\n\x0c\x46iguresEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"l\n\x0eHistoryRequest\x12\x0f\n\x07session\x18\x01 \x01(\t\x12\r\n\x05start\x18\x02 \x01(\x04\x12\x11\n\x04stop\x18\x03 \x01(\x04H\x00\x88\x01\x01\x12\x13\n\x06member\x18\x04 \x01(\rH\x01\x88\x01\x01\x42\x07\n\x05_stopB\t\n\x07_member\"\xbd\x01\n\x0fHistoryResponse\x12\r\n\x05steps\x18\x01 \x03(\x06\x12\x10\n\x08times_us\x18\x02 \x03(\x10\x12\t\n\x01y\x18\x03 \x03(\x01\x12\t\n\x01r\x18\x04 \x03(\x01\x12\t\n\x01u\x18\x05 \x03(\x01\x12\x0f\n\x07\x61pplied\x18\x06 \x03(\x01\x12\x0e\n\x06phases\x18\x07 \x01(\x0c\x12\r\n\x05\x66lags\x18\x08 \x03(\x07\x12\x14\n\x0cnew_episodes\x18\t \x01(\x0c\x12\"\n\x06\x65vents\x18\n \x03(\x0b\x32\x12.loopwise.v1.Event\"\"\n\x0fSnapshotRequest\x12\x0f\n\x07session\x18\x01 \x01(\t\"!\n\x10SnapshotResponse\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\"Q\n\x0eRestoreRequest\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0e\n\x06writer\x18\x04 \x01(\x06\"8\n\x0fRestoreResponse\x12%\n\x07session\x18\x01 \x01(\x0b\x32\x14.loopwise.v1.Session\" \n\rDeleteRequest\x12\x0f\n\x07session\x18\x01 \x01(\t\"\x10\n\x0e\x44\x65leteResponse*\x97\x01\n\x05Phase\x12\x15\n\x11PHASE_UNSPECIFIED\x10\x00\x12\x15\n\x11PHASE_IDENTIFYING\x10\x01\x12\x15\n\x11PHASE_CONTROLLING\x10\x02\x12\x10\n\x0cPHASE_SHADOW\x10\x03\x12\x10\n\x0cPHASE_FROZEN\x10\x04\x12\x11\n\rPHASE_HOLDING\x10\x05\x12\x12\n\x0ePHASE_FALLBACK\x10\x06*\x8b\x02\n\x04\x46lag\x12\x14\n\x10\x46LAG_UNSPECIFIED\x10\x00\x12\x10\n\x0c\x46LAG_CLIPPED\x10\x01\x12\x15\n\x11\x46LAG_RATE_LIMITED\x10\x02\x12\x10\n\x0c\x46LAG_PROBING\x10\x03\x12\x11\n\rFLAG_FALLBACK\x10\x04\x12\x14\n\x10\x46LAG_BAD_READING\x10\x05\x12\x10\n\x0c\x46LAG_OUTLIER\x10\x06\x12\x0e\n\nFLAG_STUCK\x10\x07\x12\x16\n\x12\x46LAG_OUT_OF_BOUNDS\x10\x08\x12\x16\n\x12\x46LAG_BAD_REFERENCE\x10\t\x12\x17\n\x13\x46LAG_CANNOT_CONTROL\x10\n\x12\x10\n\x0c\x46LAG_UNSAVED\x10\x0b\x12\x0c\n\x08\x46LAG_GAP\x10\x0c\x32\xa7\x06\n\x0eSessionService\x12;\n\x04Open\x12\x18.loopwise.v1.OpenRequest\x1a\x19.loopwise.v1.OpenResponse\x12;\n\x04Step\x12\x18.loopwise.v1.StepRequest\x1a\x19.loopwise.v1.StepResponse\x12\x41\n\x06Stream\x12\x18.loopwise.v1.StepRequest\x1a\x19.loopwise.v1.StepResponse(\x01\x30\x01\x12>\n\x05\x43laim\x12\x19.loopwise.v1.ClaimRequest\x1a\x1a.loopwise.v1.ClaimResponse\x12\x41\n\x06Update\x12\x1a.loopwise.v1.UpdateRequest\x1a\x1b.loopwise.v1.UpdateResponse\x12\x38\n\x03Get\x12\x17.loopwise.v1.GetRequest\x1a\x18.loopwise.v1.GetResponse\x12=\n\x04List\x12\x18.loopwise.v1.ListRequest\x1a\x19.loopwise.v1.ListResponse0\x01\x12>\n\x05Model\x12\x19.loopwise.v1.ModelRequest\x1a\x1a.loopwise.v1.ModelResponse\x12\x46\n\x07History\x12\x1b.loopwise.v1.HistoryRequest\x1a\x1c.loopwise.v1.HistoryResponse0\x01\x12I\n\x08Snapshot\x12\x1c.loopwise.v1.SnapshotRequest\x1a\x1d.loopwise.v1.SnapshotResponse0\x01\x12\x46\n\x07Restore\x12\x1b.loopwise.v1.RestoreRequest\x1a\x1c.loopwise.v1.RestoreResponse(\x01\x12\x41\n\x06\x44\x65lete\x12\x1a.loopwise.v1.DeleteRequest\x1a\x1b.loopwise.v1.DeleteResponseb\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'loopwise.v1.sessions_pb2', globals())
@@ -26,10 +26,10 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _MODELRESPONSE_MATRICESENTRY._serialized_options = b'8\001'
   _MODELRESPONSE_FIGURESENTRY._options = None
   _MODELRESPONSE_FIGURESENTRY._serialized_options = b'8\001'
-  _PHASE._serialized_start=2378
-  _PHASE._serialized_end=2529
-  _FLAG._serialized_start=2532
-  _FLAG._serialized_end=2799
+  _PHASE._serialized_start=2573
+  _PHASE._serialized_end=2724
+  _FLAG._serialized_start=2727
+  _FLAG._serialized_end=2994
   _SESSION._serialized_start=94
   _SESSION._serialized_end=280
   _OPENREQUEST._serialized_start=282
@@ -39,49 +39,51 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _STEPREQUEST._serialized_start=461
   _STEPREQUEST._serialized_end=647
   _STEPRESPONSE._serialized_start=650
-  _STEPRESPONSE._serialized_end=859
-  _STEPERROR._serialized_start=861
-  _STEPERROR._serialized_end=903
-  _CLAIMREQUEST._serialized_start=905
-  _CLAIMREQUEST._serialized_end=952
-  _CLAIMRESPONSE._serialized_start=954
-  _CLAIMRESPONSE._serialized_end=1008
-  _UPDATEREQUEST._serialized_start=1011
-  _UPDATEREQUEST._serialized_end=1193
-  _UPDATERESPONSE._serialized_start=1195
-  _UPDATERESPONSE._serialized_end=1211
-  _GETREQUEST._serialized_start=1213
-  _GETREQUEST._serialized_end=1242
-  _GETRESPONSE._serialized_start=1244
-  _GETRESPONSE._serialized_end=1296
-  _LISTREQUEST._serialized_start=1298
-  _LISTREQUEST._serialized_end=1311
-  _LISTRESPONSE._serialized_start=1313
-  _LISTRESPONSE._serialized_end=1367
-  _MODELREQUEST._serialized_start=1369
-  _MODELREQUEST._serialized_end=1416
-  _MODELRESPONSE._serialized_start=1419
-  _MODELRESPONSE._serialized_end=1845
-  _MODELRESPONSE_MATRICESENTRY._serialized_start=1729
-  _MODELRESPONSE_MATRICESENTRY._serialized_end=1797
-  _MODELRESPONSE_FIGURESENTRY._serialized_start=1799
-  _MODELRESPONSE_FIGURESENTRY._serialized_end=1845
-  _HISTORYREQUEST._serialized_start=1847
-  _HISTORYREQUEST._serialized_end=1955
-  _HISTORYRESPONSE._serialized_start=1958
-  _HISTORYRESPONSE._serialized_end=2111
-  _SNAPSHOTREQUEST._serialized_start=2113
-  _SNAPSHOTREQUEST._serialized_end=2147
-  _SNAPSHOTRESPONSE._serialized_start=2149
-  _SNAPSHOTRESPONSE._serialized_end=2182
-  _RESTOREREQUEST._serialized_start=2184
-  _RESTOREREQUEST._serialized_end=2265
-  _RESTORERESPONSE._serialized_start=2267
-  _RESTORERESPONSE._serialized_end=2323
-  _DELETEREQUEST._serialized_start=2325
-  _DELETEREQUEST._serialized_end=2357
-  _DELETERESPONSE._serialized_start=2359
-  _DELETERESPONSE._serialized_end=2375
-  _SESSIONSERVICE._serialized_start=2802
-  _SESSIONSERVICE._serialized_end=3609
+  _STEPRESPONSE._serialized_end=895
+  _EVENT._serialized_start=897
+  _EVENT._serialized_end=986
+  _STEPERROR._serialized_start=988
+  _STEPERROR._serialized_end=1030
+  _CLAIMREQUEST._serialized_start=1032
+  _CLAIMREQUEST._serialized_end=1079
+  _CLAIMRESPONSE._serialized_start=1081
+  _CLAIMRESPONSE._serialized_end=1135
+  _UPDATEREQUEST._serialized_start=1138
+  _UPDATEREQUEST._serialized_end=1320
+  _UPDATERESPONSE._serialized_start=1322
+  _UPDATERESPONSE._serialized_end=1338
+  _GETREQUEST._serialized_start=1340
+  _GETREQUEST._serialized_end=1369
+  _GETRESPONSE._serialized_start=1371
+  _GETRESPONSE._serialized_end=1423
+  _LISTREQUEST._serialized_start=1425
+  _LISTREQUEST._serialized_end=1438
+  _LISTRESPONSE._serialized_start=1440
+  _LISTRESPONSE._serialized_end=1494
+  _MODELREQUEST._serialized_start=1496
+  _MODELREQUEST._serialized_end=1543
+  _MODELRESPONSE._serialized_start=1546
+  _MODELRESPONSE._serialized_end=2004
+  _MODELRESPONSE_MATRICESENTRY._serialized_start=1888
+  _MODELRESPONSE_MATRICESENTRY._serialized_end=1956
+  _MODELRESPONSE_FIGURESENTRY._serialized_start=1958
+  _MODELRESPONSE_FIGURESENTRY._serialized_end=2004
+  _HISTORYREQUEST._serialized_start=2006
+  _HISTORYREQUEST._serialized_end=2114
+  _HISTORYRESPONSE._serialized_start=2117
+  _HISTORYRESPONSE._serialized_end=2306
+  _SNAPSHOTREQUEST._serialized_start=2308
+  _SNAPSHOTREQUEST._serialized_end=2342
+  _SNAPSHOTRESPONSE._serialized_start=2344
+  _SNAPSHOTRESPONSE._serialized_end=2377
+  _RESTOREREQUEST._serialized_start=2379
+  _RESTOREREQUEST._serialized_end=2460
+  _RESTORERESPONSE._serialized_start=2462
+  _RESTORERESPONSE._serialized_end=2518
+  _DELETEREQUEST._serialized_start=2520
+  _DELETEREQUEST._serialized_end=2552
+  _DELETERESPONSE._serialized_start=2554
+  _DELETERESPONSE._serialized_end=2570
+  _SESSIONSERVICE._serialized_start=2997
+  _SESSIONSERVICE._serialized_end=3804
 # @@protoc_insertion_point(module_scope)

@@ -52,6 +52,18 @@ class DeleteResponse(_message.Message):
     __slots__ = []
     def __init__(self) -> None: ...
 
+class Event(_message.Message):
+    __slots__ = ["members", "phase", "reason", "step"]
+    MEMBERS_FIELD_NUMBER: _ClassVar[int]
+    PHASE_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    members: _containers.RepeatedScalarFieldContainer[int]
+    phase: Phase
+    reason: str
+    step: int
+    def __init__(self, step: _Optional[int] = ..., members: _Optional[_Iterable[int]] = ..., phase: _Optional[_Union[Phase, str]] = ..., reason: _Optional[str] = ...) -> None: ...
+
 class GetRequest(_message.Message):
     __slots__ = ["session"]
     SESSION_FIELD_NUMBER: _ClassVar[int]
@@ -77,8 +89,9 @@ class HistoryRequest(_message.Message):
     def __init__(self, session: _Optional[str] = ..., start: _Optional[int] = ..., stop: _Optional[int] = ..., member: _Optional[int] = ...) -> None: ...
 
 class HistoryResponse(_message.Message):
-    __slots__ = ["applied", "flags", "new_episodes", "phases", "r", "steps", "times_us", "u", "y"]
+    __slots__ = ["applied", "events", "flags", "new_episodes", "phases", "r", "steps", "times_us", "u", "y"]
     APPLIED_FIELD_NUMBER: _ClassVar[int]
+    EVENTS_FIELD_NUMBER: _ClassVar[int]
     FLAGS_FIELD_NUMBER: _ClassVar[int]
     NEW_EPISODES_FIELD_NUMBER: _ClassVar[int]
     PHASES_FIELD_NUMBER: _ClassVar[int]
@@ -88,6 +101,7 @@ class HistoryResponse(_message.Message):
     U_FIELD_NUMBER: _ClassVar[int]
     Y_FIELD_NUMBER: _ClassVar[int]
     applied: _containers.RepeatedScalarFieldContainer[float]
+    events: _containers.RepeatedCompositeFieldContainer[Event]
     flags: _containers.RepeatedScalarFieldContainer[int]
     new_episodes: bytes
     phases: bytes
@@ -96,7 +110,7 @@ class HistoryResponse(_message.Message):
     times_us: _containers.RepeatedScalarFieldContainer[int]
     u: _containers.RepeatedScalarFieldContainer[float]
     y: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, steps: _Optional[_Iterable[int]] = ..., times_us: _Optional[_Iterable[int]] = ..., y: _Optional[_Iterable[float]] = ..., r: _Optional[_Iterable[float]] = ..., u: _Optional[_Iterable[float]] = ..., applied: _Optional[_Iterable[float]] = ..., phases: _Optional[bytes] = ..., flags: _Optional[_Iterable[int]] = ..., new_episodes: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, steps: _Optional[_Iterable[int]] = ..., times_us: _Optional[_Iterable[int]] = ..., y: _Optional[_Iterable[float]] = ..., r: _Optional[_Iterable[float]] = ..., u: _Optional[_Iterable[float]] = ..., applied: _Optional[_Iterable[float]] = ..., phases: _Optional[bytes] = ..., flags: _Optional[_Iterable[int]] = ..., new_episodes: _Optional[bytes] = ..., events: _Optional[_Iterable[_Union[Event, _Mapping]]] = ...) -> None: ...
 
 class ListRequest(_message.Message):
     __slots__ = []
@@ -117,7 +131,7 @@ class ModelRequest(_message.Message):
     def __init__(self, session: _Optional[str] = ..., member: _Optional[int] = ...) -> None: ...
 
 class ModelResponse(_message.Message):
-    __slots__ = ["a", "b", "c", "figures", "fit", "k", "matrices", "offset", "y_offset"]
+    __slots__ = ["a", "b", "c", "figures", "fit", "k", "matrices", "offset", "ready", "verdict", "y_offset"]
     class FiguresEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -140,6 +154,8 @@ class ModelResponse(_message.Message):
     K_FIELD_NUMBER: _ClassVar[int]
     MATRICES_FIELD_NUMBER: _ClassVar[int]
     OFFSET_FIELD_NUMBER: _ClassVar[int]
+    READY_FIELD_NUMBER: _ClassVar[int]
+    VERDICT_FIELD_NUMBER: _ClassVar[int]
     Y_OFFSET_FIELD_NUMBER: _ClassVar[int]
     a: _common_pb2.Matrix
     b: _common_pb2.Matrix
@@ -149,8 +165,10 @@ class ModelResponse(_message.Message):
     k: _common_pb2.Matrix
     matrices: _containers.MessageMap[str, _common_pb2.Matrix]
     offset: _containers.RepeatedScalarFieldContainer[float]
+    ready: bool
+    verdict: str
     y_offset: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, a: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., b: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., c: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., k: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., offset: _Optional[_Iterable[float]] = ..., y_offset: _Optional[_Iterable[float]] = ..., fit: _Optional[_Iterable[float]] = ..., matrices: _Optional[_Mapping[str, _common_pb2.Matrix]] = ..., figures: _Optional[_Mapping[str, float]] = ...) -> None: ...
+    def __init__(self, a: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., b: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., c: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., k: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., offset: _Optional[_Iterable[float]] = ..., y_offset: _Optional[_Iterable[float]] = ..., fit: _Optional[_Iterable[float]] = ..., matrices: _Optional[_Mapping[str, _common_pb2.Matrix]] = ..., figures: _Optional[_Mapping[str, float]] = ..., ready: bool = ..., verdict: _Optional[str] = ...) -> None: ...
 
 class OpenRequest(_message.Message):
     __slots__ = ["config", "members", "name", "request_id", "writer"]
@@ -255,8 +273,9 @@ class StepRequest(_message.Message):
     def __init__(self, session: _Optional[str] = ..., writer: _Optional[int] = ..., step: _Optional[int] = ..., y: _Optional[_Iterable[float]] = ..., r: _Optional[_Iterable[float]] = ..., applied: _Optional[_Iterable[float]] = ..., preview: _Optional[_Iterable[float]] = ..., new_episode: bool = ..., new_episode_members: _Optional[_Iterable[int]] = ..., unanswered: _Optional[int] = ...) -> None: ...
 
 class StepResponse(_message.Message):
-    __slots__ = ["error", "flags", "member_flags", "member_phases", "message", "phase", "step", "u"]
+    __slots__ = ["error", "events", "flags", "member_flags", "member_phases", "message", "phase", "step", "u"]
     ERROR_FIELD_NUMBER: _ClassVar[int]
+    EVENTS_FIELD_NUMBER: _ClassVar[int]
     FLAGS_FIELD_NUMBER: _ClassVar[int]
     MEMBER_FLAGS_FIELD_NUMBER: _ClassVar[int]
     MEMBER_PHASES_FIELD_NUMBER: _ClassVar[int]
@@ -265,6 +284,7 @@ class StepResponse(_message.Message):
     STEP_FIELD_NUMBER: _ClassVar[int]
     U_FIELD_NUMBER: _ClassVar[int]
     error: StepError
+    events: _containers.RepeatedCompositeFieldContainer[Event]
     flags: _containers.RepeatedScalarFieldContainer[Flag]
     member_flags: _containers.RepeatedScalarFieldContainer[int]
     member_phases: bytes
@@ -272,7 +292,7 @@ class StepResponse(_message.Message):
     phase: Phase
     step: int
     u: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, step: _Optional[int] = ..., u: _Optional[_Iterable[float]] = ..., phase: _Optional[_Union[Phase, str]] = ..., flags: _Optional[_Iterable[_Union[Flag, str]]] = ..., message: _Optional[str] = ..., member_phases: _Optional[bytes] = ..., member_flags: _Optional[_Iterable[int]] = ..., error: _Optional[_Union[StepError, _Mapping]] = ...) -> None: ...
+    def __init__(self, step: _Optional[int] = ..., u: _Optional[_Iterable[float]] = ..., phase: _Optional[_Union[Phase, str]] = ..., flags: _Optional[_Iterable[_Union[Flag, str]]] = ..., message: _Optional[str] = ..., member_phases: _Optional[bytes] = ..., member_flags: _Optional[_Iterable[int]] = ..., error: _Optional[_Union[StepError, _Mapping]] = ..., events: _Optional[_Iterable[_Union[Event, _Mapping]]] = ...) -> None: ...
 
 class UpdateRequest(_message.Message):
     __slots__ = ["cost", "frozen", "limits", "resume", "session", "shadow"]
