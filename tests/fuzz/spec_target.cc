@@ -29,8 +29,8 @@ bool Run(v1::Spec spec) {
   request.set_run(plan->layout.runs() - 1);
   sim::StopFlag stop;
   jobs::Replay(*plan, request, stop, [](v1::TrajectoryResponse&) {}).IgnoreError();
-  const uint64_t runs = std::min<uint64_t>(plan->layout.runs(), 4);
-  jobs::PendingRuns runs("fuzz", *plan, 0, std::vector<bool>(runs),
+  const uint64_t count = std::min<uint64_t>(plan->layout.runs(), 4);
+  jobs::PendingRuns runs("fuzz", *plan, 0, std::vector<bool>(count),
                          std::make_shared<sim::StopFlag>());
   const jobs::PendingRuns::Share share = runs.Next(1);
   for (const size_t position : share.positions) share.batch->Run(position).IgnoreError();
