@@ -102,10 +102,13 @@ func (c *Client) invoke(ctx context.Context, attempt func(*watchdog, *link) erro
 		if err != nil {
 			return err
 		}
-		w := newWatchdog(ctx, deadline)
+		began, w := time.Now(), newWatchdog(ctx, deadline)
 		defer w.close()
 		err = w.explain(attempt(w, l))
-		c.links.release(l, err)
+		if err == nil {
+			l.answered.Store(true)
+		}
+		c.links.release(l, began, err)
 		return err
 	})
 }

@@ -23,6 +23,7 @@ type stepper struct {
 
 	// The stream outlives each step's context, so it runs under a watchdog of its own.
 	link     *link
+	began    time.Time
 	watchdog *watchdog
 	stream   pb.SessionService_StreamClient
 }
@@ -80,6 +81,10 @@ func (s *stepper) prepare(ctx context.Context, deadline time.Time) error {
 		if _, err := s.deliver(ctx, deadline); s.inDoubt {
 			return err
 		}
+		// A step whose answer cannot come in time would be left in doubt too, and so on for ever.
+		if time.Until(deadline) < time.Since(s.began) {
+			return errorf(codes.DeadlineExceeded, "the time went on settling the step before; step again")
+		}
 	}
 	return nil
 }
@@ -118,7 +123,7 @@ func (s *stepper) exchange(ctx context.Context, deadline time.Time) (*pb.StepRes
 		if err != nil {
 			return nil, err
 		}
-		s.link, s.watchdog = l, newWatchdog(context.Background(), deadline)
+		s.link, s.began, s.watchdog = l, time.Now(), newWatchdog(context.Background(), deadline)
 	}
 	w := s.watchdog
 	w.expect(deadline)
@@ -127,6 +132,9 @@ func (s *stepper) exchange(ctx context.Context, deadline time.Time) (*pb.StepRes
 		forget = context.AfterFunc(ctx, func() { w.cancel(ctx.Err()) })
 	}
 	response, err := s.sendAndReceive()
+	if err == nil {
+		s.link.answered.Store(true)
+	}
 	// If time ran out just as the answer came, the answer stands but the stream is doomed.
 	doomed := !forget() || !w.rest()
 	if err = w.explain(err); err != nil || doomed {
@@ -160,7 +168,7 @@ func (s *stepper) sendAndReceive() (response *pb.StepResponse, err error) {
 func (s *stepper) hangUp(outcome error) {
 	if s.link != nil {
 		s.watchdog.close()
-		s.client.links.release(s.link, outcome)
+		s.client.links.release(s.link, s.began, outcome)
 		s.link, s.stream = nil, nil
 	}
 }

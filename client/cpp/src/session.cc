@@ -68,7 +68,12 @@ class Session::Stepper {
     if (!claimed_) return Claim(deadline);
     if (!in_doubt_) return absl::OkStatus();
     const absl::Status settled = Deliver(deadline);
-    return in_doubt_ ? settled : absl::OkStatus();
+    if (in_doubt_) return settled;
+    // A step whose answer cannot come in time would be left in doubt too, and so on for ever.
+    if (const Deadline now = Clock::now(); deadline - now < now - stream_began_) {
+      return absl::DeadlineExceededError("the time went on settling the step before; step again");
+    }
+    return absl::OkStatus();
   }
 
   absl::Status Claim(Deadline deadline) {
@@ -108,6 +113,7 @@ class Session::Stepper {
     if (stream_) {
       request_.clear_session();
     } else {
+      stream_began_ = Clock::now();
       stream_ = rpc_.Start(SessionMethod("Stream"));
       request_.set_session(id_);
     }
@@ -122,6 +128,7 @@ class Session::Stepper {
   const Rpc& rpc_;
   const std::string id_;
   std::unique_ptr<Call> stream_;
+  Deadline stream_began_;
   v1::StepRequest request_;
   v1::StepResponse response_, last_;
   std::string bytes_;

@@ -17,6 +17,8 @@ namespace loopwise::client {
 namespace {
 
 constexpr std::chrono::milliseconds kInterruptPeriod{100}, kHandshake{2000};
+// TCP, TLS, HTTP/2 and a first answer take at most this many round trips.
+constexpr int kHandshakeRoundTrips = 5;
 
 std::atomic<bool> forked{false};
 std::atomic<unsigned> exchanging_threads{0};
@@ -93,12 +95,18 @@ struct Channel::Link {
     if (!InForkedChild()) grpc_channel_destroy(channel);
   }
 
-  // Timeouts shorter than a handshake must not abandon every link before it is up.
-  bool MayBeStarting() const { return !answered && Clock::now() - created < kHandshake; }
+  // Takes note that a call timed out, and says whether to give the link up. One that has never
+  // answered may still be starting, at one round trip for each timeout, so it gets several. Calls
+  // that wait side by side count once.
+  bool TimedOut(int timeouts_at_start) {
+    timeouts.compare_exchange_strong(timeouts_at_start, timeouts_at_start + 1);
+    return answered || (timeouts >= kHandshakeRoundTrips && Clock::now() - created >= kHandshake);
+  }
 
   grpc_channel* const channel;
   const Deadline created = Clock::now();
   std::atomic<bool> answered{false};
+  std::atomic<int> timeouts{0};
 };
 
 std::shared_ptr<Channel::Link> Channel::Current() {
@@ -193,6 +201,7 @@ struct Call::State {
   }
 
   std::shared_ptr<Channel::Link> link;
+  const int timeouts_at_start = link->timeouts;
   grpc_completion_queue* queue = grpc_completion_queue_create_for_next(nullptr);
   grpc_call* call = nullptr;
   std::array<grpc_op, 4> batch{};
@@ -293,7 +302,7 @@ absl::Status Call::Collect(Deadline deadline) {
 absl::Status Call::Fail(absl::Status status) {
   Cancel();
   if (absl::IsUnavailable(status) ||
-      (absl::IsDeadlineExceeded(status) && !state_->link->MayBeStarting())) {
+      (absl::IsDeadlineExceeded(status) && state_->link->TimedOut(state_->timeouts_at_start))) {
     channel_->Retire(state_->link);
   }
   return failure_ = std::move(status);

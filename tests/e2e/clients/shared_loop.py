@@ -12,7 +12,9 @@ def learner(**fields):
 
 
 def outcome(response):
-    return response.step, list(response.u), response.phase, list(response.flags)
+    # A loaded machine's disk may fall behind at any step.
+    flags = [flag for flag in response.flags if flag != pb.FLAG_UNSAVED]
+    return response.step, list(response.u), response.phase, flags
 
 
 class Loop:

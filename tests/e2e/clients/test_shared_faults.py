@@ -1,11 +1,14 @@
 """When the link or the server fails, every client still takes each step once."""
 
+import contextlib
 import os
 import threading
 import time
 
 import pytest
-from drivers import Code
+from drivers import Code, Refused
+from lag import PID
+from rig import eventually
 from shared_loop import Loop, learner, refusal
 
 
@@ -62,6 +65,45 @@ def test_a_stalled_link_gives_a_prompt_timeout(connect, server, proxy):
     assert any(0.1 <= wait() < 0.2 for _ in range(10))
     link.resume()
     assert loop.run().outcomes[-1][0] == 4
+
+
+def test_steps_go_through_again_if_one_round_trip_fits_the_timeout(connect, server, proxy):
+    link = proxy(server.address)
+    loop = Loop(connect(link.address)).run(3)
+    link.stall()
+    assert refusal(loop.driver, "step", loop.reading(), timeout=0.05).code == Code.DEADLINE_EXCEEDED
+    link.delay = 0.08  # each way, so two round trips do not fit
+    link.resume()
+
+    def answered():
+        with contextlib.suppress(Refused):
+            return loop.driver("step", loop.reading(), timeout=0.3)
+
+    eventually(answered, seconds=20)
+
+
+def test_a_step_in_doubt_outlasts_a_refusal_for_want_of_room(connect, start_server, proxy, unary):
+    server = start_server()
+    link = proxy(server.address)
+    loop = Loop(connect(link.address)).run(20)
+    link.stall("replies")
+    with server.connect() as other:
+        assert refusal(loop.driver, "step", loop.reading(), timeout=0.1).code == (
+            Code.DEADLINE_EXCEEDED
+        )
+        eventually(lambda: other.sessions()[0].next_step == 21)
+        server.flags = ("--max_sessions=1",)
+        server.restart()
+        link.resume()
+        rival = other.open(**PID)
+        rival.step(0, 1)  # its stream keeps it in memory
+        assert refusal(loop.driver, "step", loop.reading()).code == Code.RESOURCE_EXHAUSTED
+        rival.delete()
+    loop.run(10)
+
+    expected = Loop(unary).run(20)
+    unary("step", expected.reading())
+    assert loop.outcomes == expected.run(unanswered=2).run(9).outcomes
 
 
 def test_a_step_too_large_for_the_socket_times_out_too(connect, server, proxy):

@@ -18,6 +18,8 @@ Response = TypeVar("Response", bound=Message)
 _TRANSIENT = (errors.UNAVAILABLE, errors.CANCELLED, errors.UNKNOWN)
 _RETRY_SECONDS = 0.02
 _HANDSHAKE_SECONDS = 2.0
+# TCP, TLS, HTTP/2 and a first answer take at most this many round trips.
+_HANDSHAKE_ROUND_TRIPS = 5
 
 
 class _Process:
@@ -67,7 +69,6 @@ class Rpc:
         self._backend = transport.backend()
         self.Failure: type[Exception] = self._backend.Failure
         self._calls: dict[transport.Call, transport.Channel] = {}
-        self._keep_until = 0.0
         self._channel = self._connect()
 
     def check(self) -> None:
@@ -88,6 +89,11 @@ class Rpc:
             raise
         self._calls[call] = channel
         return call
+
+    def note_answer(self, call: transport.Call) -> None:
+        """Says that the server has answered a call, so that its connection is up."""
+        if self._calls.get(call) is self._channel:
+            self._answered = True
 
     def finish(self, call: transport.Call) -> None:
         if not _Process.forked:
@@ -150,31 +156,37 @@ class Rpc:
         payloads = [check_size(each.SerializeToString()) for each in requests]
         give_up, answered = None, False
         while True:
-            call = None
+            call, began = None, time.monotonic()
             try:
                 call = self.start(method)
                 for count, payload in enumerate(payloads, 1):
                     call.send(payload, count == len(payloads), timeout)
                 while (data := call.receive(timeout)) is not None:
                     answered = True
+                    self.note_answer(call)
                     yield data if response_type is None else response_type.FromString(data)
                 return
             except self.Failure as failure:
                 give_up = give_up or time.monotonic() + min(self.timeout, timeout)
-                self.recover(failure, 0.0 if answered else give_up, method, timeout)
+                self.recover(failure, 0.0 if answered else give_up, method, timeout, began)
             finally:
                 if call is not None:
                     self.finish(call)
 
-    def recover(self, failure: Exception, give_up: float, what: str, timeout: float) -> None:
-        """Pauses if `what` is worth another try before the time `give_up`, and else raises."""
+    def recover(
+        self, failure: Exception, give_up: float, what: str, timeout: float, began: float
+    ) -> None:
+        """Pauses if `what`, last tried at `began`, is worth another try before the time `give_up`.
+
+        Otherwise it raises.
+        """
         self.check()
         if self.server is not None:
             self.server.check_running()
         code, message = failure.args
         address = self.endpoint.address
         if code == errors.DEADLINE_EXCEEDED:
-            self._suspect_connection()
+            self._suspect_connection(began)
             raise errors.Timeout(
                 f"{what}: no answer from {address} within {timeout:.3g} s"
             ) from None
@@ -193,6 +205,8 @@ class Rpc:
             channel.close()
 
     def _connect(self) -> transport.Channel:
+        self._answered, self._timeouts = False, 0
+        self._connected_at = self._last_timeout = time.monotonic()
         endpoint = self.endpoint
         channel: transport.Channel = self._backend.Channel(
             endpoint.address,
@@ -202,15 +216,18 @@ class Rpc:
         )
         return channel
 
-    def _suspect_connection(self) -> None:
+    def _suspect_connection(self, began: float) -> None:
         """Sends later calls over a new connection, as keepalive is slow to notice a stalled one.
 
-        Calls that are under way keep the old one. So that timeouts shorter than a handshake cannot
-        abandon every connection before it is up, each replacement is given a while.
+        Calls that are under way keep the old one. A connection that has never answered may still
+        be starting, at one round trip for each timeout, so it gets several. Calls that wait side
+        by side count once.
         """
         now = time.monotonic()
-        if now >= self._keep_until:
-            self._keep_until = now + _HANDSHAKE_SECONDS
+        if began >= self._last_timeout:
+            self._timeouts, self._last_timeout = self._timeouts + 1, now
+        had_time = now - self._connected_at >= _HANDSHAKE_SECONDS
+        if self._answered or (self._timeouts >= _HANDSHAKE_ROUND_TRIPS and had_time):
             self._replace_connection()
 
     def _replace_connection(self) -> None:

@@ -14,6 +14,9 @@ from loopwise.values import Array
 
 _STEP_TAG = wire.integer_tag(StepRequest.STEP_FIELD_NUMBER)
 _ANSWER_TAG = wire.integer_tag(StepResponse.STEP_FIELD_NUMBER)
+# A rejection with one of these codes shows that the step never counted. After any other, an
+# earlier try of the same step may have.
+_NEVER_COUNTED = (3, 5, 9, 10)
 _FLOAT64 = np.dtype("<f8")
 # A program that never looks at `last` must still hear of these.
 _ALARMS = frozenset(
@@ -41,6 +44,7 @@ class Stepper:
         self._action_bytes = 8 * int(np.prod(shape))
         self._action_header = wire.header(StepResponse.U_FIELD_NUMBER, self._action_bytes)
         self._call: transport.Call | None = None
+        self._call_began = 0.0
         self._interrupted = False
         # The next number, the request with that number if it is unsettled, and how many steps went
         # unanswered. They are one value, so that Ctrl-C cannot fall between their updates.
@@ -74,9 +78,9 @@ class Stepper:
         numeral = wire.varint(number)
         request = self._writing + numeral + body
         self._state = (number, request, unanswered + 1)
-        reply = self._exchange(request, deadline, timeout)
-
         head = _ANSWER_TAG + numeral + self._action_header
+        reply = self._exchange(request, head, deadline, timeout)
+
         end = len(head) + self._action_bytes
         if reply.startswith(head):
             action: Array = np.ndarray(self._shape, _FLOAT64, reply, len(head)).copy()
@@ -112,27 +116,49 @@ class Stepper:
         assert unsettled is not None
         self.hang_up()
         self._state = (number, unsettled, unanswered + 1)
-        reply = StepResponse.FromString(self._exchange(unsettled, deadline, timeout))
-        return number if reply.HasField("error") else number + 1
+        reply = StepResponse.FromString(self._exchange(unsettled, None, deadline, timeout))
+        if reply.HasField("error"):
+            self.hang_up()
+        else:
+            number += 1
+        self._state = (number, None, unanswered + 1)
+        # A step whose answer cannot come in time would be left unsettled too, and so on for ever.
+        now = monotonic()
+        if deadline - now < now - self._call_began:
+            raise errors.Timeout(
+                f"step {number}: its {timeout:.3g} s went on settling the step before; step again"
+            )
+        return number
 
-    def _exchange(self, request: bytes, deadline: float, timeout: float) -> bytes:
+    def _exchange(
+        self, request: bytes, head: bytes | None, deadline: float, timeout: float
+    ) -> bytes:
+        """A reply that settles the step. One that starts with `head` is known to be an action."""
         while True:
-            left = deadline - monotonic()
+            began = monotonic()
+            left = deadline - began
             try:
                 call, payload = self._call, request
                 if call is None:
+                    self._call_began = began
                     call = self._call = self._rpc.start("SessionService/Stream")
                     payload = self._naming + request
                 if self._interrupted:
                     self.hang_up()
                     raise errors.Closed("the step was interrupted")
                 reply = call.exchange(payload, left if left > 0 else 0.0)
-                if reply is not None:
-                    return reply
-                raise self._rpc.Failure(errors.UNAVAILABLE, "the server ended the stream")
+                if reply is None:
+                    raise self._rpc.Failure(errors.UNAVAILABLE, "the server ended the stream")
+                if payload is not request:
+                    self._rpc.note_answer(call)
+                if head is None or not reply.startswith(head):
+                    error = StepResponse.FromString(reply).error
+                    if error.code and error.code not in _NEVER_COUNTED:
+                        raise self._rpc.Failure(error.code, error.message)
+                return reply
             except self._rpc.Failure as failure:
                 self.hang_up()
-                self._rpc.recover(failure, deadline, f"step {self._state[0]}", timeout)
+                self._rpc.recover(failure, deadline, f"step {self._state[0]}", timeout, began)
 
     def _decode(self, reply: bytes, number: int, unanswered: int) -> tuple[Array, bytes]:
         """The action and the rest of any reply, however it is laid out."""
