@@ -56,7 +56,7 @@ void Dispatcher::Run() {
       next_expiry = Clock::now() + kExpiryInterval;
     }
     Save();
-    while (workers_.Hungry()) {
+    while (workers_.HasRoom()) {
       const std::optional<JobTable::Started> started = table_.StartNext();
       if (!started) break;
       if (const absl::Status status = Start(*started); !status.ok()) {

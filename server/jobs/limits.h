@@ -33,6 +33,7 @@ inline constexpr size_t kMaxRunBytes = size_t{512} << 20;
 // Of the server.
 inline constexpr uint64_t kMaxJobRuns = 10'000'000;
 inline constexpr int kMaxUnfinishedJobs = 1000;
+inline constexpr size_t kMaxRunningJobs = 32;  // each holds its plan in memory; the rest are queued
 inline constexpr int kMaxJobs = 10'000;
 inline constexpr int kMaxTrajectories = 64;  // being sent at once
 // The runs under way share this much memory, and so do the trajectories being sent.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/check.h"
 #include "server/jobs/limits.h"
 
 namespace loopwise::jobs {
@@ -30,15 +31,17 @@ Workers::~Workers() {
 void Workers::Add(std::shared_ptr<PendingRuns> runs) {
   {
     const std::lock_guard lock(mutex_);
-    jobs_.push_back(std::move(runs));
+    // It starts level with the job that has had least, and ahead of it in turn.
+    const auto least = std::ranges::min_element(jobs_, {}, &Job::served);
+    jobs_.push_front({std::move(runs), least == jobs_.end() ? Clock::duration() : least->served});
   }
   changed_.notify_all();
   while (std::ssize(threads_) < count_) threads_.emplace_back("loopwise-job", [this] { Work(); });
 }
 
-bool Workers::Hungry() {
+bool Workers::HasRoom() {
   const std::lock_guard lock(mutex_);
-  return jobs_.empty();
+  return jobs_.size() < kMaxRunningJobs;
 }
 
 std::vector<Workers::Finished> Workers::Collect() {
@@ -47,78 +50,96 @@ std::vector<Workers::Finished> Workers::Collect() {
   return std::exchange(finished_, {});
 }
 
-std::shared_ptr<Workers::Open> Workers::Choose() {
-  while (waiting_ == nullptr && !jobs_.empty()) {
-    PendingRuns::Share share = jobs_.front()->Next(count_);
-    if (share.batch != nullptr) {
-      waiting_ = std::make_shared<Open>(jobs_.front(), std::move(share));
-    } else {
-      jobs_.pop_front();
-      notify_();
-    }
+Workers::OpenBatch* Workers::ChooseBatch(Job& job, bool& may_begin) {
+  OpenBatch* least_staffed = nullptr;
+  for (OpenBatch& batch : job.open) {
+    if (batch.share.positions.empty()) continue;
+    if (least_staffed == nullptr || batch.workers < least_staffed->workers) least_staffed = &batch;
   }
-  if (waiting_ != nullptr &&
-      (open_.empty() || open_bytes_ + waiting_->share.bytes <= kMaxWorkingBytes)) {
-    open_bytes_ += waiting_->share.bytes;
-    return open_.emplace_back(std::exchange(waiting_, nullptr));
+  // Workers on one batch wait for the work that it shares, so each has its own if memory allows.
+  if (!may_begin || job.handed_out || (least_staffed != nullptr && least_staffed->workers == 0)) {
+    return least_staffed;
   }
-  const auto begun = std::ranges::find_if(
-      open_, [](const std::shared_ptr<Open>& open) { return !open->share.positions.empty(); });
-  return begun == open_.end() ? nullptr : *begun;
+  if (job.next.batch == nullptr) job.next = job.runs->Next(count_);
+  job.handed_out = job.next.batch == nullptr;
+  if (job.handed_out) return least_staffed;
+  may_begin = open_bytes_ == 0 || open_bytes_ + job.next.bytes <= kMaxWorkingBytes;
+  if (!may_begin) return least_staffed;
+  open_bytes_ += job.next.bytes;
+  return &job.open.emplace_back(OpenBatch{job.runs, std::exchange(job.next, {})});
 }
 
-void Workers::Leave(std::shared_ptr<Open>& open, std::unique_lock<std::mutex>& lock) {
-  // Workers take and drop their references under the lock, so the count is exact.
-  if (open.use_count() > 2) {
-    open = nullptr;
-    return;
+std::pair<Workers::Job*, Workers::OpenBatch*> Workers::Choose() {
+  jobs_.sort([](const Job& a, const Job& b) { return a.served < b.served; });
+  bool may_begin = true;
+  for (Job& job : jobs_) {
+    if (job.runs->stopped()) continue;
+    if (OpenBatch* const batch = ChooseBatch(job, may_begin)) return {&job, batch};
   }
-  open_.remove(open);
-  open_bytes_ -= open->share.bytes;
-  if (waiting_ != nullptr) changed_.notify_all();
+  return {};
+}
+
+void Workers::Run(Job& job, OpenBatch& batch, std::unique_lock<std::mutex>& lock) {
+  Expect(!batch.share.positions.empty(), "a worker is given a batch with work left");
+  const size_t position = batch.share.positions.back();
+  batch.share.positions.pop_back();
+  ++batch.workers;
+  if (!batch.share.positions.empty()) changed_.notify_all();
   lock.unlock();
-  open = nullptr;
+
+  const Clock::time_point start = Clock::now();
+  const PendingRuns& runs = *job.runs;
+  Finished finished{runs.job(), batch.share.batch->Run(position)};
+  size_t bytes = 0;
+  if (finished.records.ok()) {
+    std::erase_if(*finished.records, [&](const RunRecord& run) { return !runs.Wants(run.run); });
+    for (const RunRecord& run : *finished.records) bytes += run.row.size() + run.curve.size();
+  }
+
   lock.lock();
+  --batch.workers;
+  job.served += Clock::now() - start;
+  if (runs.stopped()) return;
+  finished_.push_back(std::move(finished));
+  finished_bytes_ += bytes;
+  if (finished_bytes_ >= kNotifyBytes) notify_();
+}
+
+bool Workers::Sweep(std::unique_lock<std::mutex>& lock) {
+  std::list<Job> jobs_over;
+  std::list<OpenBatch> batches_over;
+  for (auto next_job = jobs_.begin(); next_job != jobs_.end();) {
+    const auto job = next_job++;
+    const bool stopped = job->runs->stopped();
+    for (auto next = job->open.begin(); next != job->open.end();) {
+      const auto batch = next++;
+      if (batch->workers > 0 || !(stopped || batch->share.positions.empty())) continue;
+      open_bytes_ -= batch->share.bytes;
+      batches_over.splice(batches_over.end(), job->open, batch);
+    }
+    if (job->open.empty() && (stopped || job->handed_out)) {
+      jobs_over.splice(jobs_over.end(), jobs_, job);
+    }
+  }
+  if (jobs_over.empty() && batches_over.empty()) return false;
+  changed_.notify_all();
+  if (!jobs_over.empty()) notify_();
+  lock.unlock();
+  batches_over.clear();
+  jobs_over.clear();
+  lock.lock();
+  return true;
 }
 
 void Workers::Work() {
   std::unique_lock lock(mutex_);
-  std::shared_ptr<Open> open;
   while (!closing_) {
-    if (open != nullptr && open->runs->stopped()) open->share.positions.clear();
-    if (open != nullptr && open->share.positions.empty()) {
-      Leave(open, lock);
-      continue;
-    }
-    const bool room = finished_bytes_ < kMaxFinishedBytes;
-    if (room && open == nullptr) {
-      open = Choose();
-      if (open != nullptr && open->share.positions.size() > 1) changed_.notify_all();
-    }
-    if (!room || open == nullptr) {
-      notify_();
-      changed_.wait(lock);
-      continue;
-    }
-    const size_t position = open->share.positions.back();
-    open->share.positions.pop_back();
-    lock.unlock();
-
-    const PendingRuns& runs = *open->runs;
-    Finished finished{runs.job(), open->share.batch->Run(position)};
-    size_t bytes = 0;
-    if (finished.records.ok()) {
-      std::erase_if(*finished.records,
-                    [&](const RunRecord& record) { return !runs.Wants(record.run); });
-      for (const RunRecord& record : *finished.records)
-        bytes += record.row.size() + record.curve.size();
-    }
-
-    lock.lock();
-    if (runs.stopped()) continue;
-    finished_.push_back(std::move(finished));
-    finished_bytes_ += bytes;
-    if (finished_bytes_ >= kNotifyBytes) notify_();
+    const bool has_room = finished_bytes_ < kMaxFinishedBytes;
+    const auto [job, batch] = has_room ? Choose() : std::pair<Job*, OpenBatch*>();
+    if (batch != nullptr) Run(*job, *batch, lock);
+    if (Sweep(lock) || batch != nullptr) continue;
+    notify_();
+    changed_.wait(lock);
   }
 }
 

@@ -158,6 +158,15 @@ def test_a_killed_server_goes_on_without_redoing_finished_runs(start_server, cli
     pd.testing.assert_frame_equal(results, client.submit(spec).results(), check_exact=True)
 
 
+def test_jobs_share_the_workers(start_server):
+    with start_server("--job_workers=1").connect() as ours:
+        many = simple() | {"controllers": ["auto"], "steps": 2000, "seeds": 1_000_000}
+        first, second = ours.submit(many), ours.submit(many)
+        eventually(lambda: first.refresh().finished > 0 and second.refresh().finished > 0)
+        assert ours.submit(simple()).wait(60).state == "done"
+        assert [first.refresh().state, second.refresh().state] == ["running"] * 2
+
+
 def test_workers_yield_to_sessions_and_stop_promptly_within_a_run(start_server):
     server = start_server()
     with server.connect() as ours:
@@ -165,7 +174,6 @@ def test_workers_yield_to_sessions_and_stop_promptly_within_a_run(start_server):
         first, second = ours.submit(ENDLESS), ours.submit(simple())
         eventually(lambda: busy_seconds(server) > 0)
         eventually(lambda: len(workers_of(server)) == len(os.sched_getaffinity(0)))
-        assert second.refresh().state == "queued"
         assert first.cancel().state == "cancelled"
         assert second.wait(120).state == "done"
         assert second.cancel().state == "done"
