@@ -46,11 +46,13 @@ wheels: build
 
 ## The long forms of the crash and soak tests.
 soak: build test-tools
+	cmake --build build --target scenario_driver
 	LOOPWISE_LONG=1 pytest -s tests/e2e/test_crashes.py tests/e2e/test_soak.py
 	LOOPWISE_LONG=1 pytest tests/e2e/clients -k silent_plant
 
 ## The tests under AddressSanitizer with UBSan, and under ThreadSanitizer.
 sanitize: build test-tools
+	cmake --build build --target disk_model scenario_driver
 	tools/sanitize.sh address
 	tools/sanitize.sh thread
 

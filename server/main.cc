@@ -5,6 +5,7 @@
 #include "core/math/simd.h"
 #include "core/status.h"
 #include "server/jobs/job_service.h"
+#include "server/jobs/store.h"
 #include "server/log.h"
 #include "server/options.h"
 #include "server/process.h"
@@ -46,9 +47,13 @@ absl::Status Announce(const Options& options, const Address& address) {
 absl::Status Run(int argc, char** argv) {
   LOOPWISE_ASSIGN_OR_RETURN(Options options, ParseOptions(argc, argv));
   if (options.check_health) return CheckHealth(options.network.listen, options.security);
-  PrepareProcess();
+  PrepareProcess(options.sessions.max_memory_bytes);
   LOOPWISE_RETURN_IF_ERROR(Within("--", PinInstructionLevel(options.isa)));
   LOOPWISE_RETURN_IF_ERROR(PrepareFolders(options));
+  if (options.salvage) {
+    LOOPWISE_RETURN_IF_ERROR(Store::Salvage(options.sessions.directory));
+    return jobs::Store::Salvage(options.jobs.directory);
+  }
   LOOPWISE_ASSIGN_OR_RETURN(
       options.network.security,
       LoadSecurity(options.security, options.network.listen, options.data_dir));
@@ -67,7 +72,7 @@ absl::Status Run(int argc, char** argv) {
   options.network.cores_are_busy = [&] { return jobs.counts().running > 0; };
   Router router;
   RegisterSessions(router, *registry);
-  RegisterHealthAndReflection(router);
+  RegisterReflection(router);
   jobs.Register(router);
   LOOPWISE_ASSIGN_OR_RETURN(const auto network,
                             Network::Start(options.network, router, *registry, counters));

@@ -23,6 +23,8 @@ ABSL_FLAG(bool, private, false,
           "closes standard input. Without --data_dir nothing is kept.");
 ABSL_FLAG(bool, check_health, false,
           "Ask the server that these flags describe, and exit 0 if it serves.");
+ABSL_FLAG(bool, salvage, false,
+          "Keep what can still be read of a damaged data folder, beside a copy of it, and exit.");
 
 ABSL_FLAG(bool, secure, false, "Demand TLS and a token on loopback too.");
 ABSL_FLAG(std::string, tls_cert, "", "A PEM file with the server's certificate chain.");
@@ -55,9 +57,9 @@ namespace loopwise {
 namespace {
 
 // A private server inherits its user's environment, where these would describe another server.
-constexpr std::array<std::string_view, 10> kNotForPrivate = {
-    "listen",        "data_dir",   "secure",    "tls_cert", "tls_key",
-    "tls_client_ca", "token_file", "advertise", "metrics",  "check_health"};
+constexpr std::array<std::string_view, 11> kNotForPrivate = {
+    "listen",     "data_dir",  "secure",  "tls_cert",     "tls_key", "tls_client_ca",
+    "token_file", "advertise", "metrics", "check_health", "salvage"};
 
 absl::Status ReadEnvironment(bool is_private) {
   for (const auto& [name, flag] : absl::GetAllFlags()) {
@@ -125,6 +127,7 @@ absl::StatusOr<Options> ParseOptions(int argc, char** argv) {
   Options options;
   Reader read;
   options.check_health = absl::GetFlag(FLAGS_check_health);
+  options.salvage = absl::GetFlag(FLAGS_salvage);
   options.is_private = absl::GetFlag(FLAGS_private);
   options.data_dir = absl::GetFlag(FLAGS_data_dir);
   if (options.data_dir.empty() && !options.is_private) options.data_dir = "loopwise-data";

@@ -16,6 +16,7 @@ namespace loopwise {
 // The parts that depend on the data folder are left for the caller to fill in.
 struct Options {
   bool check_health = false;
+  bool salvage = false;
   bool is_private = false;
   std::string data_dir;  // empty only for a private server that keeps nothing
   std::string isa;

@@ -10,6 +10,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <chrono>
@@ -19,9 +20,16 @@
 #include <thread>
 
 #include "core/status.h"
+#include "server/store/files.h"
 
 namespace loopwise {
 namespace {
+
+// The allocator keeps freed blocks up to some size, for each of its arenas. That size is a small
+// share of the memory limit, between glibc's own default and the most that it allows.
+constexpr int64_t kLimitPerReusedBlock = 128;
+constexpr int64_t kLeastReusedBlock = 128 << 10;
+constexpr int64_t kLargestReusedBlock = 32 << 20;
 
 int stop_signals = -1;
 pid_t parent = 0;
@@ -34,7 +42,7 @@ void RemoveTemporaryFolder() {
 
 }  // namespace
 
-void PrepareProcess() {
+void PrepareProcess(int64_t max_memory_bytes) {
   parent = getppid();
   umask(S_IRWXG | S_IRWXO);
   std::signal(SIGPIPE, SIG_IGN);
@@ -46,8 +54,10 @@ void PrepareProcess() {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   stop_signals = signalfd(-1, &signals, SFD_CLOEXEC);
   // Large steps and write buffers then reuse their memory, rather than fault it in each time.
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  const auto reused = static_cast<int>(
+      std::clamp(max_memory_bytes / kLimitPerReusedBlock, kLeastReusedBlock, kLargestReusedBlock));
+  mallopt(M_MMAP_THRESHOLD, reused);
+  mallopt(M_TRIM_THRESHOLD, 2 * reused);
   // Each client takes a descriptor.
   if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;
@@ -56,9 +66,7 @@ void PrepareProcess() {
 }
 
 absl::Status LockDataFolder(const std::string& path) {
-  std::error_code error;
-  std::filesystem::create_directories(path, error);
-  if (error) return Invalid("--data_dir: cannot create ", path, ": ", error.message());
+  LOOPWISE_RETURN_IF_ERROR(Within("--data_dir: ", CreateFolder(path)));
   const int lock = open((path + "/lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
   if (lock < 0) return absl::ErrnoToStatus(errno, "--data_dir: cannot write in " + path);
   // A server that was just killed may still be letting go.

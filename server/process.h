@@ -1,6 +1,7 @@
 // What the server needs of the operating system: its folders, its signals and its parent.
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -8,7 +9,7 @@
 namespace loopwise {
 
 // Call it before any thread starts. Files become private, and signals wait for WaitForStop.
-void PrepareProcess();
+void PrepareProcess(int64_t max_memory_bytes);
 
 // Creates the folder if need be, and holds it against other servers until the process ends.
 absl::Status LockDataFolder(const std::string& path);

@@ -46,6 +46,11 @@ endforeach()
 target_compile_definitions(format1_test PRIVATE SAMPLES="${CMAKE_CURRENT_BINARY_DIR}/formats/")
 target_link_libraries(format1_test PRIVATE loopwise_sessions)
 
+# It is preloaded into servers, whatever they were built with.
+if(NOT LOOPWISE_SANITIZE)
+  add_library(disk_model MODULE disk_model.cc)
+endif()
+
 # Each bench/*.cc is a program that `make bench` builds.
 add_custom_target(benchmarks)
 file(GLOB programs CONFIGURE_DEPENDS bench/*.cc)

@@ -76,6 +76,11 @@ void Guard::Resume() {
   for (SensorWatch& sensor : sensors_) sensor.Trust();
 }
 
+void Guard::Trip() {
+  tripped_ = true;
+  steady_ = false;
+}
+
 void Guard::Note(uint32_t flags, const char* reason) {
   noted_.flags |= flags;
   noted_.reason = reason;

@@ -36,6 +36,9 @@ class Guard {
   // `limits` has been checked.
   void Update(const Limits& limits, const Mode& mode);
   void Resume();
+  // Whether a reading has left y_min…y_max since the last Resume. Trip makes it so.
+  bool tripped() const { return tripped_; }
+  void Trip();
   // Reading follows an Update with the limits and mode that were in force.
   void Archive(StateArchive& archive);
   size_t Bytes() const;

@@ -108,6 +108,12 @@ absl::Status Loop::Update(const Change& change) {
   return absl::OkStatus();
 }
 
+absl::Status Loop::Revert(const Problem& problem, const Mode& mode) {
+  Problem former = problem;
+  former.seed = state_->problem.seed;
+  return state_->Adopt(std::move(former), mode);
+}
+
 const Problem& Loop::problem() const { return state_->problem; }
 const Mode& Loop::mode() const { return state_->mode; }
 Guard& Loop::guard() { return state_->guard; }

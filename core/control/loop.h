@@ -59,6 +59,8 @@ class Loop {
 
   // On an error nothing has changed.
   absl::Status Update(const Change& change);
+  // Goes back to the problem and mode that the loop had before an Update.
+  absl::Status Revert(const Problem& problem, const Mode& mode);
 
   const Problem& problem() const;
   const Mode& mode() const;

@@ -1,6 +1,7 @@
 #include "core/control/lqr.h"
 
 #include <algorithm>
+#include <mutex>
 #include <optional>
 #include <utility>
 
@@ -16,6 +17,29 @@ namespace {
 void Age(MutableValues history, size_t width) {
   for (size_t i = history.size(); i-- > width;) history[i] = history[i - width];
 }
+
+bool SameWeights(const Cost& a, const Cost& b) {
+  return a.Q == b.Q && a.R == b.R && a.S == b.S && a.given == b.given;
+}
+
+// The last law that was designed for a given model, so that twins design each new one only once.
+class SharedDesign {
+ public:
+  absl::StatusOr<LinearLaw> For(const LinearModel& model, const Problem& problem,
+                                const LinearOptions& options) {
+    const std::lock_guard lock(mutex_);
+    if (!cost_ || !SameWeights(*cost_, problem.cost)) {
+      LOOPWISE_ASSIGN_OR_RETURN(law_, DesignLinearLaw(model, problem, options));
+      cost_ = problem.cost;
+    }
+    return law_;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::optional<Cost> cost_;
+  LinearLaw law_;
+};
 
 class LinearController final : public Controller {
  public:
@@ -68,11 +92,10 @@ class LinearController final : public Controller {
 
   absl::Status Update(const Problem& problem, const Mode& mode) override {
     LOOPWISE_RETURN_IF_ERROR(Check(options_, problem));
-    const Cost& cost = problem.cost;
-    const Cost& old = problem_.cost;
-    if (designed_ &&
-        (cost.Q != old.Q || cost.R != old.R || cost.S != old.S || cost.given != old.given)) {
-      LOOPWISE_ASSIGN_OR_RETURN(law_, DesignLinearLaw(model_, problem, options_));
+    if (designed_ && !SameWeights(problem.cost, problem_.cost)) {
+      // An identified model is this controller's own.
+      LOOPWISE_ASSIGN_OR_RETURN(law_, identification_ ? DesignLinearLaw(model_, problem, options_)
+                                                      : shared_->For(model_, problem, options_));
     }
     problem_ = problem;
     mode_ = mode;
@@ -166,6 +189,7 @@ class LinearController final : public Controller {
   bool designed_ = false;
   LinearModel model_;
   LinearLaw law_;
+  std::shared_ptr<SharedDesign> shared_ = std::make_shared<SharedDesign>();
   Vector known_;  // what LinearLaw::feedback multiplies: y, 1, ŵ, then past u − u0; it is stored
   Vector references_;
   Eigen::Index references_known_ = 0;  // how many of those values follow on from each other

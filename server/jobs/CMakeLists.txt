@@ -8,5 +8,5 @@ set_source_files_properties(jobs/job_service.cc PROPERTIES COMPILE_DEFINITIONS
                                                            LOOPWISE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(
   loopwise_jobs
-  PUBLIC loopwise_database loopwise_factory loopwise_jobs_proto absl::flat_hash_map
+  PUBLIC loopwise_cores loopwise_database loopwise_factory loopwise_jobs_proto absl::flat_hash_map
   PRIVATE absl::random_random absl::time Threads::Threads)

@@ -40,16 +40,19 @@ class JobService::Handlers {
 
   Counts counts() const { return table_.counts(); }
 
-  absl::StatusOr<v1::CheckSpecResponse> CheckSpec(v1::CheckSpecRequest& request) {
-    LOOPWISE_ASSIGN_OR_RETURN(jobs::Plan plan, jobs::MakePlan(std::move(*request.mutable_spec())));
+  absl::StatusOr<v1::CheckSpecResponse> CheckSpec(v1::CheckSpecRequest& request,
+                                                  const Abandoned& abandoned) {
+    LOOPWISE_ASSIGN_OR_RETURN(jobs::Plan plan,
+                              jobs::MakePlan(std::move(*request.mutable_spec()), abandoned));
     v1::CheckSpecResponse response;
     *response.mutable_layout() = std::move(plan.layout);
     *response.mutable_build() = ThisBuild();
     return response;
   }
 
-  absl::StatusOr<v1::SubmitJobResponse> SubmitJob(v1::SubmitJobRequest& request) {
-    LOOPWISE_ASSIGN_OR_RETURN(jobs::Plan plan, jobs::MakePlan(request.spec()));
+  absl::StatusOr<v1::SubmitJobResponse> SubmitJob(v1::SubmitJobRequest& request,
+                                                  const Abandoned& abandoned) {
+    LOOPWISE_ASSIGN_OR_RETURN(jobs::Plan plan, jobs::MakePlan(request.spec(), abandoned));
     v1::SubmitJobResponse response;
     LOOPWISE_ASSIGN_OR_RETURN(*response.mutable_job(), table_.Submit(request, plan));
     *response.mutable_layout() = std::move(plan.layout);
@@ -116,13 +119,15 @@ class JobService::Handlers {
     };
   }
 
-  absl::StatusOr<Source<v1::TrajectoryResponse>> Trajectory(v1::TrajectoryRequest& request) {
+  absl::StatusOr<Source<v1::TrajectoryResponse>> Trajectory(v1::TrajectoryRequest& request,
+                                                            const Abandoned& abandoned) {
     if (!request.has_spec()) {
       LOOPWISE_ASSIGN_OR_RETURN(const v1::Job job, Find(request.job()));
       LOOPWISE_ASSIGN_OR_RETURN(v1::GetJobResponse stored, table_.store().ReadSpec(job.id()));
       request.mutable_spec()->Swap(stored.mutable_spec());
     }
-    LOOPWISE_ASSIGN_OR_RETURN(jobs::Plan plan, jobs::MakePlan(std::move(*request.mutable_spec())));
+    LOOPWISE_ASSIGN_OR_RETURN(jobs::Plan plan,
+                              jobs::MakePlan(std::move(*request.mutable_spec()), abandoned));
     return trajectories_.Open(std::move(plan), request);
   }
 
@@ -150,14 +155,14 @@ JobService::Counts JobService::counts() const { return handlers_->counts(); }
 
 void JobService::Register(Router& router) {
   const std::string service = "/loopwise.v1.JobService/";
-  const auto unary = [&]<typename Request, typename Response>(
+  const auto unary = [&]<typename Request, typename Response, typename... More>(
                          const char* name,
-                         absl::StatusOr<Response> (Handlers::*handler)(Request&)) {
+                         absl::StatusOr<Response> (Handlers::*handler)(Request&, More...)) {
     router.Unary<Request, Response>(service + name, std::bind_front(handler, handlers_.get()));
   };
-  const auto download = [&]<typename Request, typename Response>(
-                            const char* name,
-                            absl::StatusOr<Source<Response>> (Handlers::*handler)(Request&)) {
+  const auto download = [&]<typename Request, typename Response, typename... More>(
+                            const char* name, absl::StatusOr<Source<Response>> (Handlers::*handler)(
+                                                  Request&, More...)) {
     router.Download<Request, Response>(service + name, std::bind_front(handler, handlers_.get()));
   };
   unary("CheckSpec", &Handlers::CheckSpec);

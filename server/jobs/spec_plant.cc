@@ -5,6 +5,7 @@
 #include "core/status.h"
 #include "server/jobs/limits.h"
 #include "server/jobs/spec_values.h"
+#include "server/text.h"
 
 namespace loopwise::jobs {
 namespace {
@@ -43,7 +44,7 @@ absl::StatusOr<sim::Dynamics> ReadRandom(const v1::RandomPlant& random, uint64_t
 absl::StatusOr<sim::Dynamics> ReadDynamics(const v1::Plant& plant, uint64_t seed) {
   switch (plant.kind_case()) {
     case v1::Plant::kCatalogue:
-      return sim::FromCatalogue(plant.catalogue().substr(0, kMaxLabelBytes));
+      return sim::FromCatalogue(std::string(Shortened(plant.catalogue(), kMaxLabelBytes)));
     case v1::Plant::kLinear:
       return ReadLinear(plant.linear());
     case v1::Plant::kRandom:

@@ -57,11 +57,15 @@ Store::Store(std::unique_ptr<Database> database) : database_(std::move(database)
 Store::~Store() = default;
 
 bool Store::Exists(const std::string& directory) {
-  return rocksdb::Env::Default()->FileExists(directory + "/CURRENT").ok();
+  return rocksdb::Env::Default()->FileExists(directory).ok();
+}
+
+absl::Status Store::Salvage(const std::string& directory) {
+  return Database::Salvage(directory, {.format_key = kFormatKey});
 }
 
 absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& directory) {
-  LOOPWISE_ASSIGN_OR_RETURN(auto database, Database::Open(directory, true));
+  LOOPWISE_ASSIGN_OR_RETURN(auto database, Database::Open(directory, {.format_key = kFormatKey}));
   LOOPWISE_ASSIGN_OR_RETURN(const auto db, database->Handle());
   std::string format;
   const rocksdb::Status read = db->Get({}, kFormatKey, &format);
@@ -142,7 +146,8 @@ absl::Status Store::Create(const stored::JobRecord& record, const v1::GetJobResp
   batch.Put(kFormatKey, kFormat);
   batch.Put(DataKey(record.job().id(), 's'), spec.SerializeAsString());
   batch.Put(RecordKey(record.job().id()), record.SerializeAsString());
-  return database_->Write(batch);
+  LOOPWISE_RETURN_IF_ERROR(database_->Write(batch));
+  return database_->Sync();
 }
 
 absl::Status Store::Update(const stored::JobRecord& record, std::span<const RunRecord> results) {

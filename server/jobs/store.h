@@ -32,6 +32,7 @@ class Store {
  public:
   static bool Exists(const std::string& directory);
   static absl::StatusOr<std::unique_ptr<Store>> Open(const std::string& directory);
+  static absl::Status Salvage(const std::string& directory);
   ~Store();
 
   absl::StatusOr<std::vector<stored::JobRecord>> ReadRecords() const;
@@ -42,6 +43,7 @@ class Store {
   absl::Status ReadResults(const std::string& id, uint64_t& next, uint64_t stop, bool with_curves,
                            v1::ResultsResponse& chunk) const;
 
+  // It waits for the disk, so that a job that was accepted survives a power cut.
   absl::Status Create(const stored::JobRecord& record, const v1::GetJobResponse& spec);
   absl::Status Update(const stored::JobRecord& record, std::span<const RunRecord> results = {});
   absl::Status Delete(const std::string& id);

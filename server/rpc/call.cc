@@ -5,9 +5,12 @@
 #include <grpc/support/log.h>
 
 #include <span>
+#include <string>
 #include <utility>
 
+#include "core/check.h"
 #include "core/status.h"
+#include "server/text.h"
 
 namespace loopwise {
 namespace {
@@ -75,9 +78,10 @@ Call& Call::Write(std::string_view bytes) {
 }
 
 Call& Call::Finish(const absl::Status& status) {
+  Expect(!finished_, "a call has one status");
   AddHeadersOnce();
   finished_ = true;
-  const absl::string_view text = status.message().substr(0, kMaxStatusBytes);
+  const absl::string_view text = Shortened(status.message(), kMaxStatusBytes);
   status_text_ = grpc_slice_from_copied_buffer(text.data(), text.size());
   Add(GRPC_OP_SEND_STATUS_FROM_SERVER).data.send_status_from_server = {
       .status = static_cast<grpc_status_code>(status.code()),
@@ -91,7 +95,18 @@ Event& Call::Start() {
   return done;
 }
 
+Event& Call::Post(Event& event) {
+  GPR_ASSERT(grpc_call_start_batch(call_, nullptr, 0, &event, nullptr) == GRPC_CALL_OK);
+  return event;
+}
+
+void Call::Cancel(const absl::Status& status) {
+  grpc_call_cancel_with_status(call_, static_cast<grpc_status_code>(status.code()),
+                               std::string(status.message()).c_str(), nullptr);
+}
+
 absl::Status Call::TakeRequest(google::protobuf::Message& message) {
+  Expect(has_request(), "a request is taken once, after it has come");
   const grpc_slice whole = Join(incoming_);
   grpc_byte_buffer_destroy(std::exchange(incoming_, nullptr));
   const std::string_view bytes = View(whole);

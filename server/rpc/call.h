@@ -32,6 +32,10 @@ class Call {
   Call& Finish(const absl::Status& status);
   // Starts that batch, and returns `done`.
   Event& Start();
+  // Completes `event` on the queue's thread, after all that is in the queue now.
+  Event& Post(Event& event);
+  // Ends the call from any thread. A batch under way then completes, and may fail.
+  void Cancel(const absl::Status& status);
 
   // After a batch with a Read: whether a request came, rather than the end of them.
   bool has_request() const { return incoming_ != nullptr; }

@@ -1,7 +1,10 @@
 // The little that it takes to write a call on a completion queue as straight-line code.
 #pragma once
 
+#include <grpcpp/alarm.h>
+
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <coroutine>
 #include <deque>
@@ -36,6 +39,9 @@ class Event {
   // Completed, and not yet awaited. Only for a coroutine that is not awaiting it.
   bool completed() const { return one_came_.load(std::memory_order_acquire); }
 
+  // The same, as a flag for other threads to read.
+  const std::atomic<bool>& completion() const { return one_came_; }
+
   auto operator co_await() {
     struct Awaiter {
       Event& event;
@@ -58,6 +64,11 @@ class Event {
   std::coroutine_handle<> waiting_;
 };
 
+// Completes `event` after `delay`, on a thread of gRPC's. Keep `alarm` until then.
+inline void CompleteAfter(std::chrono::milliseconds delay, grpc::Alarm& alarm, Event& event) {
+  alarm.Set(std::chrono::system_clock::now() + delay, [&event](bool ok) { event.Complete(ok); });
+}
+
 // Threads for work that would hold up a queue. Awaiting the pool moves a coroutine onto one.
 class WorkerPool {
  public:
@@ -72,7 +83,7 @@ class WorkerPool {
     return Awaiter{{}, *this};
   }
 
- private:
+  // Resumes the coroutine on one of the threads.
   void Add(std::coroutine_handle<> coroutine) {
     {
       const std::lock_guard lock(mutex_);
@@ -84,6 +95,7 @@ class WorkerPool {
     added_.notify_one();
   }
 
+ private:
   void Work(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     while (true) {

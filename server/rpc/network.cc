@@ -22,6 +22,10 @@ namespace {
 constexpr int kMaxMessageBytes = 64 << 20;
 constexpr size_t kMaxBufferBytes = size_t{1} << 30;  // over all connections
 constexpr int kWaitingAccepts = 16;                  // per queue
+// Threads start only as they are needed. Those for sessions often wait for the disk, and each
+// serves another session, so there may be many. The others mostly compute.
+constexpr int kSpareSessionWorkers = 64;
+constexpr int kSpareOtherWorkers = 6;
 
 grpc_server_credentials* Credentials(const Security& security) {
   if (security.certificate.empty()) return grpc_insecure_server_credentials_create();
@@ -41,12 +45,12 @@ grpc_server* CreateServer() {
                                       const_cast<char*>(GRPC_ARG_RESOURCE_QUOTA),
                                       {.pointer = {quota, grpc_resource_quota_arg_vtable()}}}};
   for (const auto& [name, value] : std::initializer_list<std::pair<const char*, int>>{
+           // GRPC_ARG_MINIMAL_STACK would turn this off, and the calls' deadlines too.
            {GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, kMaxMessageBytes},
            // gRPC inflates a message before it checks the size.
            {GRPC_COMPRESSION_CHANNEL_ENABLED_ALGORITHMS_BITSET, 1 << GRPC_COMPRESS_NONE},
            {GRPC_ARG_ALLOW_REUSEPORT, 0},  // or a second server would share the port
            {GRPC_ARG_ENABLE_CHANNELZ, 0},
-           {GRPC_ARG_MINIMAL_STACK, 1},  // keeps the size limit; clients keep their own deadlines
            // A fixed window spares each step a ping, and bounds what an unread stream holds.
            {GRPC_ARG_HTTP2_BDP_PROBE, 0},
            {GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 256 << 10},
@@ -119,8 +123,9 @@ absl::StatusOr<std::unique_ptr<Network>> Network::Start(const Options& options,
                                    .counters = counters,
                                    .token = options.security.token,
                                    .max_calls = options.max_streams,
-                                   .step_workers = WorkerPool(2 * cores + 6),
-                                   .other_workers = WorkerPool(2 * cores + 6)}});
+                                   .step_workers = WorkerPool(cores + kSpareSessionWorkers),
+                                   .session_workers = WorkerPool(cores + kSpareSessionWorkers),
+                                   .other_workers = WorkerPool(2 * cores + kSpareOtherWorkers)}});
   Parts& parts = *network->parts_;
   // Debian's Abseil would otherwise search for deadlocks at each of gRPC's locks.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);

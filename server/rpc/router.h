@@ -4,16 +4,22 @@
 
 #include <google/protobuf/message.h>
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
+#include <type_traits>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 
 namespace loopwise {
+
+// Set once the client has cancelled the call, lost its link or passed its deadline. A handler that
+// may work for long takes it as a second argument, and gives up when it is set.
+using Abandoned = std::atomic<bool>;
 
 // What a source of streamed responses did when asked for the next one.
 enum class Pulled : uint8_t {
@@ -48,27 +54,28 @@ class Router {
     const Message* request = nullptr;  // prototypes
     const Message* response = nullptr;
     Shape shape = Shape::kOneRequest;
-    std::function<Exchange()> start;
+    std::function<Exchange(const Abandoned&)> start;
+    bool takes_session_turn = false;
   };
 
-  // `path` is "/package.Service/Method".
-  template <typename Request, typename Response>
-  void Unary(const std::string& path, std::function<absl::StatusOr<Response>(Request&)> handler) {
-    Download<Request, Response>(
-        path, [handler](Request& request) -> absl::StatusOr<Source<Response>> {
-          return Once<Response>([&handler, &request] { return handler(request); });
-        });
+  // `path` is "/package.Service/Method". The handler returns absl::StatusOr<Response>.
+  template <typename Request, typename Response, typename Handler>
+  void Unary(const std::string& path, Handler handler) {
+    Download<Request, Response>(path, [handler](Request& request, const Abandoned& abandoned) {
+      return Once<Response>([&] { return Invoke(handler, request, abandoned); });
+    });
   }
 
-  // One request, and a stream of responses. The request outlives the source.
-  template <typename Request, typename Response>
-  void Download(const std::string& path,
-                std::function<absl::StatusOr<Source<Response>>(Request&)> handler) {
-    Add<Request, Response>(path, Shape::kOneRequest, [handler = std::move(handler)] {
+  // One request, and a stream of responses. The handler returns absl::StatusOr<Source<Response>>,
+  // and the request outlives that source.
+  template <typename Request, typename Response, typename Handler>
+  void Download(const std::string& path, Handler handler) {
+    Add<Request, Response>(path, Shape::kOneRequest, [handler](const Abandoned& abandoned) {
       auto source = std::make_shared<Source<Response>>();
       return Exchange{
-          [&handler, source](Message& request) {
-            auto opened = handler(static_cast<Request&>(request));
+          [&handler, &abandoned, source](Message& request) {
+            absl::StatusOr<Source<Response>> opened =
+                Invoke(handler, static_cast<Request&>(request), abandoned);
             if (opened.ok()) source->swap(*opened);
             return opened.status();
           },
@@ -80,23 +87,28 @@ class Router {
   // `absl::Status Take(Request&)` and `absl::StatusOr<Response> Finish()`.
   template <typename Request, typename Response, typename Start>
   void Upload(const std::string& path, Start start) {
-    Add<Request, Response>(path, Shape::kManyRequests, [start = std::move(start)] {
-      const std::shared_ptr receiver = start();
-      return Exchange{
-          [receiver](Message& request) { return receiver->Take(static_cast<Request&>(request)); },
-          [finish = Once<Response>([receiver] { return receiver->Finish(); })](Message& response) {
-            return finish(static_cast<Response&>(response));
-          }};
-    });
+    Add<Request, Response>(
+        path, Shape::kManyRequests, [start = std::move(start)](const Abandoned& abandoned) {
+          const std::shared_ptr receiver = start(abandoned);
+          return Exchange{
+              [receiver](Message& request) {
+                return receiver->Take(static_cast<Request&>(request));
+              },
+              [finish = Once<Response>([receiver] { return receiver->Finish(); })](
+                  Message& response) { return finish(static_cast<Response&>(response)); }};
+        });
   }
 
   // A stream of requests, with one response to each.
-  template <typename Request, typename Response>
-  void Dialogue(const std::string& path,
-                std::function<absl::StatusOr<Response>(Request&)> handler) {
+  template <typename Request, typename Response, typename Handler>
+  void Dialogue(const std::string& path, Handler handler) {
     Unary<Request, Response>(path, std::move(handler));
     methods_[path].shape = Shape::kDialogue;
   }
+
+  // Says that the method locks the session which its request's field `session` names. Its calls
+  // then wait for that session's turn (session_turns.h), and never behind other kinds of call.
+  void TakeSessionTurn(const std::string& path) { methods_.at(path).takes_session_turn = true; }
 
   const Method* Find(const std::string& path) const {
     const auto found = methods_.find(path);
@@ -104,6 +116,15 @@ class Router {
   }
 
  private:
+  template <typename Handler, typename Request>
+  static auto Invoke(const Handler& handler, Request& request, const Abandoned& abandoned) {
+    if constexpr (std::is_invocable_v<const Handler&, Request&>) {
+      return handler(request);
+    } else {
+      return handler(request, abandoned);
+    }
+  }
+
   template <typename Response, typename Make>
   static Source<Response> Once(Make make) {
     return [make = std::move(make)](Response& response) -> absl::StatusOr<Pulled> {
@@ -115,7 +136,7 @@ class Router {
   }
 
   template <typename Request, typename Response>
-  void Add(const std::string& path, Shape shape, std::function<Exchange()> start) {
+  void Add(const std::string& path, Shape shape, std::function<Exchange(const Abandoned&)> start) {
     methods_[path] = {&Request::default_instance(), &Response::default_instance(), shape,
                       std::move(start)};
   }

@@ -4,7 +4,6 @@
 #include <openssl/pem.h>
 #include <openssl/rand.h>
 #include <openssl/x509v3.h>
-#include <rocksdb/env.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -15,6 +14,7 @@
 #include "absl/strings/strip.h"
 #include "core/status.h"
 #include "server/rpc/connection.pb.h"
+#include "server/store/files.h"
 
 namespace loopwise {
 namespace {
@@ -29,19 +29,17 @@ auto Own(T* object) {
 }
 
 absl::StatusOr<std::string> ReadFile(const std::string& path, const char* flag) {
-  std::string text;
-  const rocksdb::Status status = rocksdb::ReadFileToString(rocksdb::Env::Default(), path, &text);
-  if (!status.ok()) return Invalid(flag, ": ", status.ToString());
-  if (text.empty()) return Invalid(flag, ": ", path, " is empty");
+  absl::StatusOr<std::string> text = loopwise::ReadFile(path);
+  if (!text.ok()) return Invalid(flag, ": ", text.status().message());
+  if (text->empty()) return Invalid(flag, ": ", path, " is empty");
   return text;
 }
 
-// All or nothing. The process's umask keeps the file private.
+// The process's umask keeps the file private. One that is right already is left alone, so that a
+// server can start on a full disk.
 absl::Status WriteFile(const std::string& path, const std::string& text) {
-  rocksdb::Env* env = rocksdb::Env::Default();
-  rocksdb::Status status = rocksdb::WriteStringToFile(env, text, path + ".new", true);
-  if (status.ok()) status = env->RenameFile(path + ".new", path);
-  return status.ok() ? absl::OkStatus() : absl::InternalError("--data_dir: " + status.ToString());
+  if (loopwise::ReadFile(path).value_or("") == text) return absl::OkStatus();
+  return Within("--data_dir: ", ReplaceFile(path, text));
 }
 
 absl::StatusOr<std::string> KeepOrMake(const std::string& path,

@@ -1,16 +1,14 @@
 #include "server/rpc/serve.h"
 
-#include <grpcpp/alarm.h>
-#include <openssl/crypto.h>
-
 #include <chrono>
 #include <memory>
 #include <optional>
 #include <utility>
 
-#include "absl/strings/match.h"
+#include "core/check.h"
 #include "core/status.h"
-#include "server/rpc/call.h"
+#include "server/rpc/counted_call.h"
+#include "server/rpc/health.h"
 #include "server/rpc/polling_policy.h"
 #include "server/sessions/registry.h"
 
@@ -21,65 +19,6 @@ using Message = Router::Message;
 
 constexpr std::chrono::milliseconds kAskAgain{50};
 constexpr size_t kMuchBytes = 1 << 20;  // too much to parse on the queue's thread
-// Health needs no token, so it must not be able to use up the calls of those who have one.
-constexpr int64_t kMaxHealthCalls = 256;
-
-// Counts itself for as long as it exists.
-class ScopedCount {
- public:
-  explicit ScopedCount(std::atomic<int64_t>& count) : count_(count), place_(++count) {}
-  ScopedCount(const ScopedCount&) = delete;
-  ScopedCount& operator=(const ScopedCount&) = delete;
-  ~ScopedCount() { --count_; }
-
-  int64_t place() const { return place_; }
-
- private:
-  std::atomic<int64_t>& count_;
-  const int64_t place_;
-};
-
-bool HasToken(const Call& call, std::string_view token) {
-  if (token.empty()) return true;
-  constexpr absl::string_view kScheme = "Bearer ";
-  const std::string_view value = call.Header("authorization").value_or("");
-  return absl::StartsWithIgnoreCase({value.data(), value.size()}, kScheme) &&
-         value.size() == kScheme.size() + token.size() &&
-         CRYPTO_memcmp(value.data() + kScheme.size(), token.data(), token.size()) == 0;
-}
-
-// A call, and its place in the frontend's counts.
-class CountedCall : private ScopedCount, public Call {
- public:
-  CountedCall(Frontend& frontend, grpc_completion_queue* queue)
-      : ScopedCount(frontend.coroutines), Call(frontend.server, queue), frontend(frontend) {}
-
-  absl::Status Admit() {
-    const bool health = method().starts_with("/grpc.health.v1.Health/");
-    if (!health && !HasToken(*this, frontend.token)) {
-      ++frontend.counters.unauthenticated_calls;
-      return absl::UnauthenticatedError(
-          "token: it is missing or wrong; connect with the server's connection.json");
-    }
-    const int64_t limit = health ? kMaxHealthCalls : frontend.max_calls;
-    if (open_.emplace(health ? frontend.health_calls : frontend.counters.calls).place() > limit) {
-      ++frontend.counters.refused_calls;
-      return absl::ResourceExhaustedError(
-          absl::StrCat("the server is at its limit of ", limit, " open streams (--max_streams)"));
-    }
-    return absl::OkStatus();
-  }
-
-  Frontend& frontend;
-
- private:
-  std::optional<ScopedCount> open_;
-};
-
-Task Close(std::unique_ptr<CountedCall> call, absl::Status status) {
-  if (!call->finished()) co_await call->Finish(status).Start();
-  co_await call->Ended();
-}
 
 // The session that a stream last named. It stays in memory while it is held, unless it idles.
 class NamedSession {
@@ -96,6 +35,7 @@ class NamedSession {
     return found.status();
   }
 
+  SessionId id() const { return session_->id(); }
   Session* operator->() const { return session_.get(); }
 
  private:
@@ -134,7 +74,12 @@ Task ServeSteps(std::unique_ptr<CountedCall> call, bool streaming) {
     absl::Status status = call->TakeRequest(request);
     if (status.ok()) status = session.Find(frontend.registry, request.session());
     if (status.ok() && !session->StepIfQuick(request, send, status)) {
-      co_await frontend.step_workers;
+      // A client that times out sends its step again, so those that wait are often abandoned.
+      const bool waits = frontend.turns.IsTaken(session.id());
+      const Event* const ended = waits ? &call->Ended() : nullptr;
+      const SessionTurns::Turn turn =
+          co_await frontend.turns.Await(session.id(), frontend.step_workers);
+      if (waits && ended->completed()) break;
       status = session->Step(request, send);
     } else if (polling != nullptr) {
       polling->StepAnswered();
@@ -150,20 +95,36 @@ Task ServeSteps(std::unique_ptr<CountedCall> call, bool streaming) {
   Close(std::move(call), outcome);
 }
 
+// The session whose turn a request must wait for, if there is one. If its name is unknown, the
+// handler says so.
+std::optional<SessionId> SessionOf(const Registry& registry, const Message& request) {
+  const auto* const field = request.GetDescriptor()->FindFieldByName("session");
+  Expect(field != nullptr, "a method that takes a session's turn names a session");
+  const auto session = registry.Find(request.GetReflection()->GetString(request, field));
+  return session.ok() ? std::optional((*session)->id()) : std::nullopt;
+}
+
+// A handler runs on a worker, and the call gives that up whenever it waits for its client.
 Task ServeMethod(std::unique_ptr<CountedCall> call, const Router::Method& method) {
   using Shape = Router::Shape;
-  WorkerPool& workers = call->frontend.other_workers;
+  Frontend& frontend = call->frontend;
+  WorkerPool& workers =
+      method.takes_session_turn ? frontend.session_workers : frontend.other_workers;
   const std::unique_ptr<Message> request(method.request->New());
   const std::unique_ptr<Message> response(method.response->New());
-  const Router::Exchange exchange = method.start();
-  const Event& ended = call->Ended();
+  const Abandoned& abandoned = call->Ended().completion();
+  Router::Exchange exchange = method.start(abandoned);
+  std::optional<SessionId> session;
   absl::Status status;
-  for (bool reading = true; reading && status.ok();) {
+  for (bool reading = true; reading && status.ok() && !abandoned;) {
     reading = co_await call->Read().Start();
     reading = reading && call->has_request();
     if (reading) {
       co_await workers;
+      if (abandoned) break;
       status = call->TakeRequest(*request);
+      if (status.ok() && method.takes_session_turn)
+        session = SessionOf(frontend.registry, *request);
       if (status.ok()) status = exchange.take(*request);
       if (method.shape == Shape::kManyRequests) continue;
       reading = method.shape == Shape::kDialogue;
@@ -173,15 +134,20 @@ Task ServeMethod(std::unique_ptr<CountedCall> call, const Router::Method& method
       if (method.shape == Shape::kOneRequest) status = Invalid("the call has no request");
       break;
     }
-    while (status.ok() && !ended.completed()) {
+    while (status.ok()) {
       response->Clear();
-      const absl::StatusOr<Pulled> pulled = exchange.give(*response);
+      absl::StatusOr<Pulled> pulled = Pulled::kNothing;
+      if (session) {
+        const SessionTurns::Turn turn = co_await frontend.turns.Await(*session, workers);
+        if (!abandoned) pulled = exchange.give(*response);
+      } else if (!abandoned) {
+        pulled = exchange.give(*response);
+      }
       status = pulled.status();
       if (!status.ok() || *pulled == Pulled::kNothing) break;
       if (*pulled == Pulled::kLater) {
         grpc::Alarm alarm;
-        alarm.Set(std::chrono::system_clock::now() + kAskAgain,
-                  [&done = call->done](bool ok) { done.Complete(ok); });
+        CompleteAfter(kAskAgain, alarm, call->done);
         co_await call->done;
       } else if (*pulled != Pulled::kWaited) {
         const bool last = *pulled == Pulled::kLast;
@@ -189,9 +155,10 @@ Task ServeMethod(std::unique_ptr<CountedCall> call, const Router::Method& method
         if (last && !reading) call->Finish(absl::OkStatus());
         if (const bool written = co_await call->Start(); !written || last) break;
       }
-      co_await workers;
+      if (!session) co_await workers;
     }
   }
+  exchange = {};  // it may hold memory of the budget, which must not outlast the call
   Close(std::move(call), status);
 }
 
@@ -205,6 +172,8 @@ Task ServeNextCall(Frontend& frontend, grpc_completion_queue* queue) {
   const bool streaming = path == "/loopwise.v1.SessionService/Stream";
   if (const absl::Status admitted = call->Admit(); !admitted.ok()) {
     Close(std::move(call), admitted);
+  } else if (path == kHealthCheck || path == kHealthWatch) {
+    ServeHealth(std::move(call));
   } else if (streaming || path == "/loopwise.v1.SessionService/Step") {
     ServeSteps(std::move(call), streaming);
   } else if (const Router::Method* method = frontend.router.Find(std::string(path))) {

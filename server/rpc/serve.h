@@ -10,6 +10,7 @@
 #include "server/counters.h"
 #include "server/rpc/coroutine.h"
 #include "server/rpc/router.h"
+#include "server/rpc/session_turns.h"
 
 namespace loopwise {
 
@@ -22,11 +23,14 @@ struct Frontend {
   Counters& counters;
   std::string token;  // empty if none is demanded
   int64_t max_calls;
-  // Apart, so that opening sessions or reading history never delays a step.
+  // Apart, so that opening sessions or reading history never delays a step or a change of limits.
   WorkerPool step_workers;
+  WorkerPool session_workers;  // for the other calls that lock a session
   WorkerPool other_workers;
+  SessionTurns turns;
   grpc_server* server = nullptr;
-  std::atomic<int64_t> health_calls = 0;
+  std::atomic<int64_t> health_checks = 0;
+  std::atomic<int64_t> health_watches = 0;
   std::atomic<int64_t> coroutines = 0;  // the queues must outlive them all
 };
 

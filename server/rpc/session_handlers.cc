@@ -1,6 +1,7 @@
 // SessionService, but for its steps.
 #include <algorithm>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -67,32 +68,43 @@ absl::StatusOr<Source<v1::HistoryResponse>> History(const Store& store, const Se
       };
 }
 
-absl::StatusOr<Source<v1::SnapshotResponse>> Snapshot(MemoryBudget& memory, Session& session) {
-  // The client sets the pace, so the bytes count against the memory limit meanwhile.
-  LOOPWISE_ASSIGN_OR_RETURN(auto reservation,
-                            memory.Reserve({.bytes = session.checkpoint_bytes()}));
-  LOOPWISE_ASSIGN_OR_RETURN(const auto checkpoint, session.Snapshot());
-  return [reservation = std::move(reservation), bytes = EncodeSnapshot(checkpoint),
-          sent = size_t{0}](v1::SnapshotResponse& chunk) mutable -> absl::StatusOr<Pulled> {
-    chunk.set_chunk(bytes.substr(sent, kChunkBytes));
-    sent += chunk.chunk().size();
-    return sent < bytes.size() ? Pulled::kMore : Pulled::kLast;
-  };
-}
+class SnapshotSender {
+ public:
+  explicit SnapshotSender(std::shared_ptr<Session> session) : session_(std::move(session)) {}
+
+  absl::StatusOr<Pulled> operator()(v1::SnapshotResponse& chunk) {
+    if (memory_ == nullptr) {
+      LOOPWISE_ASSIGN_OR_RETURN(std::optional<Session::Copy> copy, session_->Snapshot());
+      if (!copy) return Pulled::kLater;
+      memory_ = std::move(copy->memory);
+      snapshot_ = EncodeSnapshot(std::move(copy->checkpoint));
+    }
+    chunk.set_chunk(snapshot_.substr(sent_, kChunkBytes));
+    sent_ += chunk.chunk().size();
+    return sent_ < snapshot_.size() ? Pulled::kMore : Pulled::kLast;
+  }
+
+ private:
+  std::shared_ptr<Session> session_;
+  MemoryBudget::Reservation memory_;
+  std::string snapshot_;
+  size_t sent_ = 0;
+};
 
 class RestoreReceiver {
  public:
-  explicit RestoreReceiver(Registry& registry) : registry_(registry) {}
+  RestoreReceiver(Registry& registry, const Abandoned& abandoned)
+      : registry_(registry), abandoned_(abandoned) {}
 
   absl::Status Take(v1::RestoreRequest& request) {
-    if (snapshot_.size() + request.chunk().size() > kMaxSessionBytes) {
+    const size_t size = snapshot_.size() + request.chunk().size();
+    if (size > kMaxSessionBytes) {
       return absl::ResourceExhaustedError(absl::StrCat("snapshot: it is larger than the limit of ",
                                                        kMaxSessionBytes >> 20, " MiB"));
     }
-    while (reservations_.size() < (snapshot_.size() + request.chunk().size()) / kChunkBytes) {
-      LOOPWISE_ASSIGN_OR_RETURN(reservations_.emplace_back(),
-                                registry_.memory().Reserve({.bytes = kChunkBytes}));
-    }
+    memory_ = nullptr;
+    const auto bytes = static_cast<int64_t>(size);
+    LOOPWISE_ASSIGN_OR_RETURN(memory_, registry_.memory().Reserve({.bytes = bytes}, bytes));
     snapshot_ += request.chunk();
     request.clear_chunk();
     if (!std::exchange(started_, true)) first_ = request;
@@ -100,23 +112,31 @@ class RestoreReceiver {
   }
 
   absl::StatusOr<v1::RestoreResponse> Finish() {
-    return Holding<v1::RestoreResponse>(registry_.Restore(first_, snapshot_));
+    // The copy lives and dies with the checkpoint, so that the new session can be saved in turn.
+    Session::Copy start;
+    LOOPWISE_ASSIGN_OR_RETURN(start.memory,
+                              registry_.memory().ReserveCopy(std::ssize(snapshot_), kCopyPatience));
+    LOOPWISE_ASSIGN_OR_RETURN(start.checkpoint, DecodeSnapshot(std::exchange(snapshot_, {})));
+    memory_ = nullptr;
+    return Holding<v1::RestoreResponse>(registry_.Restore(first_, std::move(start), abandoned_));
   }
 
  private:
   Registry& registry_;
+  const Abandoned& abandoned_;
   bool started_ = false;
   v1::RestoreRequest first_;
+  MemoryBudget::Reservation memory_;
   std::string snapshot_;
-  std::vector<MemoryBudget::Reservation> reservations_;
 };
 
 }  // namespace
 
 void RegisterSessions(Router& router, Registry& registry) {
-  router.Unary<v1::OpenRequest, v1::OpenResponse>(Path("Open"), [&](v1::OpenRequest& request) {
-    return Holding<v1::OpenResponse>(registry.Open(request));
-  });
+  router.Unary<v1::OpenRequest, v1::OpenResponse>(
+      Path("Open"), [&](v1::OpenRequest& request, const Abandoned& abandoned) {
+        return Holding<v1::OpenResponse>(registry.Open(request, abandoned));
+      });
   router.Unary<v1::ClaimRequest, v1::ClaimResponse>(
       Path("Claim"), OnSession(registry, [](Session& session, v1::ClaimRequest& request) {
         return Holding<v1::ClaimResponse>(session.Claim(request.writer()));
@@ -144,11 +164,18 @@ void RegisterSessions(Router& router, Registry& registry) {
         return History(registry.store(), session, request);
       }));
   router.Download<v1::SnapshotRequest, v1::SnapshotResponse>(
-      Path("Snapshot"), OnSession(registry, [&](Session& session, v1::SnapshotRequest&) {
-        return Snapshot(registry.memory(), session);
-      }));
+      Path("Snapshot"),
+      [&](v1::SnapshotRequest& request) -> absl::StatusOr<Source<v1::SnapshotResponse>> {
+        LOOPWISE_ASSIGN_OR_RETURN(auto session, registry.Find(request.session()));
+        return SnapshotSender(std::move(session));
+      });
   router.Upload<v1::RestoreRequest, v1::RestoreResponse>(
-      Path("Restore"), [&] { return std::make_shared<RestoreReceiver>(registry); });
+      Path("Restore"), [&](const Abandoned& abandoned) {
+        return std::make_shared<RestoreReceiver>(registry, abandoned);
+      });
+  for (const char* method : {"Claim", "Update", "Get", "Model", "Delete", "Snapshot"}) {
+    router.TakeSessionTurn(Path(method));
+  }
 }
 
 }  // namespace loopwise

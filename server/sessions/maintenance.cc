@@ -66,6 +66,8 @@ void Maintenance::VisitSessions() {
     checkpoint_bytes += session->checkpoint_bytes();
   }
   last_pass_ = now;
+  Store& store = registry_.store();
+  store.safety_log().DropCheckpointed([&] { return store.Sync(); });
   registry_.set_checkpoint_bytes(checkpoint_bytes);
   int64_t share = options_.history_bytes;
   if (const int64_t budget = options_.max_disk_bytes / kDiskShares; history_bytes > budget) {
@@ -79,9 +81,9 @@ void Maintenance::VisitSessions() {
 void Maintenance::Reclaim() {
   Store& store = registry_.store();
   const int64_t share = options_.max_disk_bytes / kDiskShares;
-  if (store.DiskBytes() < std::max(2 * share, compacted_bytes_ + share / 2)) return;
+  if (store.TableBytes() < std::max(2 * share, compacted_bytes_ + share / 2)) return;
   store.Compact();
-  compacted_bytes_ = std::min(store.DiskBytes(), 3 * share);
+  compacted_bytes_ = std::min(store.TableBytes(), 3 * share);
 }
 
 }  // namespace loopwise

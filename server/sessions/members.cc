@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "core/control/guard.h"
 #include "core/control/lanes.h"
 #include "core/control/loop.h"
 #include "core/status.h"
@@ -24,6 +25,25 @@ size_t GroupSize(size_t count) {
 Values Share(const Doubles& values, size_t count, size_t first, size_t taken = 1) {
   const size_t size = static_cast<size_t>(values.size()) / count;
   return {values.data() + first * size, taken * size};
+}
+
+absl::Status Abandoned() { return absl::CancelledError("the client has given up the call"); }
+
+Members::Size SizeOf(Loop& first, size_t count, const v1::LoopConfig& config) {
+  // What each member costs besides its loop: the allocator's bookkeeping for some twenty blocks.
+  constexpr size_t kBookkeepingBytes = 512;
+  // A value of a step is held in a request, a response and a record, each with its transit copies.
+  constexpr size_t kBytesPerValue = 128;
+  std::string state;
+  StateArchive archive(&state);
+  first.Archive(archive);
+  const size_t each = std::max(first.Bytes() + kBookkeepingBytes, state.size());
+  const size_t shared =
+      kBytesPerValue * count * std::max(config.outputs(), config.inputs()) + config.SpaceUsedLong();
+  // Lanes copy part of each loop.
+  const size_t copies = count > 1 && config.controller().has_tracker() ? 2 : 1;
+  return {.bytes = static_cast<int64_t>(count * each * copies + shared),
+          .copy_bytes = static_cast<int64_t>(count * each + shared)};
 }
 
 void SetFlags(uint32_t mask, v1::StepResponse& response) {
@@ -60,8 +80,9 @@ struct Members::Group {
 Members::Members() = default;
 Members::~Members() = default;
 
-absl::StatusOr<std::unique_ptr<Members>> Members::Build(
-    v1::LoopConfig config, uint32_t members, absl::FunctionRef<absl::Status(size_t)> admit) {
+absl::StatusOr<std::unique_ptr<Members>> Members::Build(v1::LoopConfig config, uint32_t members,
+                                                        absl::FunctionRef<absl::Status(Size)> admit,
+                                                        const std::atomic<bool>& abandoned) {
   if (members > kMaxMembers) {
     return Invalid("count: a fleet has at most ", kMaxMembers, " members, not ", members);
   }
@@ -74,18 +95,16 @@ absl::StatusOr<std::unique_ptr<Members>> Members::Build(
     return Invalid("count: a step of this fleet would carry ", values, " values, and the limit is ",
                    kMaxFleetValues);
   }
-  // Lanes copy part of each loop, and a step is held as a request, a response and a record.
-  built->bytes_ =
-      count * first->Bytes() * (members > 1 && config.controller().has_tracker() ? 2 : 1) +
-      128 * values + config.SpaceUsedLong();
-  if (built->bytes_ > kMaxSessionBytes) {
-    return absl::ResourceExhaustedError(absl::StrCat(
-        "count: this fleet would take ", built->bytes_ >> 20, " MiB, and the limit is ",
-        kMaxSessionBytes >> 20, "; open several smaller fleets"));
+  const Size size = built->size_ = SizeOf(*first, count, config);
+  if (std::cmp_greater(size.bytes, kMaxSessionBytes)) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("count: this fleet would take ", size.bytes >> 20, " MiB, and the limit is ",
+                     kMaxSessionBytes >> 20, "; open several smaller fleets"));
   }
-  LOOPWISE_RETURN_IF_ERROR(admit(built->bytes_));
+  if (abandoned) return Abandoned();
+  LOOPWISE_RETURN_IF_ERROR(admit(size));
   built->loops_.push_back(std::move(first));
-  LOOPWISE_RETURN_IF_ERROR(built->BuildOthers(config, count));
+  LOOPWISE_RETURN_IF_ERROR(built->BuildOthers(config, count, abandoned));
   if (config.controller().has_auto_()) {
     config.mutable_controller()->mutable_auto_()->clear_log_y();
     config.mutable_controller()->mutable_auto_()->clear_log_u();
@@ -94,10 +113,12 @@ absl::StatusOr<std::unique_ptr<Members>> Members::Build(
   built->events_ = EventFinder(count);
   built->reset_.resize(count);
   built->verdicts_.resize(count);
+  built->NoteBounds();
   return built;
 }
 
-absl::Status Members::BuildOthers(const v1::LoopConfig& config, size_t count) {
+absl::Status Members::BuildOthers(const v1::LoopConfig& config, size_t count,
+                                  const std::atomic<bool>& abandoned) {
   loops_.resize(count);
   for (size_t first = 0; first < count; first += groups_.back().count) {
     groups_.push_back({first, std::min(GroupSize(count), count - first)});
@@ -107,6 +128,7 @@ absl::Status Members::BuildOthers(const v1::LoopConfig& config, size_t count) {
     std::optional<v1::LoopConfig> own;
     for (size_t member = std::max<size_t>(group.first, 1); member < group.first + group.count;
          ++member) {
+      if (abandoned) return Abandoned();
       loops_[member] = loops_[0]->Twin(config.seed() + member);
       if (loops_[member] != nullptr) continue;
       if (!own) own = config;
@@ -250,25 +272,67 @@ absl::Status Members::Replay(const v1::StepRequest& request, const v1::StepRespo
   return absl::OkStatus();
 }
 
-absl::Status Members::Update(const v1::UpdateRequest& request) {
-  Change change{.limits = ToLimits(request.limits()), .resume = request.resume()};
+absl::Status Members::Update(const v1::UpdateRequest& request,
+                             absl::FunctionRef<absl::Status()> commit) {
+  Change change{.limits = ToLimits(request.limits())};
   if (request.has_cost()) {
     LOOPWISE_ASSIGN_OR_RETURN(change.cost, ToCost(request.cost()));
   }
   if (request.has_frozen()) change.frozen = request.frozen();
   if (request.has_shadow()) change.shadow = request.shadow();
-  // Members have learned different things, so one may refuse what those before it took.
-  std::string before;
-  if (loops_.size() > 1) Save(before);
   const auto& all = loops();
-  for (size_t member = 0; member < all.size(); ++member) {
-    absl::Status status = all[member]->Update(change);
-    if (status.ok()) continue;
-    if (member == 0) return status;
-    LOOPWISE_RETURN_IF_ERROR(Restore(before, kStateVersion));
-    return Within(absl::StrCat("member ", member, ": "), status);
+  const Problem former_problem = all[0]->problem();
+  const Mode former_mode = all[0]->mode();
+  // Members have learned different things, so one may refuse what those before it took.
+  size_t changed = 0;
+  absl::Status status;
+  while (changed < all.size() && (status = all[changed]->Update(change)).ok()) ++changed;
+  if (changed > 0) status = Within(absl::StrCat("member ", changed, ": "), status);
+  if (status.ok()) status = commit();
+  for (const auto& loop : std::span(all).first(changed)) {
+    if (!status.ok()) {
+      loop->Revert(former_problem, former_mode).IgnoreError();  // it ran with these until now
+    } else if (request.resume()) {                              // last, since it cannot be undone
+      loop->guard().Resume();
+    }
   }
-  return absl::OkStatus();
+  NoteBounds();
+  return status;
+}
+
+void Members::NoteBounds() {
+  const Limits& limits = loops_[0]->problem().limits;
+  bounded_ = limits.y_min.array().isFinite().any() || limits.y_max.array().isFinite().any();
+}
+
+bool Members::MayTrip(const v1::StepRequest& request) const {
+  if (!bounded_) return false;
+  const Limits& limits = loops_[0]->problem().limits;
+  for (Eigen::Index output = 0; const double y : request.y()) {
+    if (y < limits.y_min[output] || y > limits.y_max[output]) return true;
+    if (++output == limits.y_min.size()) output = 0;
+  }
+  return false;
+}
+
+// A loop leaves the lanes for a reading that trips it, so its own guard is always up to date.
+std::string Members::Trips() const {
+  std::string trips;
+  for (size_t member = 0; member < loops_.size(); ++member) {
+    if (!loops_[member]->guard().tripped()) continue;
+    trips.resize(member / 8 + 1);
+    trips.back() = static_cast<char>(trips.back() | 1 << member % 8);
+  }
+  return trips;
+}
+
+bool Members::Trip(std::string_view trips) {
+  const std::string before = Trips();
+  const auto& all = loops();
+  for (size_t member = 0; member < std::min(all.size(), 8 * trips.size()); ++member) {
+    if ((trips[member / 8] >> member % 8 & 1) != 0) all[member]->guard().Trip();
+  }
+  return Trips() != before;
 }
 
 absl::StatusOr<v1::ModelResponse> Members::Describe(uint32_t member) {
@@ -295,9 +359,9 @@ absl::StatusOr<v1::ModelResponse> Members::Describe(uint32_t member) {
 void Members::Save(std::string& state) {
   StateArchive archive(&state);
   ParallelFor(groups_.size(), [&](size_t index) { Refresh(index); });
-  loops_.front()->Archive(archive);
-  state.reserve(state.size() * loops_.size());
-  for (size_t member = 1; member < loops_.size(); ++member) loops_[member]->Archive(archive);
+  // To grow would hold two copies for a moment, whereas pages that are never touched cost nothing.
+  state.reserve(2 * size_.copy_bytes);
+  for (const auto& loop : loops_) loop->Archive(archive);
 }
 
 absl::Status Members::Restore(std::string_view state, int version) {
@@ -307,6 +371,7 @@ absl::Status Members::Restore(std::string_view state, int version) {
   }
   StateArchive archive(state, version);
   for (const auto& loop : loops()) loop->Archive(archive);
+  NoteBounds();
   return archive.Finish();
 }
 

@@ -2,6 +2,7 @@
 // messages, and knows nothing of step numbers, writers or storage.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -25,15 +26,21 @@ inline constexpr size_t kMaxSessionBytes = size_t{1'800} << 20;  // its state mu
 
 class Members {
  public:
+  struct Size {
+    int64_t bytes = 0;       // in memory
+    int64_t copy_bytes = 0;  // of a checkpoint, at most
+  };
+
   // `members` is 0 for a single session. `admit` is told the memory needed before most of it is
-  // taken, and may refuse.
-  static absl::StatusOr<std::unique_ptr<Members>> Build(
-      v1::LoopConfig config, uint32_t members, absl::FunctionRef<absl::Status(size_t)> admit);
+  // taken, and may refuse. The work ends early, with an error, once `abandoned` is set.
+  static absl::StatusOr<std::unique_ptr<Members>> Build(v1::LoopConfig config, uint32_t members,
+                                                        absl::FunctionRef<absl::Status(Size)> admit,
+                                                        const std::atomic<bool>& abandoned);
   ~Members();
 
   // With the defaults resolved, and without logged data.
   const v1::LoopConfig& config() const { return config_; }
-  size_t bytes() const { return bytes_; }
+  const Size& size() const { return size_; }
 
   absl::Status CheckSizes(const v1::StepRequest& request) const;
   // Fills in the action, phase, flags, message and events. Every member gets the `server_flags`.
@@ -42,9 +49,18 @@ class Members {
   // Takes a recorded step again, and learns from the action that was sent then.
   absl::Status Replay(const v1::StepRequest& request, const v1::StepResponse& recorded);
 
-  absl::Status Update(const v1::UpdateRequest& request);
+  // Changes every member or none. `commit` is called once all have taken the change, and its error
+  // undoes that.
+  absl::Status Update(const v1::UpdateRequest& request, absl::FunctionRef<absl::Status()> commit);
+  // Whether one of the readings lies outside y_min…y_max.
+  bool MayTrip(const v1::StepRequest& request) const;
+  // The members that have tripped, as in stored.SafetyEntry. It is empty if none has.
+  std::string Trips() const;
+  // Trips those members, and returns whether that changed any.
+  bool Trip(std::string_view trips);
   absl::StatusOr<v1::ModelResponse> Describe(uint32_t member);
 
+  // Leaves room in `state` for the rest of a checkpoint.
   void Save(std::string& state);
   absl::Status Restore(std::string_view state, int version);
   EventFinder& events() { return events_; }
@@ -55,8 +71,10 @@ class Members {
   Members();
 
   // Builds the members after the first.
-  absl::Status BuildOthers(const v1::LoopConfig& config, size_t count);
+  absl::Status BuildOthers(const v1::LoopConfig& config, size_t count,
+                           const std::atomic<bool>& abandoned);
   void ActAll(const v1::StepRequest& request, bool gap, bool may_use_lanes, std::span<double> u);
+  void NoteBounds();
   // Brings the loops of one group up to date, for reading.
   void Refresh(size_t index);
   // Up to date, for any use one by one.
@@ -64,11 +82,12 @@ class Members {
 
   v1::LoopConfig config_;
   bool fleet_ = false;
-  size_t bytes_ = 0;
+  Size size_;
   std::vector<std::unique_ptr<Loop>> loops_;
   EventFinder events_;
   std::vector<Group> groups_;
   std::vector<Verdict> verdicts_;
+  bool bounded_ = false;        // some output has a y_min or a y_max
   std::vector<uint8_t> reset_;  // scratch: which members start an episode
 };
 

@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+#include "core/check.h"
 #include "server/cores.h"
 
 namespace loopwise {
@@ -33,6 +34,7 @@ class HelperThreads {
     const std::unique_lock taken(taken_, std::try_to_lock);
     if (!taken) return false;
     std::unique_lock lock(mutex_);
+    Expect(first_ == end_ && running_ == 0, "the last run's parts are all done");
     work_ = &work;
     first_ = first;
     end_ = end;

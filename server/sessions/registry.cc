@@ -4,14 +4,15 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "core/check.h"
 #include "core/status.h"
 #include "server/log.h"
-#include "server/sessions/snapshot.h"
 
 namespace loopwise {
 namespace {
 
-constexpr size_t kMaxNameBytes = 128;
+// The store's write buffers come on top of the memory limit, so they take a small share of it.
+constexpr int64_t kLimitPerWriteBuffers = 16;
 // When room is needed, a session without a stream gives way after this long.
 constexpr std::chrono::seconds kGrace{3};
 
@@ -34,27 +35,35 @@ Registry::Registry(Options options, std::unique_ptr<Store> store, Counters& coun
       host_{*store_, memory_, counters} {}
 
 absl::StatusOr<std::unique_ptr<Registry>> Registry::Start(Options options, Counters& counters) {
-  LOOPWISE_ASSIGN_OR_RETURN(auto store, Store::Open(options.directory, options.durable));
+  LOOPWISE_ASSIGN_OR_RETURN(auto store,
+                            Store::Open(options.directory, options.durable,
+                                        options.max_memory_bytes / kLimitPerWriteBuffers));
   std::unique_ptr<Registry> registry(new Registry(std::move(options), std::move(store), counters));
+  absl::flat_hash_map<SessionId, uint64_t> revisions;
   LOOPWISE_RETURN_IF_ERROR(registry->store_->ScanHeaders([&](SessionId id, stored::Header header) {
-    const auto session = Session::Stored(registry->host_, id, std::move(header));
-    if (session.ok()) registry->Insert(*session);
-    return session.status();
+    revisions[id] = header.revision();
+    registry->Insert(Session::Stored(registry->host_, id, std::move(header)));
+    return absl::OkStatus();
   }));
+  registry->store_->safety_log().DropIf([&](const stored::SafetyEntry& entry) {
+    const auto found = revisions.find(entry.session());
+    return found == revisions.end() || entry.revision() <= found->second;
+  });
   return registry;
 }
 
-absl::StatusOr<v1::Session> Registry::Open(v1::OpenRequest& request) {
-  stored::Checkpoint start;
-  start.mutable_config()->Swap(request.mutable_config());
-  start.set_members(request.members());
-  return Create(HeaderFor(request), std::move(start), /*restored=*/false);
+absl::StatusOr<v1::Session> Registry::Open(v1::OpenRequest& request,
+                                           const std::atomic<bool>& abandoned) {
+  Session::Copy start;
+  start.checkpoint.mutable_config()->Swap(request.mutable_config());
+  start.checkpoint.set_members(request.members());
+  return Create(HeaderFor(request), std::move(start), /*restored=*/false, abandoned);
 }
 
 absl::StatusOr<v1::Session> Registry::Restore(const v1::RestoreRequest& request,
-                                              std::string_view snapshot) {
-  LOOPWISE_ASSIGN_OR_RETURN(auto start, DecodeSnapshot(snapshot));
-  auto session = Create(HeaderFor(request), std::move(start), /*restored=*/true);
+                                              Session::Copy start,
+                                              const std::atomic<bool>& abandoned) {
+  auto session = Create(HeaderFor(request), std::move(start), /*restored=*/true, abandoned);
   if (absl::IsDataLoss(session.status())) {
     return Invalid("snapshot: it is damaged: ", session.status().message());
   }
@@ -95,8 +104,8 @@ absl::Status Registry::CheckSpace(const std::string& name) const {
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::Session> Registry::Create(stored::Header header, stored::Checkpoint start,
-                                             bool restored) {
+absl::StatusOr<v1::Session> Registry::Create(stored::Header header, Session::Copy start,
+                                             bool restored, const std::atomic<bool>& abandoned) {
   LOOPWISE_RETURN_IF_ERROR(CheckNames(header));
   std::vector<std::string> keys;
   if (!header.name().empty()) keys.push_back("name " + header.name());
@@ -116,7 +125,8 @@ absl::StatusOr<v1::Session> Registry::Create(stored::Header header, stored::Chec
   const auto id = absl::Uniform<SessionId>(random_);
   lock.unlock();
 
-  const auto created = Session::Create(host_, id, std::move(header), std::move(start), restored);
+  const auto created =
+      Session::Create(host_, id, std::move(header), std::move(start), restored, abandoned);
 
   lock.lock();
   for (const std::string& key : keys) opening_.erase(key);
@@ -132,8 +142,12 @@ absl::StatusOr<v1::Session> Registry::Create(stored::Header header, stored::Chec
 }
 
 void Registry::Insert(const std::shared_ptr<Session>& session) {
-  by_id_[session->id_text()] = session;
-  if (!session->name().empty()) by_name_[session->name()] = session;
+  Expect(by_id_.emplace(session->id_text(), session).second, "a session's id is its own");
+  if (!session->name().empty()) {
+    // An open that failed at its sync may have reached the disk, and its name been used again.
+    std::shared_ptr<Session>& named = by_name_[session->name()];
+    if (named == nullptr || named->created_ms() < session->created_ms()) named = session;
+  }
   if (!session->request_id().empty()) by_request_[session->request_id()] = session;
 }
 
@@ -151,7 +165,8 @@ absl::Status Registry::Delete(Session& session) {
   checkpoint_bytes_ -= session.checkpoint_bytes();
   Log(LogLevel::kInfo, "deleted session ", session.id_text(), " ", session.name());
   const std::lock_guard lock(mutex_);
-  by_name_.erase(session.name());
+  const auto named = by_name_.find(session.name());
+  if (named != by_name_.end() && named->second.get() == &session) by_name_.erase(named);
   by_request_.erase(session.request_id());
   by_id_.erase(session.id_text());
   return absl::OkStatus();

@@ -1,6 +1,7 @@
 // Every session on the server, by id and by name. All methods are thread-safe.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <cstdint>
@@ -34,9 +35,11 @@ class Registry {
 
   static absl::StatusOr<std::unique_ptr<Registry>> Start(Options options, Counters& counters);
 
-  absl::StatusOr<v1::Session> Open(v1::OpenRequest& request);
+  // These two end early, and leave no session, once `abandoned` is set.
+  absl::StatusOr<v1::Session> Open(v1::OpenRequest& request, const std::atomic<bool>& abandoned);
   // `request` gives the name, request id and writer.
-  absl::StatusOr<v1::Session> Restore(const v1::RestoreRequest& request, std::string_view snapshot);
+  absl::StatusOr<v1::Session> Restore(const v1::RestoreRequest& request, Session::Copy start,
+                                      const std::atomic<bool>& abandoned);
   absl::StatusOr<std::shared_ptr<Session>> Find(const std::string& id_or_name) const;
   absl::Status Delete(Session& session);
 
@@ -49,8 +52,8 @@ class Registry {
  private:
   Registry(Options options, std::unique_ptr<Store> store, Counters& counters);
 
-  absl::StatusOr<v1::Session> Create(stored::Header header, stored::Checkpoint start,
-                                     bool restored);
+  absl::StatusOr<v1::Session> Create(stored::Header header, Session::Copy start, bool restored,
+                                     const std::atomic<bool>& abandoned);
   absl::Status CheckNames(const stored::Header& header) const;
   absl::Status CheckSpace(const std::string& name) const;  // needs mutex_
   void Insert(const std::shared_ptr<Session>& session);    // needs mutex_

@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <bit>
 #include <utility>
-#include <vector>
 
 #include "absl/time/clock.h"
+#include "core/check.h"
 #include "core/status.h"
 #include "server/store/step_record.h"
+#include "server/text.h"
 
 namespace loopwise {
 namespace {
@@ -19,26 +20,15 @@ constexpr Clock::duration kQuickStep = 400us;
 constexpr uint64_t kMaxStep = uint64_t{1} << 62;
 
 constexpr uint32_t kUnsavedFlag = 1U << v1::FLAG_UNSAVED;
+constexpr uint32_t kOutOfBoundsFlag = 1U << v1::FLAG_OUT_OF_BOUNDS;
 constexpr uint32_t kGapFlag = 1U << v1::FLAG_GAP;
-
-// Replaces the cost and each limit that `change` gives.
-template <typename Change>
-void Amend(const Change& change, v1::LoopConfig& config) {
-  if (change.has_cost()) *config.mutable_cost() = change.cost();
-  std::vector<const google::protobuf::FieldDescriptor*> given;
-  v1::Limits::GetReflection()->ListFields(change.limits(), &given);
-  for (const auto* field : given) {
-    v1::Limits::GetReflection()->ClearField(config.mutable_limits(), field);
-  }
-  config.mutable_limits()->MergeFrom(change.limits());
-}
 
 }  // namespace
 
 absl::Status NoSuchSession(std::string_view key) {
-  return absl::NotFoundError(
-      absl::StrCat("session: there is no session '", std::string(key.substr(0, 128)),
-                   "'; it was deleted, has passed its retention, or is on another server"));
+  return absl::NotFoundError(absl::StrCat(
+      "session: there is no session '", Shortened({key.data(), key.size()}, kMaxNameBytes),
+      "'; it was deleted, has passed its retention, or is on another server"));
 }
 
 Session::Session(Host host, SessionId id, stored::Header header)
@@ -48,6 +38,7 @@ Session::Session(Host host, SessionId id, stored::Header header)
       header_(std::move(header)),
       checkpoint_(header_.checkpoint()),
       writer_(header_.writer()),
+      revision_(header_.revision()),
       next_step_(header_.next_step()),
       first_step_(header_.first_step()),
       active_ms_(header_.active_ms()),
@@ -67,11 +58,13 @@ absl::Status Session::Step(v1::StepRequest& request, Send send) {
 bool Session::StepIfQuick(v1::StepRequest& request, Send send, absl::Status& status) {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock || live_ == nullptr || live_->usual_step > kQuickStep) return false;
+  if (live_->members->MayTrip(request)) return false;  // a trip waits for the disk
   status = StepLoaded(request, send);
   return true;
 }
 
 absl::Status Session::StepLoaded(v1::StepRequest& request, Send send) {
+  Expect(live_ != nullptr && !deleted_, "only a session in memory steps");
   const Clock::time_point start = Clock::now();
   const uint64_t step = request.step();
   const uint64_t expected = next_step_;
@@ -99,6 +92,10 @@ absl::Status Session::StepLoaded(v1::StepRequest& request, Send send) {
     response.set_message(absl::StrCat("the server lost steps ", expected, " to ", step - 1,
                                       ", and goes on as a new episode"));
   }
+  if ((FlagMask(response) & kOutOfBoundsFlag) != 0 && !KeepTrips().ok()) {
+    ++faults_;
+    AddFlags(kUnsavedFlag, response);
+  }
   const int64_t time_us = absl::GetCurrentTimeNanos() / 1000;
   std::string& record = live_->last_record;
   StepRecord::Begin(time_us, request, record);
@@ -118,7 +115,7 @@ absl::Status Session::StepLoaded(v1::StepRequest& request, Send send) {
   phase_.store(response.phase(), std::memory_order_relaxed);
   const Clock::duration acting = Clock::now() - start;
   Count(acting);  // first, so that whoever has the answer finds it in the metrics
-  send(std::string_view(record).substr(response_at));
+  Answer(std::string_view(record).substr(response_at), start, send);
 
   Learn(acting);
   return absl::OkStatus();
@@ -132,8 +129,23 @@ absl::Status Session::Repeat(const v1::StepRequest& request, Send send) {
                      next_step_.load()));
   }
   ++host_.counters.repeated_steps;
-  send(last->response);
+  Answer(last->response, Clock::now(), send);
   return absl::OkStatus();
+}
+
+// The record goes without that flag. There it would tell recovery that steps before it are missing.
+void Session::Answer(std::string_view response, Clock::time_point now, Send send) {
+  if (!host_.store.journal().IsBehind(now)) return send(response);
+  v1::StepResponse flagged;
+  flagged.ParseFromArray(response.data(), static_cast<int>(response.size()));
+  if ((FlagMask(flagged) & kUnsavedFlag) != 0) return send(response);
+  AddFlags(kUnsavedFlag, flagged);
+  if (flagged.message().empty()) {
+    flagged.set_message(
+        "the server's disk is over a second behind; a power cut would lose this step");
+  }
+  ++host_.counters.flagged_steps[v1::FLAG_UNSAVED];
+  send(flagged.SerializeAsString());
 }
 
 void Session::Learn(Clock::duration acting) {
@@ -174,41 +186,35 @@ absl::StatusOr<v1::Session> Session::Claim(uint64_t writer) {
   return Describe();
 }
 
-absl::Status Session::Update(const v1::UpdateRequest& request) {
-  const std::lock_guard saving(save_mutex_);
-  std::unique_lock lock(mutex_);
-  LOOPWISE_RETURN_IF_ERROR(Load());
-  LOOPWISE_RETURN_IF_ERROR(live_->members->Update(request));
-  Amend(request, live_->amendments);
-  // The journal holds only steps, so the change must be in a checkpoint before the next one.
-  ++faults_;
-  Save(lock, /*meanwhile=*/false);
-  return absl::OkStatus();
-}
-
 absl::StatusOr<v1::ModelResponse> Session::Model(uint32_t member) {
   const std::lock_guard lock(mutex_);
   LOOPWISE_RETURN_IF_ERROR(Load());
   return live_->members->Describe(member);
 }
 
-absl::StatusOr<stored::Checkpoint> Session::Snapshot() {
+absl::StatusOr<std::optional<Session::Copy>> Session::Snapshot() {
   const std::lock_guard lock(mutex_);
   LOOPWISE_RETURN_IF_ERROR(Load());
-  return Capture();
+  // The client sets the pace, so even a small one counts against the memory limit.
+  auto memory = host_.memory.ReserveCopy(live_->members->size().copy_bytes, {});
+  if (!memory.ok()) return std::nullopt;
+  return Copy{*std::move(memory), Capture()};
 }
 
 absl::StatusOr<v1::Session> Session::Describe() {
   const std::lock_guard lock(mutex_);
   if (deleted_) return NoSuchSession(id_text());
+  if (live_ == nullptr && !host_.store.safety_log().After(id_, revision_).empty()) {
+    LOOPWISE_RETURN_IF_ERROR(Load());  // its checkpoint has older limits
+  }
   v1::Session session = Summary();
   if (live_ != nullptr) {
     *session.mutable_config() = live_->members->config();
     Amend(live_->amendments, *session.mutable_config());
   } else {
-    LOOPWISE_ASSIGN_OR_RETURN(auto checkpoint, host_.store.GetCheckpoint(id_, checkpoint_));
-    session.mutable_config()->Swap(checkpoint.mutable_config());
-    Amend(checkpoint.amendments(), *session.mutable_config());
+    LOOPWISE_ASSIGN_OR_RETURN(Copy stored, ReadCheckpoint());
+    session.mutable_config()->Swap(stored.checkpoint.mutable_config());
+    Amend(stored.checkpoint.amendments(), *session.mutable_config());
   }
   return session;
 }

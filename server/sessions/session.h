@@ -3,7 +3,8 @@
 // A step is journaled before it is answered, and checkpoints keep the journal's replay short. If a
 // write fails the session goes on, and flags its steps as unsaved until a checkpoint succeeds.
 //
-// session.cc steps and describes a session; session_storage.cc loads and saves it.
+// session.cc steps and describes a session, session_storage.cc loads and saves it, and
+// session_safety.cc keeps its updates and trips.
 #pragma once
 
 #include <atomic>
@@ -11,6 +12,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -24,7 +26,9 @@
 
 namespace loopwise {
 
-using Clock = std::chrono::steady_clock;
+inline constexpr size_t kMaxNameBytes = 128;
+// How long a call waits for the memory to copy a state: enough for most checkpoints to finish.
+inline constexpr std::chrono::milliseconds kCopyPatience{2000};
 
 class Session {
  public:
@@ -35,14 +39,20 @@ class Session {
     Counters& counters;
   };
 
+  // A session's settings and state, and the memory that they are counted against.
+  struct Copy {
+    MemoryBudget::Reservation memory;
+    stored::Checkpoint checkpoint;
+  };
+
   // A new session. `header` holds its name, request id and writer. `start` holds its settings and,
-  // if it comes from a snapshot, its state.
+  // if it comes from a snapshot, its state. A named session is on the disk when this returns.
   static absl::StatusOr<std::shared_ptr<Session>> Create(Host host, SessionId id,
-                                                         stored::Header header,
-                                                         stored::Checkpoint start, bool restored);
+                                                         stored::Header header, Copy start,
+                                                         bool restored,
+                                                         const std::atomic<bool>& abandoned);
   // A session that an earlier run of the server stored.
-  static absl::StatusOr<std::shared_ptr<Session>> Stored(Host host, SessionId id,
-                                                         stored::Header header);
+  static std::shared_ptr<Session> Stored(Host host, SessionId id, stored::Header header);
 
   // Takes the step, or finds it a repeat, and passes the serialised StepResponse to `send`. It
   // learns only after that. It clears the request's session and writer.
@@ -55,7 +65,8 @@ class Session {
   absl::StatusOr<v1::Session> Claim(uint64_t writer);
   absl::Status Update(const v1::UpdateRequest& request);
   absl::StatusOr<v1::ModelResponse> Model(uint32_t member);
-  absl::StatusOr<stored::Checkpoint> Snapshot();
+  // Nothing while other copies hold the memory that it needs.
+  absl::StatusOr<std::optional<Copy>> Snapshot();
   absl::StatusOr<v1::Session> Describe();
   // Its config has only the sizes and the kind of controller. It never waits.
   v1::Session Summary() const;
@@ -93,6 +104,7 @@ class Session {
     std::unique_ptr<Members> members;
     v1::LoopConfig amendments;  // as in stored.Checkpoint
     std::string last_record;    // of the step before next_step_
+    std::string trips;          // as the safety log was last told
     v1::StepResponse response;
     Clock::duration usual_step{};
     Clock::duration replay_time{};  // of the steps since the checkpoint
@@ -104,18 +116,26 @@ class Session {
   // These need mutex_.
   absl::Status StepLoaded(v1::StepRequest& request, Send send);
   absl::Status Repeat(const v1::StepRequest& request, Send send);
+  // Sends a recorded response, flagged as unsaved if the disk has fallen behind.
+  void Answer(std::string_view response, Clock::time_point now, Send send);
   // `acting` is the time that the step took to answer.
   void Learn(Clock::duration acting);
   void Count(Clock::duration acting);
   absl::Status Load();
+  absl::StatusOr<Copy> ReadCheckpoint();
   absl::Status Replay(Live& live, uint64_t from);
   stored::Checkpoint Capture();
+  absl::Status AddToSafetyLog(stored::SafetyEntry entry);
+  absl::Status KeepTrips();
+  void ApplySafetyLog(Live& live);
 
-  static absl::StatusOr<std::unique_ptr<Live>> Instantiate(MemoryBudget& memory,
-                                                           stored::Checkpoint checkpoint,
-                                                           bool with_state);
+  static absl::StatusOr<std::unique_ptr<Live>> Instantiate(MemoryBudget& memory, Copy source,
+                                                           bool with_state,
+                                                           const std::atomic<bool>& abandoned);
   // Needs save_mutex_ and `lock`, on mutex_. With `meanwhile`, steps go on while it writes.
-  bool Save(std::unique_lock<std::mutex>& lock, bool meanwhile);
+  // It waits up to `patience` for memory.
+  absl::Status Save(std::unique_lock<std::mutex>& lock, bool meanwhile,
+                    std::chrono::milliseconds patience = {});
 
   const Host host_;
   const SessionId id_;
@@ -128,6 +148,7 @@ class Session {
   std::unique_ptr<Live> live_;
   stored::Location checkpoint_;  // of header_, for Load, which cannot take save_mutex_
   uint64_t writer_;
+  uint64_t revision_;  // of the last entry of the safety log that has taken effect
   bool deleted_ = false;
   bool may_have_lost_steps_ = false;  // no step has come since the server started
 
@@ -145,5 +166,7 @@ class Session {
 };
 
 absl::Status NoSuchSession(std::string_view key);
+// Replaces the cost and each limit that `amendments` gives.
+void Amend(const v1::LoopConfig& amendments, v1::LoopConfig& config);
 
 }  // namespace loopwise

@@ -4,8 +4,11 @@
 
 #include "absl/time/clock.h"
 #include "core/archive.h"
+#include "core/check.h"
 #include "core/status.h"
+#include "server/log.h"
 #include "server/sessions/session.h"
+#include "server/sessions/snapshot.h"
 #include "server/store/step_record.h"
 
 namespace loopwise {
@@ -17,7 +20,7 @@ using std::chrono_literals::operator""ms;
 constexpr Clock::duration kShortReplay = 5ms;
 constexpr int kSaveRatio = 20;
 // Until a session has been timed, one this large is taken to be slow.
-constexpr size_t kLargeBytes = 1 << 20;
+constexpr int64_t kLargeBytes = 1 << 20;
 constexpr size_t kLeastStateBytes = 64;  // any loop's guard saves more
 constexpr int64_t kKeyBytes = 8;         // what the store adds to a record
 
@@ -30,13 +33,16 @@ int PhaseOf(const StepRecord& record) {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Session>> Session::Create(Host host, SessionId id,
-                                                         stored::Header header,
-                                                         stored::Checkpoint start, bool restored) {
-  if (start.next_step() > INT64_MAX) return Invalid("next_step: it is out of range");
-  header.set_members(start.members());
-  header.set_next_step(start.next_step());
-  header.set_first_step(start.next_step());
-  LOOPWISE_ASSIGN_OR_RETURN(auto live, Instantiate(host.memory, std::move(start), restored));
+                                                         stored::Header header, Copy start,
+                                                         bool restored,
+                                                         const std::atomic<bool>& abandoned) {
+  constexpr char kNotKept[] = "name: a named session is kept, but this one cannot be saved: ";
+  if (start.checkpoint.next_step() > INT64_MAX) return Invalid("next_step: it is out of range");
+  header.set_members(start.checkpoint.members());
+  header.set_next_step(start.checkpoint.next_step());
+  header.set_first_step(start.checkpoint.next_step());
+  LOOPWISE_ASSIGN_OR_RETURN(auto live,
+                            Instantiate(host.memory, std::move(start), restored, abandoned));
   const v1::LoopConfig& config = live->members->config();
   header.set_outputs(config.outputs());
   header.set_inputs(config.inputs());
@@ -51,15 +57,20 @@ absl::StatusOr<std::shared_ptr<Session>> Session::Create(Host host, SessionId id
   session->live_ = std::move(live);
   session->loaded_ = true;
   ++session->faults_;
-  session->Save(lock, /*meanwhile=*/false);
+  session->live_->trips = session->live_->members->Trips();
+  absl::Status saved = session->Save(lock, /*meanwhile=*/false, kCopyPatience);
+  // Any other session may run unsaved, and its steps say so.
+  if (!session->name().empty()) {
+    if (saved.ok()) saved = host.store.Sync();
+    LOOPWISE_RETURN_IF_ERROR(Within(kNotKept, saved));
+  }
   return session;
 }
 
-absl::StatusOr<std::shared_ptr<Session>> Session::Stored(Host host, SessionId id,
-                                                         stored::Header header) {
+std::shared_ptr<Session> Session::Stored(Host host, SessionId id, stored::Header header) {
   std::shared_ptr<Session> session(new Session(host, id, std::move(header)));
   session->may_have_lost_steps_ = true;
-  LOOPWISE_RETURN_IF_ERROR(
+  const absl::Status read =
       host.store.journal().VisitLast(id, [&](uint64_t step, std::string_view record) {
         const auto last = StepRecord::Split(record);
         if (!last || step < session->next_step_) return false;
@@ -68,25 +79,29 @@ absl::StatusOr<std::shared_ptr<Session>> Session::Stored(Host host, SessionId id
         session->phase_ = PhaseOf(*last);
         session->record_bytes_ = static_cast<int64_t>(record.size());
         return false;
-      }));
+      });
+  if (!read.ok()) {
+    Log(LogLevel::kError, "session ", session->id_text(), " ", session->name(),
+        " cannot be read: ", read.message());
+  }
   return session;
 }
 
-absl::StatusOr<std::unique_ptr<Session::Live>> Session::Instantiate(MemoryBudget& memory,
-                                                                    stored::Checkpoint checkpoint,
-                                                                    bool with_state) {
+absl::StatusOr<std::unique_ptr<Session::Live>> Session::Instantiate(
+    MemoryBudget& memory, Copy source, bool with_state, const std::atomic<bool>& abandoned) {
+  stored::Checkpoint& checkpoint = source.checkpoint;
   // Refused before a large fleet is built only to find that out.
   if (with_state && checkpoint.state().size() < kLeastStateBytes * checkpoint.members()) {
     return absl::DataLossError("state: it is too short for that many members");
   }
   auto live = std::make_unique<Live>();
-  const auto admit = [&](size_t bytes) -> absl::Status {
+  const auto admit = [&](Members::Size size) -> absl::Status {
     LOOPWISE_ASSIGN_OR_RETURN(
-        live->reservation, memory.Reserve({.sessions = 1, .bytes = static_cast<int64_t>(bytes)}));
+        live->reservation, memory.Reserve({.sessions = 1, .bytes = size.bytes}, size.copy_bytes));
     return absl::OkStatus();
   };
   LOOPWISE_ASSIGN_OR_RETURN(live->members, Members::Build(std::move(*checkpoint.mutable_config()),
-                                                          checkpoint.members(), admit));
+                                                          checkpoint.members(), admit, abandoned));
   if (with_state) {
     LOOPWISE_RETURN_IF_ERROR(
         live->members->Restore(checkpoint.state(), checkpoint.state_version()));
@@ -94,18 +109,34 @@ absl::StatusOr<std::unique_ptr<Session::Live>> Session::Instantiate(MemoryBudget
   }
   live->amendments.Swap(checkpoint.mutable_amendments());
   live->last_record = std::move(*checkpoint.mutable_last_record());
-  if (live->members->bytes() > kLargeBytes) live->usual_step = 1ms;
+  if (live->members->size().bytes > kLargeBytes) live->usual_step = 1ms;
   return live;
+}
+
+absl::StatusOr<Session::Copy> Session::ReadCheckpoint() {
+  Copy copy;
+  MemoryBudget::Reservation unparsed;
+  const auto bytes = static_cast<int64_t>(checkpoint_.bytes());
+  if (bytes > MemoryBudget::kSmallCopyBytes) {
+    LOOPWISE_ASSIGN_OR_RETURN(unparsed, host_.memory.Reserve({.bytes = bytes}, bytes));
+    LOOPWISE_ASSIGN_OR_RETURN(copy.memory, host_.memory.ReserveCopy(bytes, kCopyPatience));
+  }
+  LOOPWISE_ASSIGN_OR_RETURN(copy.checkpoint, host_.store.GetCheckpoint(id_, checkpoint_));
+  return copy;
 }
 
 absl::Status Session::Load() {
   if (deleted_) return NoSuchSession(id_text());
   last_used_ = Clock::now();
   if (live_ != nullptr) return absl::OkStatus();
-  LOOPWISE_ASSIGN_OR_RETURN(auto checkpoint, host_.store.GetCheckpoint(id_, checkpoint_));
-  const uint64_t from = checkpoint.next_step();
-  LOOPWISE_ASSIGN_OR_RETURN(auto live, Instantiate(host_.memory, std::move(checkpoint), true));
+  LOOPWISE_ASSIGN_OR_RETURN(Copy stored, ReadCheckpoint());
+  const uint64_t from = stored.checkpoint.next_step();
+  // It is finished even for a client that has given up, whose next try would only start it again.
+  const std::atomic<bool> never_abandoned = false;
+  LOOPWISE_ASSIGN_OR_RETURN(auto live, Instantiate(host_.memory, std::move(stored),
+                                                   /*with_state=*/true, never_abandoned));
   LOOPWISE_RETURN_IF_ERROR(Replay(*live, from));
+  ApplySafetyLog(*live);
   live_ = std::move(live);
   loaded_ = true;
   return absl::OkStatus();
@@ -155,8 +186,16 @@ stored::Checkpoint Session::Capture() {
   return checkpoint;
 }
 
-bool Session::Save(std::unique_lock<std::mutex>& lock, bool meanwhile) {
-  if (!host_.store.healthy()) return false;
+absl::Status Session::Save(std::unique_lock<std::mutex>& lock, bool meanwhile,
+                           std::chrono::milliseconds patience) {
+  Expect(lock.owns_lock() && lock.mutex() == &mutex_ && live_ != nullptr,
+         "a session is saved from memory, under its lock");
+  if (!host_.store.healthy()) return absl::InternalError("the server's disk is full or failing");
+  MemoryBudget::Reservation memory;
+  if (const int64_t bytes = live_->members->size().copy_bytes;
+      bytes > MemoryBudget::kSmallCopyBytes) {
+    LOOPWISE_ASSIGN_OR_RETURN(memory, host_.memory.ReserveCopy(bytes, patience));
+  }
   const Clock::time_point start = Clock::now();
   const uint64_t faults = faults_;
   const Clock::duration replay_time = live_->replay_time;
@@ -166,21 +205,23 @@ bool Session::Save(std::unique_lock<std::mutex>& lock, bool meanwhile) {
   header.set_active_ms(active_ms_);
   header.set_phase(phase_);
   header.set_record_bytes(record_bytes_);
-  const stored::Checkpoint checkpoint = Capture();
+  header.set_revision(revision_);
+  stored::Checkpoint checkpoint = Capture();
 
   if (meanwhile) lock.unlock();
   const absl::Status status =
-      host_.store.PutCheckpoint(id_, checkpoint.SerializeAsString(), header);
+      host_.store.PutCheckpoint(id_, SerializeCheckpoint(std::move(checkpoint)), header);
   if (meanwhile) lock.lock();
 
-  if (!status.ok()) return false;
+  LOOPWISE_RETURN_IF_ERROR(status);
+  Expect(live_ != nullptr, "save_mutex_ keeps a session in memory while it is written");
   header_ = std::move(header);
   checkpoint_ = header_.checkpoint();
   checkpoint_bytes_ = static_cast<int64_t>(checkpoint_.bytes());
   mended_faults_ = faults;
   live_->replay_time -= replay_time;
   live_->save_time = Clock::now() - start;
-  return true;
+  return absl::OkStatus();
 }
 
 bool Session::SaveIfDue() {
@@ -190,7 +231,8 @@ bool Session::SaveIfDue() {
   std::unique_lock lock(mutex_);
   if (live_ == nullptr) return false;
   const bool due = live_->replay_time > std::max(kShortReplay, kSaveRatio * live_->save_time);
-  return (due || unsaved()) && Save(lock, /*meanwhile=*/true);
+  return (due || unsaved() || header_.revision() != revision_) &&
+         Save(lock, /*meanwhile=*/true).ok();
 }
 
 bool Session::Unload() {
@@ -198,8 +240,9 @@ bool Session::Unload() {
   if (!saving) return false;
   std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock || live_ == nullptr || !host_.store.healthy()) return false;
-  const bool changed = unsaved() || header_.next_step() != next_step_;
-  if (changed && !Save(lock, /*meanwhile=*/false)) return false;
+  const bool changed =
+      unsaved() || header_.next_step() != next_step_ || header_.revision() != revision_;
+  if (changed && !Save(lock, /*meanwhile=*/false).ok()) return false;
   live_.reset();
   loaded_ = false;
   return true;
@@ -222,7 +265,9 @@ bool Session::TrimHistory(int64_t bytes) {
   const auto kept = static_cast<uint64_t>(bytes / 10 * 9 / (record_bytes_ + kKeyBytes));
   uint64_t first = next_step_ - std::min<uint64_t>(kept, next_step_);
   // Steps since the checkpoint are needed for recovery.
-  if (first > header_.next_step() && live_ != nullptr) Save(lock, /*meanwhile=*/true);
+  if (first > header_.next_step() && live_ != nullptr) {
+    Save(lock, /*meanwhile=*/true).IgnoreError();
+  }
   first = std::min(first, header_.next_step());
   lock.unlock();
   if (first <= first_step_ || !host_.store.journal().Trim(id_, first_step_, first).ok())

@@ -1,9 +1,12 @@
 #include "server/sessions/snapshot.h"
 
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <zlib.h>
 
 #include <cstdint>
 #include <cstring>
+#include <utility>
 
 #include "core/status.h"
 
@@ -32,13 +35,30 @@ uint32_t Checksum(std::string_view bytes) {
 
 }  // namespace
 
-std::string EncodeSnapshot(const stored::Checkpoint& checkpoint) {
-  const uint64_t length = checkpoint.ByteSizeLong();
-  std::string snapshot(kMagic);
-  snapshot.reserve(kHeaderBytes + length + sizeof(uint32_t));
-  Append(kVersion, snapshot);
-  Append(length, snapshot);
-  checkpoint.AppendToString(&snapshot);
+// Protobuf reads fields in any order, so the state goes last, and the rest is put in front of it.
+std::string SerializeCheckpoint(stored::Checkpoint checkpoint) {
+  using google::protobuf::io::CodedOutputStream;
+  constexpr uint32_t kLengthDelimited = 2;
+  std::string state = std::move(*checkpoint.mutable_state());
+  checkpoint.clear_state();
+  std::string front;
+  {
+    google::protobuf::io::StringOutputStream stream(&front);
+    CodedOutputStream out(&stream);
+    checkpoint.SerializeToCodedStream(&out);
+    out.WriteTag(stored::Checkpoint::kStateFieldNumber << 3 | kLengthDelimited);
+    out.WriteVarint64(state.size());
+  }
+  state.insert(0, front);
+  return state;
+}
+
+std::string EncodeSnapshot(stored::Checkpoint checkpoint) {
+  std::string snapshot = SerializeCheckpoint(std::move(checkpoint));
+  std::string header(kMagic);
+  Append(kVersion, header);
+  Append(uint64_t{snapshot.size()}, header);
+  snapshot.insert(0, header);
   Append(Checksum(snapshot), snapshot);
   return snapshot;
 }

@@ -10,7 +10,9 @@
 
 namespace loopwise {
 
-std::string EncodeSnapshot(const stored::Checkpoint& checkpoint);
+// These two reuse the memory of the checkpoint's state, which is nearly all of it.
+std::string SerializeCheckpoint(stored::Checkpoint checkpoint);
+std::string EncodeSnapshot(stored::Checkpoint checkpoint);
 absl::StatusOr<stored::Checkpoint> DecodeSnapshot(std::string_view snapshot);
 
 }  // namespace loopwise

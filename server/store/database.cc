@@ -1,9 +1,7 @@
 #include "server/store/database.h"
 
-#include <fcntl.h>
 #include <rocksdb/cache.h>
 #include <rocksdb/table.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -14,15 +12,13 @@
 
 #include "core/status.h"
 #include "server/log.h"
+#include "server/store/files.h"
 #include "server/ticker.h"
 
 namespace loopwise {
 namespace {
 
 using std::chrono_literals::operator""ms;
-
-constexpr size_t kWriteBufferBytes = 16 << 20;
-constexpr int kWriteBuffers = 6;  // all but one or two are empty unless the disk falls behind
 
 // Debian builds RocksDB with its assertions, and one of them aborts when a file is used again after
 // a failed write. Its own log file and its SyncWAL both do that, so neither is used.
@@ -39,7 +35,7 @@ class ErrorLog : public rocksdb::Logger {
   }
 };
 
-// Syncs the write-ahead logs, and the folder that lists them.
+// Syncs RocksDB's logs, and the folder that lists them.
 rocksdb::Status SyncLogs(const std::string& folder) {
   std::vector<std::string> names;
   rocksdb::Status status = rocksdb::Env::Default()->GetChildren(folder, &names);
@@ -47,25 +43,26 @@ rocksdb::Status SyncLogs(const std::string& folder) {
   std::ranges::sort(names);
   names.emplace_back(".");
   for (const std::string& name : names) {
-    const int file = open(absl::StrCat(folder, "/", name).c_str(), O_RDONLY | O_CLOEXEC);
-    if (file < 0) continue;  // it has been flushed and deleted since
-    if (fdatasync(file) != 0) status = rocksdb::Status::IOError("cannot sync " + name);
-    close(file);
+    const absl::Status synced = SyncPath(absl::StrCat(folder, "/", name));
+    // A log that is gone has been flushed since.
+    if (!synced.ok() && !absl::IsNotFound(synced)) {
+      status = rocksdb::Status::IOError(std::string(synced.message()));
+    }
   }
   return status;
 }
 
-rocksdb::Options Tuning() {
+rocksdb::Options Tuning(const Database::Options& ours) {
   rocksdb::Options options;
   options.create_if_missing = true;
   options.info_log = std::make_shared<ErrorLog>();
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;
   options.max_open_files = 256;
-  options.max_manifest_file_size = 16 << 20;
+  options.max_manifest_file_size = 1 << 20;       // it is copied whenever it changes
   options.compression = rocksdb::kNoCompression;  // readings hardly compress
-  options.write_buffer_size = kWriteBufferBytes;
-  options.max_write_buffer_number = kWriteBuffers;
+  options.write_buffer_size = ours.write_buffer_bytes;
+  options.max_write_buffer_number = Database::kWriteBuffers;
   options.allow_concurrent_memtable_write = false;
   options.avoid_unnecessary_blocking_io = true;
   // Draining steps never waits for a compaction.
@@ -86,14 +83,16 @@ rocksdb::Options Tuning() {
 }
 
 // Whether the folder would take the flush that reopening makes.
-bool TakesWrites(const std::string& folder) {
+bool TakesWrites(const std::string& folder, size_t write_buffer_bytes) {
   const std::string path = folder + "/probe";
   rocksdb::Env* env = rocksdb::Env::Default();
   const bool ok =
-      rocksdb::WriteStringToFile(env, std::string(2 * kWriteBufferBytes, 0), path, true).ok();
+      rocksdb::WriteStringToFile(env, std::string(2 * write_buffer_bytes, 0), path, true).ok();
   env->DeleteFile(path).PermitUncheckedError();
   return ok;
 }
+
+absl::Status DiskFailure() { return absl::InternalError("the server's disk is full or failing"); }
 
 }  // namespace
 
@@ -103,27 +102,52 @@ absl::Status ToStatus(const rocksdb::Status& status) {
           "the store: " + status.ToString()};
 }
 
-absl::StatusOr<std::unique_ptr<Database>> Database::Open(std::string path, bool durable) {
-  // RocksDB would log an error on finding no folder, and then make one.
-  LOOPWISE_RETURN_IF_ERROR(ToStatus(rocksdb::Env::Default()->CreateDirIfMissing(path)));
-  std::unique_ptr<Database> database(new Database(std::move(path), durable));
-  LOOPWISE_RETURN_IF_ERROR(database->Connect());
+absl::StatusOr<std::unique_ptr<Database>> Database::Open(std::string path, Options options) {
+  LOOPWISE_RETURN_IF_ERROR(CreateFolder(path));
+  LOOPWISE_RETURN_IF_ERROR(CheckIntegrity(path, Tuning(options), options.format_key));
+  std::unique_ptr<Database> database(new Database(std::move(path), std::move(options)));
+  if (const absl::Status connected = database->Connect(); !connected.ok()) {
+    if (database->db_ == nullptr || absl::IsDataLoss(connected)) return connected;
+    Log(LogLevel::kError, "nothing can be saved in ", database->path_,
+        " yet, but loops can run: ", connected.message());
+  }
   database->syncer_ = StartTicker(500ms, [self = database.get()] { self->SyncOrReopen(); });
   return database;
+}
+
+absl::Status Database::Salvage(const std::string& path, const Options& options) {
+  if (CheckIntegrity(path, Tuning(options), options.format_key).ok()) {
+    Log(LogLevel::kInfo, path, " needs no salvage");
+    return absl::OkStatus();
+  }
+  LOOPWISE_RETURN_IF_ERROR(SalvageFolder(path, Tuning(options)));
+  Log(LogLevel::kWarning, path, " now holds what could be read, and ", path,
+      ".damaged is the folder as it was. What was lost may include changes of limits");
+  return absl::OkStatus();
 }
 
 Database::~Database() {
   syncer_ = {};
   if (db_ == nullptr) return;
-  if (durable_ && healthy_) NoteFailure(SyncLogs(path_));
+  Sync().IgnoreError();
   db_->SetDBOptions({{"avoid_flush_during_shutdown", "true"}}).PermitUncheckedError();
+  db_.reset();
+  if (options_.durable && healthy_) manifest_.Refresh(path_).IgnoreError();
 }
 
 absl::Status Database::Connect() {
+  const rocksdb::Options tuning = Tuning(options_);
   rocksdb::DB* db = nullptr;
-  const rocksdb::Status status = rocksdb::DB::Open(Tuning(), path_, &db);
-  // What is stored stays readable while the disk takes no writes.
-  if (!status.ok()) rocksdb::DB::OpenForReadOnly(Tuning(), path_, &db).PermitUncheckedError();
+  const rocksdb::Status status = rocksdb::DB::Open(tuning, path_, &db);
+  if (!status.ok()) {
+    // What is stored stays readable while the disk takes no writes.
+    rocksdb::DB::OpenForReadOnly(tuning, path_, &db).PermitUncheckedError();
+  } else if (options_.durable) {
+    const std::lock_guard syncing(sync_mutex_);
+    syncs_ = LastSyncBegun(*db);  // opening has flushed all that it recovered
+    NoteFinishedSync(path_, syncs_);
+    manifest_.Refresh(path_).IgnoreError();
+  }
   const std::lock_guard lock(mutex_);
   db_.reset(db);
   healthy_ = status.ok();
@@ -137,7 +161,7 @@ absl::StatusOr<std::shared_ptr<rocksdb::DB>> Database::Handle() const {
 }
 
 absl::Status Database::Change(absl::FunctionRef<rocksdb::Status(rocksdb::DB&)> change) {
-  if (!healthy_) return absl::InternalError("the store's disk is full or failing");
+  if (!healthy_) return DiskFailure();
   LOOPWISE_ASSIGN_OR_RETURN(const auto db, Handle());
   const rocksdb::Status status = change(*db);
   NoteFailure(status);
@@ -145,7 +169,7 @@ absl::Status Database::Change(absl::FunctionRef<rocksdb::Status(rocksdb::DB&)> c
 }
 
 absl::Status Database::Write(rocksdb::WriteBatch& batch) {
-  if (!durable_) return WriteUnlogged(batch);
+  if (!options_.durable) return WriteUnlogged(batch);
   absl::Status status = Change([&](rocksdb::DB& db) { return db.Write({}, &batch); });
   unsynced_ = true;
   return status;
@@ -158,10 +182,24 @@ absl::Status Database::WriteUnlogged(rocksdb::WriteBatch& batch) {
 }
 
 absl::Status Database::Flush() {
-  if (!durable_) return absl::OkStatus();
+  if (!options_.durable) return absl::OkStatus();
   rocksdb::FlushOptions options;
   options.allow_write_stall = true;
   return Change([&](rocksdb::DB& db) { return db.Flush(options); });
+}
+
+absl::Status Database::Sync() {
+  if (!options_.durable) return absl::OkStatus();
+  // A caller that finds nothing left to sync has waited here for the sync that took its writes.
+  const std::lock_guard syncing(sync_mutex_);
+  if (!healthy_) return DiskFailure();
+  if (!unsynced_.exchange(false)) return absl::OkStatus();
+  LOOPWISE_RETURN_IF_ERROR(Change([&](rocksdb::DB& db) {
+    const rocksdb::Status numbered = db.Put({}, kSyncKey, absl::StrCat(++syncs_));
+    return numbered.ok() ? SyncLogs(path_) : numbered;
+  }));
+  NoteFinishedSync(path_, syncs_);
+  return absl::OkStatus();
 }
 
 void Database::NoteFailure(const rocksdb::Status& status) {
@@ -170,13 +208,19 @@ void Database::NoteFailure(const rocksdb::Status& status) {
       ", but live loops go on: ", status.ToString());
 }
 
-// RocksDB resumes by itself only after some kinds of failure. Reopening works after all of them.
 void Database::SyncOrReopen() {
-  if (healthy_) {
-    if (durable_ && unsynced_.exchange(false)) NoteFailure(SyncLogs(path_));
+  if (!healthy_) return Reopen();
+  if (options_.durable && Sync().ok()) manifest_.Refresh(path_).IgnoreError();
+}
+
+// RocksDB resumes by itself only after some kinds of failure. Reopening works after all of them.
+void Database::Reopen() {
+  if (!TakesWrites(path_, options_.write_buffer_bytes)) return;
+  const absl::Status sound = CheckIntegrity(path_, Tuning(options_), options_.format_key);
+  if (!sound.ok()) {
+    if (!std::exchange(reported_damage_, true)) Log(LogLevel::kError, sound.message());
     return;
   }
-  if (!TakesWrites(path_)) return;
   std::shared_ptr<rocksdb::DB> old;
   {
     const std::lock_guard lock(mutex_);
@@ -187,12 +231,23 @@ void Database::SyncOrReopen() {
   if (Connect().ok()) Log(LogLevel::kWarning, path_, " takes writes again");
 }
 
-int64_t Database::DiskBytes() const {
+int64_t Database::BytesOfFiles(absl::FunctionRef<bool(std::string_view)> counts) const {
   std::vector<rocksdb::Env::FileAttributes> files;
   rocksdb::Env::Default()->GetChildrenFileAttributes(path_, &files).PermitUncheckedError();
   int64_t bytes = 0;
-  for (const auto& file : files) bytes += static_cast<int64_t>(file.size_bytes);
+  for (const auto& file : files) {
+    if (counts(file.name)) bytes += static_cast<int64_t>(file.size_bytes);
+  }
   return bytes;
+}
+
+int64_t Database::DiskBytes() const {
+  return BytesOfFiles([](std::string_view) { return true; });
+}
+
+int64_t Database::TableBytes() const {
+  return BytesOfFiles(
+      [](std::string_view name) { return name.ends_with(".sst") || name.ends_with(".blob"); });
 }
 
 void Database::Compact() {

@@ -24,6 +24,8 @@ constexpr char kEpochKey[] =
 constexpr size_t kBlockBytes = 32 << 10;
 constexpr size_t kBulkBytes = 4 << 20;
 constexpr std::chrono::milliseconds kDrainInterval{200};
+// What the manual lets a power cut lose unflagged.
+constexpr std::chrono::seconds kLongestUnsynced{1};
 
 template <typename T>
 rocksdb::Slice BytesOf(const T& value) {
@@ -92,11 +94,9 @@ absl::StatusOr<std::unique_ptr<Journal>> Journal::Open(Database& database,
   }
   LOOPWISE_ASSIGN_OR_RETURN(auto log, WriteAheadLog::Open(folder, epoch));
   std::unique_ptr<Journal> journal(new Journal(database, std::move(log)));
-  LOOPWISE_RETURN_IF_ERROR(journal->Drain());
-  LOOPWISE_RETURN_IF_ERROR(journal->log_->Clear());
-  // The database reports its own failures, and what was not drained is tried again.
-  journal->drainer_ =
-      StartTicker(kDrainInterval, [self = journal.get()] { self->Drain().IgnoreError(); });
+  const absl::Status drained = journal->Drain();
+  if (database.healthy()) LOOPWISE_RETURN_IF_ERROR(drained);
+  journal->drainer_ = StartTicker(kDrainInterval, [self = journal.get()] { self->DrainAndSync(); });
   return journal;
 }
 
@@ -106,8 +106,29 @@ Journal::~Journal() {
 }
 
 absl::Status Journal::Append(SessionId id, uint64_t step, std::string_view record) {
-  if (!database_.healthy()) return absl::UnavailableError("the store's disk is full or failing");
-  return log_->Append({id, step, record});
+  if (!recovered_ || !database_.healthy()) {
+    return absl::UnavailableError("the store's disk is full or failing");
+  }
+  LOOPWISE_RETURN_IF_ERROR(log_->Append({id, step, record}));
+  if (Clock::time_point none = kNone; oldest_waiting_.load() == none && database_.durable()) {
+    oldest_waiting_.compare_exchange_strong(none, Clock::now());
+  }
+  return absl::OkStatus();
+}
+
+bool Journal::IsBehind(Clock::time_point now) const {
+  // In this order, since DrainAndSync hands a time from the first to the second.
+  const Clock::time_point waiting = oldest_waiting_;
+  return std::min(waiting, oldest_syncing_.load()) < now - kLongestUnsynced;
+}
+
+// The database reports its own failures, and what was not drained is tried again.
+void Journal::DrainAndSync() {
+  if (const Clock::time_point waiting = oldest_waiting_; waiting != kNone) {
+    oldest_syncing_ = std::min(oldest_syncing_.load(), waiting);
+    oldest_waiting_ = kNone;
+  }
+  if (Drain().ok() && database_.Sync().ok()) oldest_syncing_ = kNone;
 }
 
 // An epoch that was sealed earlier, and then the current one.
@@ -118,6 +139,10 @@ absl::Status Journal::Drain() {
     if (log_->Seal()) LOOPWISE_RETURN_IF_ERROR(DrainEpoch());
     if (!backlog) break;
   }
+  if (recovered_) return absl::OkStatus();
+  LOOPWISE_RETURN_IF_ERROR(database_.Sync());
+  LOOPWISE_RETURN_IF_ERROR(log_->Clear());
+  recovered_ = true;
   return absl::OkStatus();
 }
 
@@ -141,19 +166,29 @@ absl::Status Journal::DrainEpoch() {
 
 absl::Status Journal::Scan(SessionId id, uint64_t start, uint64_t stop, Visitor visit) {
   if (start >= stop) return absl::OkStatus();
-  // While the disk fails, history lacks its last steps. Recovery needs none of those: a session
-  // leaves memory only behind a checkpoint.
-  Drain().IgnoreError();
+  // While the disk takes no writes, the last steps are read from the write-ahead log. Those of its
+  // open epoch are left out, and recovery needs none: a session is unloaded behind a checkpoint.
+  std::unique_lock undrained(drain_mutex_, std::defer_lock);
+  if (!Drain().ok()) undrained.lock();
+  bool more = true;
+  const auto offer = [&](uint64_t step, std::string_view record) {
+    if (!more || step < start) return more;
+    start = step + 1;
+    return more = step < stop && visit(step, record);
+  };
   LOOPWISE_ASSIGN_OR_RETURN(const auto db, database_.Handle());
   const KeyRange blocks(*db, Key::Steps(id, start), Key::Steps(id, kEndOfSteps));
-  for (bool more = true; more && blocks->Valid(); blocks->Next()) {
-    LOOPWISE_ASSIGN_OR_RETURN(
-        more,
-        VisitBlock(blocks->value().ToStringView(), [&](uint64_t step, std::string_view record) {
-          return step < start || (step < stop && visit(step, record));
-        }));
+  for (; more && blocks->Valid(); blocks->Next()) {
+    LOOPWISE_RETURN_IF_ERROR(VisitBlock(blocks->value().ToStringView(), offer).status());
   }
-  return ToStatus(blocks->status());
+  LOOPWISE_RETURN_IF_ERROR(ToStatus(blocks->status()));
+  if (!undrained || !more) return absl::OkStatus();
+  return log_->ReadAllSealed([&](std::span<WriteAheadLog::Entry> entries) {
+    for (const WriteAheadLog::Entry& entry : entries) {
+      if (entry.session == id) offer(entry.step, entry.record);
+    }
+    return absl::OkStatus();
+  });
 }
 
 absl::Status Journal::VisitLast(SessionId id, Visitor visit) {

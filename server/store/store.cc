@@ -2,6 +2,7 @@
 
 #include <rocksdb/write_batch.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "core/status.h"
@@ -24,8 +25,18 @@ rocksdb::ReadOptions Uncached() { return {/*cksum=*/true, /*cache=*/false}; }
 Store::Store() = default;
 Store::~Store() = default;
 
-absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& path, bool durable) {
-  LOOPWISE_ASSIGN_OR_RETURN(auto database, Database::Open(path, durable));
+absl::Status Store::Salvage(const std::string& path) {
+  return Database::Salvage(path, {.format_key = kFormatKey});
+}
+
+absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& path, bool durable,
+                                                   size_t buffer_bytes) {
+  const size_t each_buffer =
+      std::clamp(buffer_bytes / Database::kWriteBuffers, kPartBytes, Database::kLargestWriteBuffer);
+  LOOPWISE_ASSIGN_OR_RETURN(
+      auto database,
+      Database::Open(
+          path, {.format_key = kFormatKey, .durable = durable, .write_buffer_bytes = each_buffer}));
   LOOPWISE_ASSIGN_OR_RETURN(const auto db, database->Handle());
   std::string format;
   const rocksdb::Status found = db->Get({}, kFormatKey, &format);
@@ -42,6 +53,7 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& path, bool
   std::unique_ptr<Store> store(new Store);
   store->database_ = std::move(database);
   LOOPWISE_ASSIGN_OR_RETURN(store->journal_, Journal::Open(*store->database_, path));
+  LOOPWISE_ASSIGN_OR_RETURN(store->safety_log_, SafetyLog::Open(path, durable));
   return store;
 }
 
@@ -83,6 +95,7 @@ absl::Status Store::PutCheckpoint(SessionId id, std::string_view checkpoint,
     batch.Delete(Key::Part(id, old.second_slot(), part));
   }
   LOOPWISE_RETURN_IF_ERROR(database_->Write(batch));
+  if (next.revision() > 0) safety_log_->NoteCheckpoint(id, next.revision());
   header = std::move(next);
   return absl::OkStatus();
 }
@@ -94,8 +107,10 @@ absl::StatusOr<stored::Checkpoint> Store::GetCheckpoint(SessionId id,
   bytes.reserve(at.bytes());
   for (uint64_t part = 0; part < Parts(at); ++part) {
     rocksdb::PinnableSlice value;
-    LOOPWISE_RETURN_IF_ERROR(ToStatus(db->Get(Uncached(), db->DefaultColumnFamily(),
-                                              Key::Part(id, at.second_slot(), part), &value)));
+    const rocksdb::Status read = db->Get(Uncached(), db->DefaultColumnFamily(),
+                                         Key::Part(id, at.second_slot(), part), &value);
+    if (read.IsNotFound()) break;
+    LOOPWISE_RETURN_IF_ERROR(ToStatus(read));
     bytes.append(value.ToStringView());
   }
   stored::Checkpoint checkpoint;
@@ -122,11 +137,15 @@ absl::Status Store::Erase(SessionId id) {
     }
     if (keys->Valid() || !keys->status().ok()) batch.DeleteRange(first, last);
   }
-  return database_->Write(batch);
+  LOOPWISE_RETURN_IF_ERROR(database_->Write(batch));
+  safety_log_->NoteCheckpoint(id, UINT64_MAX);
+  return absl::OkStatus();
 }
 
+absl::Status Store::Sync() { return database_->Sync(); }
 bool Store::healthy() const { return database_->healthy(); }
 int64_t Store::DiskBytes() const { return database_->DiskBytes(); }
+int64_t Store::TableBytes() const { return database_->TableBytes(); }
 void Store::Compact() { database_->Compact(); }
 
 }  // namespace loopwise

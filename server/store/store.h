@@ -11,12 +11,16 @@
 #include "absl/status/statusor.h"
 #include "server/store/journal.h"
 #include "server/store/records.pb.h"
+#include "server/store/safety_log.h"
 
 namespace loopwise {
 
 class Store {
  public:
-  static absl::StatusOr<std::unique_ptr<Store>> Open(const std::string& path, bool durable);
+  // Its write buffers take at most about `buffer_bytes`.
+  static absl::StatusOr<std::unique_ptr<Store>> Open(const std::string& path, bool durable,
+                                                     size_t buffer_bytes);
+  static absl::Status Salvage(const std::string& path);
   ~Store();
 
   absl::Status ScanHeaders(absl::FunctionRef<absl::Status(SessionId, stored::Header)> visit) const;
@@ -26,12 +30,17 @@ class Store {
   absl::Status PutCheckpoint(SessionId id, std::string_view checkpoint, stored::Header& header);
   absl::StatusOr<stored::Checkpoint> GetCheckpoint(SessionId id, const stored::Location& at) const;
   Journal& journal() const { return *journal_; }
+  SafetyLog& safety_log() const { return *safety_log_; }
+  // Waits until the headers and checkpoints that were put would survive a power cut.
+  absl::Status Sync();
 
   absl::Status Erase(SessionId id);
 
   // False while the disk takes no writes.
   bool healthy() const;
   int64_t DiskBytes() const;
+  // The part of that which Compact could shrink.
+  int64_t TableBytes() const;
   void Compact();
 
  private:
@@ -39,6 +48,7 @@ class Store {
 
   std::unique_ptr<Database> database_;
   std::unique_ptr<Journal> journal_;
+  std::unique_ptr<SafetyLog> safety_log_;
 };
 
 }  // namespace loopwise

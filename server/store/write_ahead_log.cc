@@ -12,6 +12,7 @@
 #include <tuple>
 #include <utility>
 
+#include "core/check.h"
 #include "core/status.h"
 
 namespace loopwise {
@@ -60,6 +61,7 @@ absl::Status WriteAheadLog::Append(const Entry& entry) {
       {{&frame, sizeof(frame)}, {const_cast<char*>(entry.record.data()), entry.record.size()}}};
   const uint64_t size = sizeof(frame) + frame.length;
   const std::lock_guard lock(mutex_);
+  Expect(epoch_ - drained_ < files_.size(), "steps never overwrite an epoch that awaits draining");
   if (bytes_ + size > kMaxFileBytes) return absl::UnavailableError("the store's disk is behind");
   frame.checksum = frame.Checksum(entry.record.data(), epoch_);
   const ssize_t written = pwritev(files_[epoch_ % 2], parts.data(), parts.size(), bytes_);
@@ -77,14 +79,22 @@ bool WriteAheadLog::Seal() {
   return has_sealed();
 }
 
-absl::Status WriteAheadLog::Read(absl::FunctionRef<absl::Status(std::span<Entry>)> take) {
-  const uint64_t end = sealed_bytes();
+absl::Status WriteAheadLog::ReadAllSealed(Taker take) {
+  for (uint64_t epoch = drained_; epoch < epoch_; ++epoch) {
+    LOOPWISE_RETURN_IF_ERROR(ReadEpoch(epoch, take));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status WriteAheadLog::ReadEpoch(uint64_t epoch, Taker take) {
+  Expect(epoch < epoch_, "only a sealed epoch is read");
+  const uint64_t end = sealed_bytes_[epoch % 2];
   uint64_t wanted = kWindowBytes;
   bool torn = false;
   for (uint64_t start = 0; !torn && start + sizeof(Frame) <= end;) {
     const uint64_t size = std::min(wanted, end - start);
     if (window_.size() < size) window_.resize(size);
-    if (std::cmp_not_equal(pread(files_[drained_ % 2], window_.data(), size, start), size)) {
+    if (std::cmp_not_equal(pread(files_[epoch % 2], window_.data(), size, start), size)) {
       return Failure();
     }
     entries_.clear();
@@ -95,7 +105,7 @@ absl::Status WriteAheadLog::Read(absl::FunctionRef<absl::Status(std::span<Entry>
       torn = frame.length > end - start - at - sizeof(frame);
       wanted = std::max(kWindowBytes, sizeof(frame) + frame.length);
       if (torn || frame.length > size - at - sizeof(frame)) break;
-      torn = frame.checksum != frame.Checksum(record, drained_);
+      torn = frame.checksum != frame.Checksum(record, epoch);
       if (torn) break;
       entries_.push_back({frame.session, frame.step, {record, frame.length}});
     }
@@ -110,6 +120,7 @@ void WriteAheadLog::Drained() {
   const uint64_t kept = std::max(kWindowBytes, 2 * sealed_bytes());
   // A failure only leaves the file larger than it need be.
   if (SizeOf(file) > kept) std::ignore = ftruncate(file, static_cast<off_t>(kept));
+  const std::lock_guard lock(mutex_);
   ++drained_;
 }
 

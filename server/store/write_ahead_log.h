@@ -1,8 +1,9 @@
 // Where a step is written before it is answered. That takes one write to a file, a fifth of the
 // cost of a RocksDB write, and never queues behind a checkpoint. The store drains it in bulk.
 //
-// Steps go to one of two files, by the parity of an epoch. Sealing starts the next epoch, so that
-// the other file can be read. Files are overwritten in place, which is cheaper than extending them.
+// Steps go to the file intake-0 or intake-1, by the parity of an epoch. Sealing starts the next
+// epoch, so that the other file can be read. Files are overwritten in place, which is cheaper than
+// extending them.
 //
 // A frame is a checksum, a session, a step and a length (8 bytes each, little-endian), and then the
 // record. The checksum is XXH3 of the record, seeded with XXH3 of the three numbers, seeded with
@@ -48,7 +49,10 @@ class WriteAheadLog {
   uint64_t sealed_epoch() const { return drained_; }
   uint64_t sealed_bytes() const { return sealed_bytes_[drained_ % 2]; }
   // Passes its entries to `take` in order, a few megabytes at a time. It may reorder them.
-  absl::Status Read(absl::FunctionRef<absl::Status(std::span<Entry>)> take);
+  using Taker = absl::FunctionRef<absl::Status(std::span<Entry>)>;
+  absl::Status Read(Taker take) { return ReadEpoch(drained_, take); }
+  // The same, for every sealed epoch in turn.
+  absl::Status ReadAllSealed(Taker take);
   // Gives that epoch's file back for writing.
   void Drained();
 
@@ -57,6 +61,8 @@ class WriteAheadLog {
 
  private:
   explicit WriteAheadLog(uint64_t epoch) : drained_(epoch), epoch_(epoch + 2) {}
+
+  absl::Status ReadEpoch(uint64_t epoch, Taker take);
 
   std::array<int, 2> files_ = {-1, -1};
   std::array<uint64_t, 2> sealed_bytes_{};

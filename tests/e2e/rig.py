@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import resource
 import select
 import socket
 import subprocess
@@ -40,9 +41,11 @@ class Server:
         self.process = None
         self.start()
 
-    def start(self):
+    def start(self, largest_file=None):
         """Starts the server, on the address and the data that it had before."""
         command = [SERVER, f"--listen={self.address}", f"--data_dir={self.data_dir}", *self.flags]
+        if largest_file is not None:
+            command = ["prlimit", f"--fsize={largest_file}:unlimited", *command]
         with self.log_path.open("ab") as log:
             self.process = subprocess.Popen(
                 command, stdout=subprocess.PIPE, stderr=log, text=True, env=os.environ | self.env
@@ -67,6 +70,10 @@ class Server:
     def restart(self):
         self.kill()
         self.start()
+
+    def limit_files(self, size):
+        """To the server, a limit on the size of its files is a full disk."""
+        resource.prlimit(self.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
     def log(self):
         return self.log_path.read_text(errors="replace")

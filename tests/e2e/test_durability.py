@@ -68,32 +68,29 @@ def test_after_a_power_loss_the_client_is_told_and_goes_on(start_server, tmp_pat
 def test_a_full_disk_stops_no_loop_and_saving_resumes(start_server, client):
     server = start_server(METRICS, "--log_level=info")
 
-    def limit_files(size):
-        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
-
     with server.connect() as ours:
         session, plant = open_loop(ours, "auto"), Plant()
         plant.run(session, 100)
-        limit_files(2048)
+        server.limit_files(2048)
         plant.run(session, 99)
         eventually(lambda: server.metric("loopwise_store_healthy") == 0)
         plant.run(session, 1)
         assert "unsaved" in session.last.flags
         assert "not saved" in session.last.message
-        late = open_loop(ours, name="late")
+        late = open_loop(ours)
         late.step([0, 0], 1)
         assert "unsaved" in late.last.flags
         assert server.metric("loopwise_sessions_unsaved") == 2
         assert server.metric('loopwise_flagged_steps_total{flag="unsaved"}') >= 2
 
-        limit_files(resource.RLIM_INFINITY)
+        server.limit_files(resource.RLIM_INFINITY)
         eventually(lambda: server.metric("loopwise_sessions_unsaved") == 0)
         plant.run(session, 100)
         assert "unsaved" not in session.last.flags
         server.restart()
         plant.run(session, 300)
         np.testing.assert_array_equal(plant.actions, unbroken(client, 600, "auto"))
-        assert ours.attach("late").info().next_step == 1
+        assert ours.attach(late.id).info().next_step == 1
 
 
 def test_an_idle_session_leaves_memory_and_comes_back(start_server, client):
@@ -128,8 +125,8 @@ def test_history_and_disk_are_bounded_and_recovery_is_not_harmed(start_server, c
         plant.run(fleet, 800)  # 85 MB
         eventually(lambda: len(fleet.history(member=0).steps) <= 10)
         eventually(lambda: server.metric("loopwise_store_bytes") < 48 << 20)
-        intake = list(server.data_dir.rglob("intake-*"))
-        eventually(lambda: max(file.stat().st_size for file in intake) <= 2 << 20)
+        logs = list(server.data_dir.rglob("intake-*"))
+        eventually(lambda: max(file.stat().st_size for file in logs) <= 2 << 20)
         assert fleet.history(member=0).steps[-1] == 799
         server.restart()
         plant.run(fleet, 1)

@@ -45,10 +45,12 @@ class Host {
   std::shared_ptr<Session> Open(v1::OpenRequest request) {
     request.clear_request_id();
     request.clear_writer();
-    return Own(registry_->Open(request));
+    return Own(registry_->Open(request, abandoned_));
   }
   std::shared_ptr<Session> Restore(std::string_view snapshot) {
-    return Own(registry_->Restore({}, snapshot));
+    auto start = DecodeSnapshot(snapshot);
+    return start.ok() ? Own(registry_->Restore({}, {.checkpoint = *std::move(start)}, abandoned_))
+                      : nullptr;
   }
 
  private:
@@ -60,6 +62,7 @@ class Host {
   }
 
   std::string folder_;
+  const std::atomic<bool> abandoned_ = false;
   Counters counters_;
   std::unique_ptr<Registry> registry_;
 };
@@ -103,7 +106,7 @@ std::shared_ptr<Session> Play(Host& host, const fuzz::Script& script) {
   for (int i = 0; i < std::min(script.actions_size(), kMostActions); ++i) {
     const fuzz::Script::Action& action = script.actions(i);
     if (action.has_update()) session->Update(action.update()).IgnoreError();
-    const auto twin = host.Restore(EncodeSnapshot(*session->Snapshot()));
+    const auto twin = host.Restore(EncodeSnapshot((*session->Snapshot())->checkpoint));
     Require(twin != nullptr, "a session's own snapshot is accepted");
     const uint32_t steps = action.repeats() % kMostRepeats + 1;
     const v1::Limits limits = session->Describe()->config().limits();
@@ -164,7 +167,8 @@ Target SnapshotTarget() {
   for (const auto& script : Scripts()) {
     const auto session = Play(*host, static_cast<const fuzz::Script&>(*script));
     Require(session != nullptr, script->ShortDebugString());
-    target.seeds.push_back(std::make_shared<stored::Checkpoint>(*session->Snapshot()));
+    target.seeds.push_back(
+        std::make_shared<stored::Checkpoint>((*session->Snapshot())->checkpoint));
   }
   target.run = [host](const Message& message) {
     const std::string snapshot = EncodeSnapshot(static_cast<const stored::Checkpoint&>(message));

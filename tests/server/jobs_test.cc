@@ -260,7 +260,7 @@ TEST_F(JobTableTest, ReadsFormatOneAndRefusesANewerOne) {
     batch.Put("v", format);
     batch.Put("jab", "\x0a\x0a\x0a\x02"s + "ab\x18\x03\x30\x01\x38\x01");  // done, with one run
     batch.Put("dabr\0\0\0\0\0\0\0\0"s, "\x0a\x01\x00\x52\x08\0\0\0\0\0\0\xf8\x3f"s);
-    ASSERT_TRUE((*Database::Open(options_.directory, true))->Write(batch).ok());
+    ASSERT_TRUE((*Database::Open(options_.directory, {}))->Write(batch).ok());
   };
   write("2");
   EXPECT_THAT(table_->List().status().ToString(), HasSubstr("have format 2"));

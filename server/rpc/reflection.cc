@@ -1,4 +1,4 @@
-// Health and reflection.
+// gRPC's reflection service.
 #include <google/protobuf/descriptor.h>
 #include <google/protobuf/descriptor.pb.h>
 
@@ -9,41 +9,18 @@
 
 #include "absl/strings/str_cat.h"
 #include "server/rpc/handlers.h"
-#include "server/rpc/health.pb.h"
 #include "server/rpc/reflection.pb.h"
 
 namespace loopwise {
 namespace {
 
 using google::protobuf::FileDescriptor;
-using HealthRequest = grpc::health::v1::HealthCheckRequest;
-using HealthResponse = grpc::health::v1::HealthCheckResponse;
 using ReflectionRequest = grpc::reflection::v1::ServerReflectionRequest;
 using ReflectionResponse = grpc::reflection::v1::ServerReflectionResponse;
 
 constexpr std::array<std::string_view, 4> kServices = {
     "loopwise.v1.SessionService", "loopwise.v1.JobService", "grpc.health.v1.Health",
     "grpc.reflection.v1.ServerReflection"};
-
-bool Serves(const HealthRequest& request) {
-  return request.service().empty() || std::ranges::count(kServices, request.service()) > 0;
-}
-
-absl::StatusOr<HealthResponse> Check(HealthRequest& request) {
-  if (!Serves(request)) return absl::NotFoundError("service: this server has no such service");
-  HealthResponse response;
-  response.set_status(HealthResponse::SERVING);
-  return response;
-}
-
-// The status never changes while the server runs; the stream ends when it stops.
-absl::StatusOr<Source<HealthResponse>> Watch(HealthRequest& request) {
-  return [&request, sent = false](HealthResponse& response) mutable -> absl::StatusOr<Pulled> {
-    response.set_status(Serves(request) ? HealthResponse::SERVING
-                                        : HealthResponse::SERVICE_UNKNOWN);
-    return std::exchange(sent, true) ? Pulled::kLater : Pulled::kMore;
-  };
-}
 
 // `file`, and then all that it imports.
 void AddFiles(const FileDescriptor* file, grpc::reflection::v1::FileDescriptorResponse& response) {
@@ -89,9 +66,9 @@ absl::StatusOr<ReflectionResponse> Reflect(ReflectionRequest& request) {
 
 }  // namespace
 
-void RegisterHealthAndReflection(Router& router) {
-  router.Unary<HealthRequest, HealthResponse>("/grpc.health.v1.Health/Check", Check);
-  router.Download<HealthRequest, HealthResponse>("/grpc.health.v1.Health/Watch", Watch);
+bool HasService(std::string_view name) { return std::ranges::count(kServices, name) > 0; }
+
+void RegisterReflection(Router& router) {
   for (const char* version : {"v1", "v1alpha"}) {
     router.Dialogue<ReflectionRequest, ReflectionResponse>(
         absl::StrCat("/grpc.reflection.", version, ".ServerReflection/ServerReflectionInfo"),
