@@ -12,7 +12,7 @@ from benches import SMALL, run, save
 from distributed import Client, LocalCluster
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from loopwise.jobs.cluster import MAX_SHARE, cut_shares
+from loopwise.benchmark.cluster import MAX_SHARE, cut_shares
 from rig import SERVER
 
 SPEC = SMALL | {"disturbances": "gaussian", "seeds": 40, "steps": 200}

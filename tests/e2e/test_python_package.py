@@ -1,6 +1,8 @@
 """The package as it is installed."""
 
+import ast
 import filecmp
+import graphlib
 import os
 import subprocess
 import sys
@@ -58,6 +60,26 @@ def test_the_import_and_the_commands_start_load_no_library():
         "grpc",
         "google.protobuf",
     }
+
+
+def test_no_modules_import_each_other() -> None:
+    """Imports count wherever they stand: in a function, or only for the type checker."""
+    source = PACKAGE / "src"
+    files = {
+        ".".join(path.relative_to(source).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in source.glob("loopwise/**/*.py")
+    }
+    imports: dict[str, set[str]] = {module: set() for module in files}
+    for module, path in files.items():
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                imports[module] |= {each.name for each in node.names}
+            elif isinstance(node, ast.ImportFrom) and node.module:
+                names = (f"{node.module}.{each.name}" for each in node.names)
+                imports[module] |= {name if name in files else node.module for name in names}
+    order = list(graphlib.TopologicalSorter(imports).static_order())  # a cycle raises
+    layers = ["plots", "history", "session", "jobs", "client", "benchmark.run"]
+    assert sorted(layers, key=lambda name: order.index(f"loopwise.{name}")) == layers
 
 
 def test_every_exported_name_exists():

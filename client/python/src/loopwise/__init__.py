@@ -28,10 +28,11 @@ from loopwise.errors import (
 
 if TYPE_CHECKING:
     import loopwise.aio as aio
+    from loopwise.benchmark.run import bench
     from loopwise.client import Client, connect
     from loopwise.controllers import Auto, Ellipsoid, HInfinity, Lqr, Pid, Tracker
     from loopwise.history import Event, History
-    from loopwise.jobs import Job, bench
+    from loopwise.jobs import Job
     from loopwise.model import Model
     from loopwise.session import Fleet, Session
     from loopwise.status import Flag, Phase, SessionInfo, Step
@@ -40,10 +41,11 @@ __version__ = "0.1.0"
 
 # These need NumPy and protobuf, which are slow to import, so they load on first use.
 _MODULES = {
+    "benchmark.run": ("bench",),
     "client": ("Client", "connect"),
     "controllers": ("Auto", "Ellipsoid", "HInfinity", "Lqr", "Pid", "Tracker"),
     "history": ("Event", "History"),
-    "jobs": ("Job", "bench"),
+    "jobs": ("Job",),
     "model": ("Model",),
     "session": ("Fleet", "Session"),
     "status": ("Flag", "Phase", "SessionInfo", "Step"),

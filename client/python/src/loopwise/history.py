@@ -14,7 +14,7 @@ from loopwise import status, wire
 from loopwise.errors import InvalidArgument
 from loopwise.v1.sessions_pb2 import Event as EventMessage
 from loopwise.v1.sessions_pb2 import HistoryResponse
-from loopwise.values import Array
+from loopwise.values import Array, column_names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -141,11 +141,6 @@ class History:
             Path(path).parent.mkdir(parents=True, exist_ok=True)
             figure.savefig(path, dpi=110)
         return figure
-
-
-def column_names(name: str, size: int) -> list[str]:
-    """What tables call a vector's channels: y for a lone one, else y[0], y[1] and so on."""
-    return [name] if size == 1 else [f"{name}[{index}]" for index in range(size)]
 
 
 def _events(message: EventMessage) -> list[Event]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from loopwise import values
 from loopwise.errors import InvalidArgument
-from loopwise.history import History, column_names
-from loopwise.values import Array
+from loopwise.history import History
+from loopwise.values import Array, column_names
 
 if TYPE_CHECKING:
     import pandas as pd

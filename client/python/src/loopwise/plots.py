@@ -1,7 +1,7 @@
 """A picture of a loop."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import matplotlib
 import numpy as np
@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from loopwise.errors import InvalidArgument
-from loopwise.history import History, column_names
 from loopwise.status import Flag, Phase
+from loopwise.values import Array, column_names
 
 _MAX_PANELS = 8
 _SHADES = {
@@ -23,8 +23,25 @@ _SHADES = {
 }
 
 
+class Steps(Protocol):
+    """What a picture needs of a `History`."""
+
+    @property
+    def steps(self) -> NDArray[np.int64]: ...
+    @property
+    def y(self) -> Array: ...
+    @property
+    def r(self) -> Array: ...
+    @property
+    def u(self) -> Array: ...
+    @property
+    def new_episodes(self) -> NDArray[np.bool_]: ...
+    def flagged(self, flag: Flag) -> NDArray[np.bool_]: ...
+    def in_phase(self, phase: Phase) -> NDArray[np.bool_]: ...
+
+
 def plot_history(
-    history: History,
+    history: Steps,
     *,
     title: str = "",
     output_names: Sequence[str] | None = None,
@@ -34,7 +51,7 @@ def plot_history(
     """A panel for each of the first 8 outputs and inputs. `times`, in seconds, replace steps."""
     if history.y.ndim == 3:
         raise InvalidArgument("a plot shows one member of a fleet: use history(member=0)")
-    if len(history) == 0:
+    if len(history.steps) == 0:
         raise InvalidArgument("there are no steps to plot")
     outputs = _labels("output_names", output_names, "y", history.y.shape[1])
     inputs = _labels("input_names", input_names, "u", history.u.shape[1])
@@ -87,7 +104,7 @@ def _mark(axes: Axes, x: NDArray[Any], marker: str, color: str, label: str) -> N
         axes.plot(x, np.full(len(x), 0.04), marker, color=color, transform=along_foot, label=label)
 
 
-def _shade_phases(axes: Axes, x: NDArray[Any], history: History) -> None:
+def _shade_phases(axes: Axes, x: NDArray[Any], history: Steps) -> None:
     for phase, color in _SHADES.items():
         edges = np.flatnonzero(np.diff(history.in_phase(phase), prepend=False, append=False))
         spans = x[np.minimum(edges, len(x) - 1)].reshape(-1, 2)

@@ -6,7 +6,7 @@ import contextlib
 import secrets
 import time
 import weakref
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from numpy.typing import ArrayLike
 
@@ -24,10 +24,14 @@ from loopwise.values import Array
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
-    from loopwise.client import Client
-
 _MAX_STEP = 2**64 - 1
 _CHUNK_BYTES = 1 << 20
+
+
+class Destination(Protocol):
+    """Where a session can move to. A `Client` is one."""
+
+    def restore(self, snapshot: bytes, *, name: str | None = None) -> Session: ...
 
 
 class Session:
@@ -151,7 +155,7 @@ class Session:
         with self._stepper.lock:
             self._claim(None)
 
-    def move(self, to: Client, *, name: str | None = None) -> Session:
+    def move(self, to: Destination, *, name: str | None = None) -> Session:
         """Returns a session on another server that goes on with the actions this one would give.
 
         This handle is detached, and any other writer is stopped. The original stays, with its

@@ -113,3 +113,8 @@ def seconds(name: str, value: float) -> float:
             f"{name} is {value!r}, but it must be above 0 and at most {_MAX_SECONDS:.0f} seconds"
         )
     return duration
+
+
+def column_names(name: str, size: int) -> list[str]:
+    """What tables call a vector's channels: y for a lone one, else y[0], y[1] and so on."""
+    return [name] if size == 1 else [f"{name}[{index}]" for index in range(size)]

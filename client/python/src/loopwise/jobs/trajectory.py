@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from loopwise.history import column_names
 from loopwise.rpc import Rpc
 from loopwise.v1 import jobs_pb2, loop_pb2, spec_pb2
+from loopwise.values import column_names
 
 if TYPE_CHECKING:
     import pandas as pd

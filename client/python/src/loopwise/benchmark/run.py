@@ -56,7 +56,7 @@ def bench(
                     stack.enter_context(job.advising())
                 sources.append(JobSource(job, wait=True))
         else:
-            from loopwise.jobs.cluster import ClusterSource, connect_scheduler
+            from loopwise.benchmark.cluster import ClusterSource, connect_scheduler
 
             cluster = stack.enter_context(connect_scheduler(scheduler))
             for each in specs:

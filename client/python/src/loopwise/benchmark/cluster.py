@@ -15,8 +15,8 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from loopwise.benchmark import tasks
 from loopwise.errors import Error, FailedPrecondition, Timeout, Unavailable
-from loopwise.jobs import tasks
 from loopwise.jobs.progress import progress_bar
 from loopwise.jobs.spec import count_seeds
 from loopwise.jobs.trajectory import Trajectory
