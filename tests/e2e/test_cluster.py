@@ -12,7 +12,8 @@ from benches import SMALL, run, save
 from distributed import Client, LocalCluster
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from loopwise.benchmark.cluster import MAX_SHARE, cut_shares
+from loopwise.benchmark.cluster import MAX_SHARE, ClusterSource, cut_share
+from loopwise.jobs import load_spec
 from rig import SERVER
 
 SPEC = SMALL | {"disturbances": "gaussian", "seeds": 40, "steps": 200}
@@ -104,10 +105,31 @@ def test_a_malformed_address_is_refused(tmp_path):
         loopwise.bench(SPEC, tmp_path, scheduler="nonesuch://127.0.0.1:1")
 
 
+def cut_shares(
+    runs: int, seeds: int, controllers: int, threads: int, affordable: int = MAX_SHARE
+) -> list[range]:
+    shares = [cut_share(0, runs, seeds, controllers, threads, affordable)]
+    while shares[-1].stop < runs:
+        shares.append(cut_share(shares[-1].stop, runs, seeds, controllers, threads, affordable))
+    return shares
+
+
+def test_a_cluster_that_grows_gets_a_share_for_every_thread(dask, monkeypatch) -> None:
+    source = ClusterSource(dask, load_spec(SPEC, seeds=4000), None)
+    try:
+        promised = sum(len(share) for share, _ in source._pending)
+        assert promised < source.layout.runs / 50
+        monkeypatch.setattr(dask, "nthreads", lambda: {"as if a large worker had joined": 200})
+        next(source.chunks(quiet=True))
+        assert len(source._pending) >= 200
+    finally:
+        source.close()
+
+
 @settings(max_examples=100, derandomize=True, deadline=None, database=None)
-@given(st.integers(1, 10**6), st.integers(1, 10**4), st.integers(1, 64), st.integers(0, 20))
-def test_shares_cover_every_run_once_and_are_bounded(runs, seeds, controllers, threads):
-    shares = list(cut_shares(runs, seeds, controllers, threads))
+@given(*(st.integers(1, most) for most in (10**5, 10**4, 64, 20)), st.integers(0, 10**5))
+def test_shares_cover_every_run_once_and_are_bounded(runs, seeds, controllers, threads, affordable):
+    shares = cut_shares(runs, seeds, controllers, threads, affordable)
     assert [share.start for share in shares] == [0, *(share.stop for share in shares[:-1])]
     assert shares[-1].stop == runs and all(0 < len(share) <= MAX_SHARE for share in shares)
 

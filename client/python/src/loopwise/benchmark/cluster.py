@@ -1,14 +1,15 @@
 """Spreads a spec's runs over a Dask cluster.
 
 Each task is a share of the runs, and depends on nothing but the spec, so Dask may run it anywhere
-and again. Shares are taken in order, a few at a time, which bounds the memory on every side.
+and again. Shares are taken in order, a few at a time, which bounds the memory on every side. Each
+is cut as it is submitted, for the workers that there are then, and to last a few seconds. So little
+work is ever promised, and workers that join get their part of the rest.
 """
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
-import itertools
 import math
 import time
 from collections import deque
@@ -24,12 +25,14 @@ from loopwise.v1 import jobs_pb2
 from loopwise.v1.spec_pb2 import Spec
 
 MAX_SHARE = 10_000  # runs
+_SHARE_SECONDS = 5.0  # a hundred times what a task costs to start
 _SHARES_PER_THREAD = 8
 _IN_FLIGHT_PER_THREAD = 4
 _LANES = 8  # the server steps this many seeds together
 _RETRIES = 2
 _INLINE_BYTES = 1 << 18
 _CONNECT_SECONDS = 10
+_POLL_SECONDS = 1  # how soon new workers are noticed
 _NO_WORKER_SECONDS = 1800  # long, since workers may be waiting in a batch queue
 
 
@@ -71,9 +74,8 @@ class ClusterSource:
         self.build = jobs_pb2.Build(
             version=self._origin.version, instruction_level=self._origin.instruction_level
         )
-        self._shares = cut_shares(
-            self.layout.runs, count_seeds(spec), len(spec.controllers), self._threads()
-        )
+        self._submitted = 0  # runs
+        self._affordable = 0  # the runs that take _SHARE_SECONDS, going by the latest share
         self._pending: deque[tuple[range, Any]] = deque()
         self._top_up()
 
@@ -82,7 +84,8 @@ class ClusterSource:
             while self._pending:
                 share, future = self._pending[0]
                 show(share.start, "on the cluster")
-                chunks = self._checked(future)
+                chunks, seconds = self._checked(future, meanwhile=self._top_up)
+                self._affordable = int(len(share) * _SHARE_SECONDS / seconds)
                 self._pending.popleft()
                 self._top_up()
                 yield from map(jobs_pb2.ResultsResponse.FromString, chunks)
@@ -99,8 +102,11 @@ class ClusterSource:
         return [trajectory for future in futures for trajectory in self._checked(future)]
 
     def _top_up(self) -> None:
-        room = _IN_FLIGHT_PER_THREAD * max(self._threads(), 2) - len(self._pending)
-        for share in itertools.islice(self._shares, max(room, 0)):
+        runs, threads = self.layout.runs, max(self._threads(), 2)
+        sizes = runs, count_seeds(self.spec), len(self.spec.controllers)
+        while self._submitted < runs and len(self._pending) < _IN_FLIGHT_PER_THREAD * threads:
+            share = cut_share(self._submitted, *sizes, threads, self._affordable)
+            self._submitted = share.stop
             future = self._submit(tasks.run_share, share, priority=-share.start)
             self._pending.append((share, future))
 
@@ -113,8 +119,8 @@ class ClusterSource:
     def _threads(self) -> int:
         return int(sum(self._client.nthreads().values()))
 
-    def _checked(self, future: Any) -> Any:
-        origin, value = self._result(future)
+    def _checked(self, future: Any, meanwhile: Callable[[], None] = lambda: None) -> Any:
+        origin, value = self._result(future, meanwhile)
         if origin != self._origin:
             raise FailedPrecondition(
                 f"the workers' servers differ, and so would their numbers: {self._origin}, but "
@@ -122,15 +128,16 @@ class ClusterSource:
             )
         return value
 
-    def _result(self, future: Any) -> Any:
+    def _result(self, future: Any, meanwhile: Callable[[], None] = lambda: None) -> Any:
         """Waits for as long as the cluster has workers."""
         deadline = time.monotonic() + _NO_WORKER_SECONDS
         try:
             while True:
                 with contextlib.suppress(asyncio.TimeoutError):
-                    return future.result(timeout=5)
+                    return future.result(timeout=_POLL_SECONDS)
                 if future.status == "error":
                     return future.result()
+                meanwhile()
                 if self._threads():
                     deadline = time.monotonic() + _NO_WORKER_SECONDS
                 elif time.monotonic() > deadline:
@@ -143,27 +150,26 @@ class ClusterSource:
             raise Unavailable(f"the cluster could not run a task: {cause}") from error
 
 
-def cut_shares(runs: int, seeds: int, controllers: int, threads: int) -> Iterator[range]:
-    """Ranges that cover the runs. The last ones shrink, so that all threads finish together.
+def cut_share(
+    start: int, runs: int, seeds: int, controllers: int, threads: int, affordable: int
+) -> range:
+    """The share that begins at `start`. The last ones shrink, so that all threads finish together.
 
-    A scenario's runs are seeds × controllers. Its controllers share each seed's draw, and the
-    server steps several seeds together, so the cuts keep both whole where they can.
+    It has at most `affordable` runs, or one batch. A scenario's runs are seeds × controllers. Its
+    controllers share each seed's draw, and the server steps a batch of seeds together, so the cuts
+    keep both whole where they can.
     """
-    threads = max(threads, 2)
     scenario, batch = seeds * controllers, _LANES * controllers
-    longest = min(runs // (_SHARES_PER_THREAD * threads), MAX_SHARE)
+    longest = min(runs // (_SHARES_PER_THREAD * threads), MAX_SHARE, max(affordable, batch))
     shortest = max(batch, longest // 8)
-    start = 0
-    while start < runs:
-        wanted = min(longest, max((runs - start) // (2 * threads), shortest))
-        left = scenario - start % scenario
-        if wanted >= left:
-            size = wanted - (wanted - left) % scenario
-        elif wanted >= batch:
-            size = wanted - wanted % batch
-        else:
-            # Runs are few, so each scenario is dealt evenly to all the threads.
-            parts = threads * math.ceil(seeds / (_LANES * threads))
-            size = min(controllers * math.ceil(seeds / parts), left)
-        yield range(start, min(start + size, runs))
-        start += size
+    wanted = min(longest, max((runs - start) // (2 * threads), shortest))
+    left = scenario - start % scenario
+    if wanted >= left:
+        size = wanted - (wanted - left) % scenario
+    elif wanted >= batch:
+        size = wanted - wanted % batch
+    else:
+        # Runs are few, so each scenario is dealt evenly to all the threads.
+        parts = threads * math.ceil(seeds / (_LANES * threads))
+        size = min(controllers * math.ceil(seeds / parts), left)
+    return range(start, min(start + size, runs))

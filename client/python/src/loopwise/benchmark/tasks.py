@@ -6,6 +6,7 @@ import contextlib
 import functools
 import hashlib
 import os
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -60,11 +61,15 @@ def check_spec(spec: bytes, isa: str | None) -> tuple[Origin, bytes]:
 
 
 @_portable
-def run_share(spec: bytes, isa: str | None, runs: range) -> tuple[Origin, list[bytes]]:
-    """The chunks of these runs' results."""
+def run_share(
+    spec: bytes, isa: str | None, runs: range
+) -> tuple[Origin, tuple[list[bytes], float]]:
+    """The chunks of these runs' results, and the seconds that they took."""
     with _server(isa) as rpc:
+        start = time.perf_counter()
         job = submit(rpc, Spec.FromString(spec), runs=runs).wait(quiet=True)
-        return _origin(job.build), [chunk.SerializeToString() for chunk in job.chunks(curves=True)]
+        chunks = [chunk.SerializeToString() for chunk in job.chunks(curves=True)]
+        return _origin(job.build), (chunks, time.perf_counter() - start)
 
 
 @_portable
