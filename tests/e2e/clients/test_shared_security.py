@@ -84,6 +84,26 @@ def test_mutual_tls(connect_with, mutual, unary):
     assert Loop(connect_with(mutual)).run(20).outcomes == Loop(unary).run(20).outcomes
 
 
+# The other clients read the system's own files, which a test cannot change.
+@pytest.mark.parametrize("connect", ["go", "grpcio"], indirect=True)
+@pytest.mark.parametrize("store", ["file", "folder"])
+def test_tls_alone_trusts_the_systems_roots(
+    connect_with, mutual, pki, tmp_path, monkeypatch, store: str
+) -> None:
+    monkeypatch.delenv("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", raising=False)
+    (tmp_path / "roots").mkdir()
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "roots.pem"))
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path / "roots"))
+    trusted = tmp_path / ("roots.pem" if store == "file" else "roots/01234567.0")
+    settings = mutual | {"ca_certificate": "", "tls": True}
+
+    trusted.write_text((pki / "stranger.pem").read_text())
+    error = refusal(connect_with(settings, timeout=0.2), "open", learner())
+    assert error.code in (Code.UNAVAILABLE, Code.DEADLINE_EXCEEDED)
+    trusted.write_text(mutual["ca_certificate"])
+    assert len(Loop(connect_with(settings)).run(3).outcomes) == 3
+
+
 @pytest.mark.parametrize("kind", ["port", "socket"])
 def test_the_health_check_works_under_mutual_tls(start_server, pki, tmp_path, kind):
     flag = f"--tls_client_ca={pki / 'authority.pem'}"

@@ -1,10 +1,13 @@
 """The portable backend, on grpcio."""
 
 import contextlib
+import os
 import queue
+import ssl
 import threading
 import time
 import weakref
+from pathlib import Path
 from typing import Any
 
 import grpc
@@ -21,6 +24,22 @@ class Failure(Exception):
     """A gRPC status code and its message."""
 
 
+def _system_roots() -> bytes | None:
+    """The roots that this machine trusts, as PEM. Left to itself, grpcio trusts its own bundle.
+
+    None leaves the choice to grpcio: when its variable names a file, or Python finds no roots.
+    """
+    if os.environ.get("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"):
+        return None
+    found = ssl.create_default_context().get_ca_certs(binary_form=True)
+    roots = "".join(map(ssl.DER_cert_to_PEM_cert, found)).encode()
+    # OpenSSL reads a folder of roots only on demand, each from a file named by its hash.
+    if not roots and (folder := ssl.get_default_verify_paths().capath):
+        files = (path for path in Path(folder).glob("*.[0-9]") if path.is_file())
+        roots = b"\n".join(path.read_bytes() for path in files)
+    return roots or None
+
+
 class Channel:
     def __init__(
         self, target: str, arguments: Arguments, metadata: Metadata, tls: Tls | None
@@ -28,7 +47,10 @@ class Channel:
         if tls is None:
             self.channel = grpc.insecure_channel(target, arguments)
         else:
-            credentials = grpc.ssl_channel_credentials(*(pem or None for pem in tls))
+            roots, key, chain = tls
+            credentials = grpc.ssl_channel_credentials(
+                roots or _system_roots(), key or None, chain or None
+            )
             self.channel = grpc.secure_channel(target, credentials, arguments)
         self.metadata = tuple(metadata)
 
