@@ -44,6 +44,9 @@ class Resetting(gymnasium.Env):
 def test_a_reset_is_never_shown_as_a_transition(client, mode):
     makers = [lambda: Resetting(7), lambda: Resetting(11)]
     env = makers[1]() if mode is None else SyncVectorEnv(makers, autoreset_mode=mode)
+    # In Gymnasium 1.1, any vector env that is made later does this.
+    other = AutoresetMode.SAME_STEP if mode is AutoresetMode.NEXT_STEP else AutoresetMode.NEXT_STEP
+    env.metadata = {"autoreset_mode": other}
     agent = Agent(client, env, controller=loopwise.Pid(kp=1))
     episodes = agent.run(40, reference=lambda step: step / 40)
 
@@ -96,6 +99,26 @@ def test_a_python_control_system_steps_as_python_control_simulates_it(client, pl
     history = simulation.run(session, plant(), np.ones(20), preview=3)
     expected = control.forced_response(LAG.sample(0.5), inputs=history.u[:, 0]).outputs
     np.testing.assert_allclose(history.y[:, 0], expected, atol=1e-5)
+
+
+def test_a_multivariable_transfer_function_needs_no_slycot(monkeypatch) -> None:
+    monkeypatch.setattr(control, "slycot_check", lambda: False)
+    numerators = [[[2], [1, 1], [0]], [[0.5], [3], [1]]]
+    denominators = [[[5, 1], [6, 5, 1], [1]], [[1, 0], [5, 1], [2, 0]]]
+    system = control.tf(numerators, denominators, outputs=["top", "bottom"])
+    plant = Plant(system, dt=0.5)
+    assert plant.outputs == ["top", "bottom"]
+    u, y = np.random.default_rng(0).standard_normal((20, 3)), []
+    for action in u:
+        y.append(plant.read())
+        plant.apply(action)
+    expected = np.zeros((20, 2))
+    for i, j in [(0, 0), (0, 1), (1, 0), (1, 1), (1, 2)]:
+        expected[:, i] += control.forced_response(system[i, j].sample(0.5), inputs=u[:, j]).outputs
+    np.testing.assert_allclose(y, expected, atol=1e-9)
+
+    with pytest.raises(loopwise.InvalidArgument, match=r"unstable pole 1.*StateSpace"):
+        Plant(control.tf([[[1], [2]]], [[[1, -1], [1, 1, -2]]]), dt=0.1)
 
 
 def test_a_long_run_is_fetched_in_parts_that_join_up(client, monkeypatch):
@@ -151,6 +174,48 @@ def test_the_command_runs_an_fmi3_model_on_references_from_a_file(tmp_path):
     assert done.returncode == 0, done.stderr
     last = pd.read_csv(tmp_path / "Lag.csv").iloc[-50:].mean(numeric_only=True)
     assert last[["y", "y reference", "u"]].tolist() == pytest.approx([2, 2, 0.5], abs=0.03)
+
+
+ARRAYS_SOURCE = """
+import numpy as np
+from pythonfmu3 import Dimension, Float64, Fmi3Causality, Fmi3Slave
+
+class Zones(Fmi3Slave):
+    def __init__(self, **kwargs):
+        super().__init__(**kwargs)
+        self.time, self.u, self.y = 0.0, np.array([1.0, 2.0, 3.0]), np.zeros(3)
+        self.register_variable(Float64("time", causality=Fmi3Causality.independent))
+        for name, causality in ("u", Fmi3Causality.input), ("y", Fmi3Causality.output):
+            array = Float64(name, causality=causality, dimensions=[Dimension(start="3")])
+            # PythonFMU3's own setter fails under the newest NumPy.
+            array.setter = lambda values, name=name: setattr(self, name, np.array(values))
+            self.register_variable(array)
+
+    def do_step(self, current_time, step_size):
+        self.y = 10 * self.u
+        return True
+"""
+
+
+def test_an_fmi3_array_is_a_channel_for_each_element(tmp_path: Path) -> None:
+    from loopwise.adapters import fmi
+
+    (tmp_path / "zones_source.py").write_text(ARRAYS_SOURCE)
+    shell("python", "-m", "pythonfmu3", "build", "-f", tmp_path / "zones_source.py", "-d", tmp_path)
+    # An FMU is native code, so it runs in a process of its own.
+    program = """
+import sys
+from loopwise.adapters import fmi
+with fmi.Plant(sys.argv[1], inputs=["u[3]", "u[1]"], dt=1) as plant:
+    plant.apply([7, 5])
+    print(*plant.outputs, *plant.read())
+"""
+    done = shell("python", "-c", program, tmp_path / "Zones.fmu")
+    assert done.stdout.split() == ["y[1]", "y[2]", "y[3]", "50.0", "20.0", "70.0"], done.stderr
+    with pytest.raises(loopwise.InvalidArgument, match=r"no real input 'u\[4\]'; it has u\["):
+        fmi.Plant(tmp_path / "Zones.fmu", inputs="u[4]")
+    with pytest.raises(loopwise.InvalidArgument, match=r"names 'y\[2\]' twice"):
+        fmi.Plant(tmp_path / "Zones.fmu", outputs=["y", "y[2]"])
 
 
 def test_a_run_that_fails_leaves_no_session(start_server, tmp_path):

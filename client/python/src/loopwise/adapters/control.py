@@ -6,10 +6,15 @@ import control
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.integrate import solve_ivp
+from scipy.linalg import block_diag
 
 from loopwise import values
 from loopwise.errors import Error, InvalidArgument
 from loopwise.values import Array
+
+# Poles this close are taken for the same, or for lying on the edge of stability. Rounding moves a
+# triple root by about a tenth of this.
+_POLE_TOLERANCE = 1e-4
 
 
 class Plant:
@@ -24,7 +29,7 @@ class Plant:
         self, system: Any, dt: float | None = None, *, x0: ArrayLike = 0.0, u0: ArrayLike = 0.0
     ) -> None:
         if isinstance(system, control.TransferFunction):
-            system = control.ss(system)
+            system = _to_state_space(system)
         if not isinstance(system, control.NonlinearIOSystem):
             raise InvalidArgument(f"system must be one of python-control's, not {system!r:.80}")
         if system.isdtime(strict=True):
@@ -59,3 +64,37 @@ class Plant:
                 raise Error(f"the simulation failed at time {self.time:g}: {solution.message}")
             self.x = solution.y[:, -1]
         self.time += self.dt
+
+
+def _to_state_space(system: Any) -> Any:
+    """Without Slycot, python-control converts only one entry at a time."""
+    if system.issiso() or control.slycot_check():
+        return control.ss(system)
+    outputs, inputs = np.eye(system.noutputs), np.eye(system.ninputs)
+    parts = {(i, j): control.ss(system[i, j]) for i, j in np.ndindex(len(outputs), len(inputs))}
+    _refuse_shared_unstable_poles(list(parts.values()))
+    return control.ss(
+        block_diag(*(part.A for part in parts.values())),
+        np.vstack([part.B * inputs[j] for (_, j), part in parts.items()]),
+        np.hstack([outputs[:, [i]] * part.C for (i, _), part in parts.items()]),
+        np.reshape([part.D for part in parts.values()], (len(outputs), len(inputs))),
+        system.dt,
+        inputs=system.input_labels,
+        outputs=system.output_labels,
+    )
+
+
+def _refuse_shared_unstable_poles(parts: list[Any]) -> None:
+    """Each part would have its own copy of such a pole, and no controller could hold them all."""
+    seen: list[complex] = []
+    for part in parts:
+        poles = part.poles()
+        growth = np.abs(poles) - 1 if part.isdtime(strict=True) else poles.real
+        unstable = poles[growth > _POLE_TOLERANCE * np.abs(poles)]
+        for pole in unstable:
+            if np.isclose(pole, seen, rtol=_POLE_TOLERANCE, atol=0).any():
+                raise InvalidArgument(
+                    f"system: several of its entries have the unstable pole {pole:.4g}; give it "
+                    "as a StateSpace, or pip install slycot"
+                )
+        seen.extend(unstable)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import difflib
+import math
 import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import fmpy
@@ -26,10 +28,22 @@ _REAL_TYPES = ("Real", "Float64", "Float32")
 _UNBOUNDED = 1e30
 
 
+@dataclass(frozen=True, eq=False)
+class _Channel:
+    """A real scalar variable, or one element of an FMI 3 array, which has `size` of them."""
+
+    name: str
+    variable: Any
+    index: int
+    size: int
+
+
 class Plant:
     """An FMU of FMI 1, 2 or 3, for `simulation.run`. Close it, or use it in `with`.
 
-    outputs, inputs: The names of real scalar variables; by default all of that causality.
+    outputs, inputs: The names of real variables. An array stands for all its elements, which are
+        named as in Modelica: T[1], T[2] and so on. By default every scalar of that causality, or
+        every array if there is no scalar.
     dt: The seconds between steps; by default the FMU's own step size.
     start_values: Parameters and start values, by name.
     """
@@ -50,10 +64,12 @@ class Plant:
             raise InvalidArgument(
                 f"{self._path} is for model exchange; export it for co-simulation"
             )
-        self._outputs = _choose(description, "output", outputs)
-        self._inputs = _choose(description, "input", inputs)
-        self.outputs: list[str] = [variable.name for variable in self._outputs]
-        self.inputs: list[str] = [variable.name for variable in self._inputs]
+        with self._explained("has an array whose size cannot be read"):
+            channels = _real_channels(description, start_values or {})
+        self._outputs = _choose(channels, "output", outputs)
+        self._inputs = _choose(channels, "input", inputs)
+        self.outputs: list[str] = [channel.name for channel in self._outputs]
+        self.inputs: list[str] = [channel.name for channel in self._inputs]
 
         experiment = description.defaultExperiment
         dt = _attribute(experiment, "stepSize") if dt is None else dt
@@ -86,6 +102,8 @@ class Plant:
             )
             stack.callback(self._terminate)
             self._u0 = self._get(self._inputs)
+            # An array is set whole, so its elements that are not driven keep their start values.
+            self._held = self._get_variables(self._inputs)
             self._resources = stack.pop_all()
 
     @property
@@ -107,8 +125,10 @@ class Plant:
 
     def apply(self, u: Array) -> None:
         with self._explained(f"failed at time {self.time:g}"):
-            for variable, value in zip(self._inputs, u, strict=True):
-                getattr(self._fmu, f"set{variable.type}")([variable.valueReference], [value])
+            for channel, value in zip(self._inputs, u, strict=True):
+                self._held[channel.variable][channel.index] = value
+            for variable, elements in self._held.items():
+                getattr(self._fmu, f"set{variable.type}")([variable.valueReference], elements)
             outcome = self._fmu.doStep(self.time, self.dt)
         if self._is_fmi3 and outcome[1]:
             raise Error(f"{self._path} ended the simulation at time {self.time:g}")
@@ -123,9 +143,17 @@ class Plant:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _get(self, variables: list[Any]) -> Array:
-        getters = [(getattr(self._fmu, f"get{each.type}"), each) for each in variables]
-        return np.array([get([each.valueReference])[0] for get, each in getters])
+    def _get(self, channels: list[_Channel]) -> Array:
+        found = self._get_variables(channels)
+        return np.array([found[each.variable][each.index] for each in channels])
+
+    def _get_variables(self, channels: list[_Channel]) -> dict[Any, list[float]]:
+        found = {}
+        for variable, size in {each.variable: each.size for each in channels}.items():
+            get = getattr(self._fmu, f"get{variable.type}")
+            references = [variable.valueReference]
+            found[variable] = list(get(references, size) if self._is_fmi3 else get(references))
+        return found
 
     def _terminate(self) -> None:
         # An FMU that has failed refuses this too, which must not hide the first failure.
@@ -143,27 +171,47 @@ class Plant:
             raise Error(f"{self._path} {what}: {error}") from error
 
 
-def _choose(description: Any, causality: str, names: Sequence[str] | None) -> list[Any]:
-    real = {
-        variable.name: variable
-        for variable in description.modelVariables
-        if variable.type in _REAL_TYPES and not variable.dimensions
-    }
-    declared = [name for name, variable in real.items() if variable.causality == causality]
-    names = [names] if isinstance(names, str) else names or declared
+def _real_channels(description: Any, start_values: Mapping[str, Any]) -> list[_Channel]:
+    by_reference = {each.valueReference: each for each in description.modelVariables}
+
+    def length(dimension: Any) -> int:
+        if dimension.start is not None:
+            return int(dimension.start)
+        parameter = by_reference[dimension.valueReference]
+        return int(start_values.get(parameter.name, parameter.start))
+
+    channels = []
+    for variable in description.modelVariables:
+        if variable.type in _REAL_TYPES:
+            shape = [length(dimension) for dimension in variable.dimensions]
+            for index, position in enumerate(np.ndindex(*shape)):
+                suffix = f"[{','.join(str(i + 1) for i in position)}]" if shape else ""
+                channels.append(_Channel(variable.name + suffix, variable, index, math.prod(shape)))
+    return channels
+
+
+def _choose(real: list[_Channel], causality: str, names: Sequence[str] | None) -> list[_Channel]:
+    declared = [each for each in real if each.variable.causality == causality]
     if not names:
-        raise InvalidArgument(f"the FMU has no real {causality} to choose")
+        if not declared:
+            raise InvalidArgument(f"the FMU has no real {causality} to choose")
+        return [each for each in declared if not each.variable.dimensions] or declared
     # Any variable can be read, but only an input can be driven.
-    allowed = real if causality == "output" else declared
-    for name in names:
+    allowed: dict[str, list[_Channel]] = {}
+    for each in real if causality == "output" else declared:
+        for name in {each.name, each.variable.name}:
+            allowed.setdefault(name, []).append(each)
+    chosen: list[_Channel] = []
+    for name in [names] if isinstance(names, str) else names:
         if name not in allowed:
-            hints = difflib.get_close_matches(name, allowed) or declared[:20]
+            hints = difflib.get_close_matches(name, allowed) or [c.name for c in declared[:20]]
             raise InvalidArgument(
                 f"the FMU has no real {causality} {name!r}; it has {', '.join(hints) or 'none'}"
             )
-        if names.count(name) > 1:
+        if any(each in chosen for each in allowed[name]):
             raise InvalidArgument(f"{causality}s names {name!r} twice")
-    return [real[name] for name in names]
+        chosen += allowed[name]
+    return chosen
 
 
 def _attribute(element: Any, name: str) -> float | None:
@@ -171,8 +219,8 @@ def _attribute(element: Any, name: str) -> float | None:
     return None if value is None else float(value)
 
 
-def _bound(variable: Any, name: str, default: float) -> float:
-    for element in (variable, variable.declaredType):
+def _bound(channel: _Channel, name: str, default: float) -> float:
+    for element in (channel.variable, channel.variable.declaredType):
         if (bound := _attribute(element, name)) is not None and abs(bound) < _UNBOUNDED:
             return bound
     return default

@@ -110,7 +110,7 @@ class Agent:
         seed: int | None,
         options: dict[str, Any] | None,
     ) -> list[Episode]:
-        mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
+        mode = _autoreset_mode(env)
         tally = _Tally(env.num_envs)
         fresh, resetting = np.ones(env.num_envs, bool), np.zeros(env.num_envs, bool)
         observations, _ = env.reset(seed=seed, options=options)
@@ -139,6 +139,12 @@ class Agent:
     def _action(self, u: Array) -> Any:
         space = self._env.action_space
         return u.reshape(space.shape or ()).astype(space.dtype)
+
+
+def _autoreset_mode(env: VectorEnv[Any, Any, Any]) -> AutoresetMode:
+    """Vector envs of one class can share their `metadata`, which then has the newest one's mode."""
+    declared = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
+    return AutoresetMode(getattr(env.unwrapped, "autoreset_mode", declared))
 
 
 class _Tally:
