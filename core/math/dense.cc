@@ -1,5 +1,6 @@
 #include "core/math/dense.h"
 
+#include <Eigen/Cholesky>
 #include <algorithm>
 #include <cmath>
 
@@ -130,15 +131,10 @@ std::optional<Matrix> Solve(const Matrix& A, const Matrix& B) {
 }
 
 std::optional<Matrix> Cholesky(const Matrix& A) {
-  const Eigen::Index n = A.rows();
-  Matrix L = Matrix::Zero(n, n);
-  for (Eigen::Index j = 0; j < n; ++j) {
-    auto column = L.col(j).tail(n - j);
-    column = A.col(j).tail(n - j);
-    for (Eigen::Index k = 0; k < j; ++k) column -= L(j, k) * L.col(k).tail(n - j);
-    if (!(column[0] > 0) || !std::isfinite(column[0])) return std::nullopt;
-    column /= std::sqrt(column[0]);
-  }
+  const Eigen::LLT<Matrix> factors(A);
+  Matrix L = factors.matrixL();
+  // Eigen takes a pivot that is NaN or infinite for a positive one.
+  if (factors.info() != Eigen::Success || !L.allFinite()) return std::nullopt;
   return L;
 }
 

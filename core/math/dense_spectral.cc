@@ -1,9 +1,9 @@
 // The functions of dense.h that rest on Eigen's orthogonal decompositions.
 #include <Eigen/Eigenvalues>
+#include <Eigen/QR>
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numeric>
 #include <utility>
 
 #include "core/math/dense.h"
@@ -41,86 +41,16 @@ void Balance(Matrix& A) {
   }
 }
 
-// The reflection I − 2vvᵀ, with ‖v‖ = 1, that maps x onto the first axis. It is I if x is zero.
-Vector Reflector(Vector x) {
-  const double norm = x.norm();
-  if (!(norm > 0)) return Vector::Zero(x.size());
-  x[0] += std::copysign(norm, x[0]);
-  return x / x.norm();
-}
-
-// Reflects the last rows of M's columns from `first` on.
-void Reflect(const Vector& v, Matrix& M, Eigen::Index first) {
-  for (Eigen::Index j = first; j < M.cols(); ++j) {
-    auto column = M.col(j).tail(v.size());
-    column -= (2 * v.dot(column)) * v;
-  }
-}
-
-// The shortest X with UX = C, for an upper trapezoidal U of full row rank.
-Matrix SolveTrapezoidal(const Matrix& U, const Matrix& C) {
-  const Eigen::Index rank = U.rows();
-  const Eigen::Index n = U.cols();
-  Matrix X = Matrix::Zero(n, C.cols());
-  X.topRows(rank) = C;
-  if (rank == n) {
-    for (Eigen::Index j = 0; j < X.cols(); ++j) {
-      for (Eigen::Index k = n - 1; k >= 0; --k) {
-        X(k, j) /= U(k, k);
-        X.col(j).head(k) -= X(k, j) * U.col(k).head(k);
-      }
-    }
-    return X;
-  }
-  // With Uᵀ = H [T; 0], the answer is H [T⁻ᵀC; 0].
-  Matrix T = U.transpose();
-  std::vector<Vector> reflectors;
-  for (Eigen::Index k = 0; k < rank; ++k) {
-    reflectors.push_back(Reflector(T.col(k).tail(n - k)));
-    Reflect(reflectors.back(), T, k);
-    for (Eigen::Index j = 0; j < X.cols(); ++j) {
-      X(k, j) = (X(k, j) - T.col(k).head(k).dot(X.col(j).head(k))) / T(k, k);
-    }
-  }
-  for (Eigen::Index k = rank - 1; k >= 0; --k) Reflect(reflectors[k], X, 0);
-  return X;
-}
-
 }  // namespace
 
 LeastSquaresSolution LeastSquares(const Matrix& A, const Matrix& B, double tolerance) {
-  const Eigen::Index rows = A.rows();
-  const Eigen::Index columns = A.cols();
-  LeastSquaresSolution solution{.X = Matrix::Zero(columns, B.cols())};
+  // Eigen squares the entries for the columns' norms, which must neither overflow nor vanish.
   const double scale = A.size() > 0 && A.allFinite() ? A.cwiseAbs().maxCoeff() : 0;
-  if (scale == 0) return solution;
-  Matrix U = A / scale;
-  Matrix C = B / scale;
-  std::vector<Eigen::Index> order(columns);
-  std::iota(order.begin(), order.end(), 0);
-  Eigen::Index rank = 0;
-  for (; rank < std::min(rows, columns); ++rank) {
-    Eigen::Index pivot = rank;
-    double largest = 0;
-    for (Eigen::Index j = rank; j < columns; ++j) {
-      const double norm = U.col(j).tail(rows - rank).norm();
-      if (norm > largest) {
-        largest = norm;
-        pivot = j;
-      }
-    }
-    if (rank > 0 && largest <= tolerance * std::abs(U(0, 0))) break;
-    U.col(rank).swap(U.col(pivot));
-    std::swap(order[rank], order[pivot]);
-    const Vector v = Reflector(U.col(rank).tail(rows - rank));
-    Reflect(v, U, rank);
-    Reflect(v, C, 0);
-    U.col(rank).tail(rows - rank - 1).setZero();
-  }
-  const Matrix X = SolveTrapezoidal(U.topRows(rank), C.topRows(rank));
-  for (Eigen::Index j = 0; j < columns; ++j) solution.X.row(order[j]) = X.row(j);
-  solution.rank = static_cast<int>(rank);
-  return solution;
+  if (scale == 0) return {.X = Matrix::Zero(A.cols(), B.cols())};
+  Eigen::CompleteOrthogonalDecomposition<Matrix> decomposition(A.rows(), A.cols());
+  decomposition.setThreshold(tolerance).compute(Matrix(A / scale));
+  return {.X = decomposition.solve(Matrix(B / scale)),
+          .rank = static_cast<int>(decomposition.rank())};
 }
 
 std::vector<std::complex<double>> Eigenvalues(const Matrix& A) {

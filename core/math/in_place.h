@@ -8,7 +8,8 @@ namespace loopwise {
 
 // Overwrites the lower triangle of the positive semidefinite N with L, where
 // LLᵀ = diag(scale)·N·diag(scale) + 10⁻¹²·I and `scale` makes the diagonal 1. So Lᵢᵢ² is the share
-// of variable i that those before it do not explain, in any units.
+// of variable i that those before it do not explain, in any units. Eigen's Cholesky cannot serve
+// here: it stops at a pivot that rounding has made negative, and its LDLT reorders the variables.
 void FactorScaled(const MutableMatrixView& N, MutableValues scale);
 // X ← N⁻¹X, from that factor.
 void SolveScaled(const MatrixView& L, Values scale, const MutableMatrixView& X);

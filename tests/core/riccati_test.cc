@@ -75,6 +75,9 @@ TEST(Dense, RefusesSingularAndIndefiniteSystems) {
   EXPECT_FALSE(Solve(Rows({{1, 2}, {2, 4}}), Eye(2)));
   EXPECT_FALSE(Solve(Rows({{1, kNan}, {2, 4}}), Eye(2)));
   EXPECT_FALSE(Cholesky(Rows({{1, 2}, {2, 1}})));
+  EXPECT_FALSE(Cholesky(Rows({{1, 0}, {0, std::nan("")}})));
+  EXPECT_FALSE(Cholesky(Rows({{HUGE_VAL, 0}, {0, 1}})));
+  EXPECT_TRUE(Cholesky(Matrix()));
 }
 
 TEST(Dense, LeastSquaresFindsTheRankAndTheShortestAnswer) {
