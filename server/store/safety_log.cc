@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "core/status.h"
+#include "server/log.h"
 #include "server/store/files.h"
 
 namespace loopwise {
@@ -28,10 +29,11 @@ struct SlotHeader {
   uint64_t checksum, length;
 };
 
-// Nothing if the slot was never written, or a power cut tore it.
+// An empty table if the slot was never written, and nothing if it is torn or damaged.
 std::optional<stored::SafetyTable> ReadSlot(std::string_view slot) {
   SlotHeader header{};
   std::memcpy(&header, slot.data(), sizeof(header));
+  if (header.checksum == 0 && header.length == 0) return stored::SafetyTable();
   const std::string_view body = slot.substr(sizeof(header), header.length);
   stored::SafetyTable table;
   if (XXH3_64bits(body.data(), body.size()) != header.checksum ||
@@ -39,6 +41,21 @@ std::optional<stored::SafetyTable> ReadSlot(std::string_view slot) {
     return std::nullopt;
   }
   return table;
+}
+
+// A power cut can tear only the slot that was being written, whose change was never answered.
+absl::StatusOr<stored::SafetyTable> NewestTable(const std::string& path, std::string_view file) {
+  const bool whole = file.size() == 2 * kSlotBytes;
+  const auto first = whole ? ReadSlot(file.substr(0, kSlotBytes)) : std::nullopt;
+  const auto second = whole ? ReadSlot(file.substr(kSlotBytes)) : std::nullopt;
+  if (first && second) return first->generation() > second->generation() ? *first : *second;
+  if (!first && !second) {
+    return absl::DataLossError(
+        path + " is damaged. Move it away to start without it, and then check each loop's limits");
+  }
+  Log(LogLevel::kWarning, "half of ", path,
+      " cannot be read. Unless a power cut did that, the latest update or trip may be lost");
+  return first ? *first : *second;
 }
 
 // A limit on the size of files (ulimit -f) forbids even to overwrite one, but spares a mapping.
@@ -64,15 +81,7 @@ absl::StatusOr<std::unique_ptr<SafetyLog>> SafetyLog::Open(const std::filesystem
   const absl::StatusOr<std::string> bytes = ReadFile(log->path_);
   if (!absl::IsNotFound(bytes.status())) {
     LOOPWISE_RETURN_IF_ERROR(bytes.status());
-    if (bytes->size() != 2 * kSlotBytes) {
-      return absl::DataLossError(absl::StrCat(
-          log->path_.string(), " is damaged: it has ", bytes->size(), " bytes, not ",
-          2 * kSlotBytes, ". Move it away to start without it, and then check each loop's limits"));
-    }
-    for (const size_t start : {size_t{0}, kSlotBytes}) {
-      const auto table = ReadSlot(std::string_view(*bytes).substr(start, kSlotBytes));
-      if (table && table->generation() > log->table_.generation()) log->table_ = *table;
-    }
+    LOOPWISE_ASSIGN_OR_RETURN(log->table_, NewestTable(log->path_.string(), *bytes));
   }
   if (log->table_.format() > kFormat) {
     return absl::FailedPreconditionError(

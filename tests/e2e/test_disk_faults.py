@@ -204,6 +204,18 @@ def test_damage_is_refused_untouched_and_can_be_salvaged(
             assert session.last.step == 50
 
 
+def test_damage_to_the_safety_log_is_named(used: Server) -> None:
+    path = used.data_dir / "sessions/safety"
+    whole = path.read_bytes()
+    path.write_bytes(b"\xff" + whole[1:])
+    used.start()
+    assert f"half of {path} cannot be read" in used.log()
+    used.stop()
+    path.write_bytes(b"\xff" * len(whole))
+    with pytest.raises(RuntimeError, match="safety is damaged"):
+        used.start()
+
+
 @pytest.mark.parametrize("tail", [b"\x01\x02\x03", b"\x01\x02\x03\x04\x20\x00\x01" + bytes(4000)])
 def test_a_torn_tail_is_routine(used: Server, tail: bytes) -> None:
     with largest(used.data_dir / "sessions", "*.log").open("ab") as log:
