@@ -98,8 +98,9 @@ absl::Status DiskFailure() { return absl::InternalError("the server's disk is fu
 
 absl::Status ToStatus(const rocksdb::Status& status) {
   if (status.ok()) return absl::OkStatus();
-  return {status.IsCorruption() ? absl::StatusCode::kDataLoss : absl::StatusCode::kInternal,
-          "the store: " + status.ToString()};
+  const std::string message = "the store: " + status.ToString();
+  if (!status.IsCorruption()) return absl::InternalError(message);
+  return absl::DataLossError(message + "; the server's --salvage keeps what can still be read");
 }
 
 absl::StatusOr<std::unique_ptr<Database>> Database::Open(std::string path, Options options) {
@@ -116,7 +117,8 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(std::string path, Optio
 }
 
 absl::Status Database::Salvage(const std::string& path, const Options& options) {
-  if (CheckIntegrity(path, Tuning(options), options.format_key).ok()) {
+  if (CheckIntegrity(path, Tuning(options), options.format_key).ok() &&
+      !HasDamagedTable(path, Tuning(options))) {
     Log(LogLevel::kInfo, path, " needs no salvage");
     return absl::OkStatus();
   }

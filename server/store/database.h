@@ -32,7 +32,7 @@ class Database {
 
   // Refuses a damaged folder. If the disk takes no writes, it opens for reading until it does.
   static absl::StatusOr<std::unique_ptr<Database>> Open(std::string path, Options options);
-  // Repairs the folder if Open would refuse it as damaged; see integrity.h.
+  // Repairs the folder if any of it is damaged; see integrity.h.
   static absl::Status Salvage(const std::string& path, const Options& options);
   ~Database();
 

@@ -64,6 +64,49 @@ absl::Status CheckManifest(const fs::path& folder, const Manifest& copy) {
   return absl::OkStatus();
 }
 
+bool ReadsWhole(rocksdb::DB& db) {
+  const std::unique_ptr<rocksdb::Iterator> entry(db.NewIterator({}));
+  entry->SeekToFirst();
+  while (entry->Valid()) entry->Next();
+  return entry->status().ok();
+}
+
+// An iterator cannot pass a damaged block, so this reads up to the damage from either end.
+rocksdb::Status CopyReadable(rocksdb::DB& from, const fs::path& to,
+                             const rocksdb::Options& options) {
+  rocksdb::DB* opened = nullptr;
+  rocksdb::Status status = rocksdb::DB::Open(options, to, &opened);
+  const std::unique_ptr<rocksdb::DB> copy(opened);
+  for (const bool forward : {true, false}) {
+    const std::unique_ptr<rocksdb::Iterator> entry(from.NewIterator({}));
+    for (forward ? entry->SeekToFirst() : entry->SeekToLast(); status.ok() && entry->Valid();
+         forward ? entry->Next() : entry->Prev()) {
+      status = copy->Put({}, entry->key(), entry->value());
+    }
+  }
+  return status.ok() ? copy->Flush({}) : status;
+}
+
+// Replaces the database in `folder` by what can be read of it. Files of other kinds stay.
+absl::Status Rebuild(std::unique_ptr<rocksdb::DB> db, const fs::path& folder,
+                     const rocksdb::Options& options) {
+  const fs::path draft = folder.string() + ".new";
+  std::error_code error;
+  fs::remove_all(draft, error);
+  LOOPWISE_RETURN_IF_ERROR(CreateFolder(draft));
+  rocksdb::Status status = CopyReadable(*db, draft, options);
+  db.reset();
+  if (status.ok()) status = rocksdb::DestroyDB(folder, options);
+  if (!status.ok()) return absl::InternalError("--salvage: " + status.ToString());
+  LOOPWISE_RETURN_IF_ERROR(CreateFolder(folder));
+  for (const auto& file : fs::directory_iterator(draft, error)) {
+    if (!error) fs::rename(file, folder / file.path().filename(), error);
+  }
+  if (!error) fs::remove(draft, error);
+  if (error) return absl::InternalError("--salvage: " + draft.string() + ": " + error.message());
+  return SyncPath(folder);
+}
+
 }  // namespace
 
 uint64_t LastSyncBegun(rocksdb::DB& db) {
@@ -121,6 +164,14 @@ absl::Status CheckIntegrity(const fs::path& folder, rocksdb::Options options,
   return absl::OkStatus();
 }
 
+bool HasDamagedTable(const fs::path& folder, const rocksdb::Options& options) {
+  if (NamesEndingIn(folder, ".sst").empty()) return false;
+  rocksdb::DB* opened = nullptr;
+  const rocksdb::Status status = rocksdb::DB::OpenForReadOnly(options, folder, &opened);
+  const std::unique_ptr<rocksdb::DB> db(opened);
+  return !status.ok() || !ReadsWhole(*db);
+}
+
 absl::Status SalvageFolder(const fs::path& folder, rocksdb::Options options) {
   const fs::path kept = folder.string() + ".damaged";
   std::error_code error;
@@ -139,10 +190,12 @@ absl::Status SalvageFolder(const fs::path& folder, rocksdb::Options options) {
     LOOPWISE_RETURN_IF_ERROR(ReplaceFile(folder / "CURRENT", copy.name + "\n"));
   }
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kSkipAnyCorruptedRecords;
+  options.disable_auto_compactions = true;  // one would stop at a damaged table
   rocksdb::DB* opened = nullptr;
   const rocksdb::Status status = rocksdb::DB::Open(options, folder, &opened);
-  const std::unique_ptr<rocksdb::DB> db(opened);
+  std::unique_ptr<rocksdb::DB> db(opened);
   if (!status.ok()) return absl::DataLossError("--salvage: " + status.ToString());
+  if (!ReadsWhole(*db)) LOOPWISE_RETURN_IF_ERROR(Rebuild(std::move(db), folder, options));
   NoteFinishedSync(folder, 0);
   return ManifestCopier().Refresh(folder);
 }

@@ -44,6 +44,9 @@ class ManifestCopier {
 absl::Status CheckIntegrity(const std::filesystem::path& folder, rocksdb::Options options,
                             const std::string& first_key);
 
+// Reads all that is stored, which takes too long to do at every start.
+bool HasDamagedTable(const std::filesystem::path& folder, const rocksdb::Options& options);
+
 // Copies a damaged folder to FOLDER.damaged, and then makes it hold what can still be read.
 absl::Status SalvageFolder(const std::filesystem::path& folder, rocksdb::Options options);
 

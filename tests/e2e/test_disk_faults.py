@@ -1,5 +1,6 @@
 """Power cuts, and disks that are slow, full or damaged. Nothing is lost in silence."""
 
+import contextlib
 import resource
 import subprocess
 import time
@@ -202,6 +203,34 @@ def test_damage_is_refused_untouched_and_can_be_salvaged(
             session = client.attach(name)
             session.step([0, 0], 1)
             assert session.last.step == 50
+
+
+def test_a_damaged_table_is_named_and_the_other_sessions_are_salvaged(start_server) -> None:
+    server, count = start_server(), 1000  # one block of a table lists some 300
+    with server.connect() as client:
+        open_loop(client, name="kiln")
+        for _ in range(count):
+            open_loop(client).step([0, 0], 1)
+    server.stop()
+    server.start()  # which moves the log into a table
+    server.stop()
+    path = largest(server.data_dir / "sessions", "*.sst")
+    data = bytearray(path.read_bytes())
+    data[data.index(b"kiln")] ^= 16
+    path.write_bytes(data)
+    with pytest.raises(RuntimeError, match=f"{path.name}.*--salvage"):
+        server.start()
+
+    subprocess.run([SERVER, f"--data_dir={server.data_dir}", "--salvage"], check=True, timeout=60)
+    assert (server.data_dir / "sessions.damaged" / path.name).read_bytes() == data
+    server.start()
+    steps = []
+    with server.connect() as client:
+        for info in client.sessions():
+            with contextlib.suppress(loopwise.ServerError), client.attach(info.id) as session:
+                session.step([0, 0], 1)
+                steps.append(session.last.step)
+    assert steps.count(1) > count / 2
 
 
 def test_damage_to_the_safety_log_is_named(used: Server) -> None:
