@@ -22,7 +22,7 @@ MemoryBudget::~MemoryBudget() {
 
 absl::StatusOr<MemoryBudget::Reservation> MemoryBudget::Reserve(Use wanted, int64_t copy_bytes) {
   while (true) {
-    const absl::Status taken = TryReserve(wanted, copy_bytes);
+    absl::Status taken = TryReserve(wanted, copy_bytes);
     if (taken.ok()) break;
     if (wanted.bytes + copy_bytes > limit_.bytes || !evict_()) return taken;
   }

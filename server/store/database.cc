@@ -107,7 +107,7 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(std::string path, Optio
   LOOPWISE_RETURN_IF_ERROR(CreateFolder(path));
   LOOPWISE_RETURN_IF_ERROR(CheckIntegrity(path, Tuning(options), options.format_key));
   std::unique_ptr<Database> database(new Database(std::move(path), std::move(options)));
-  if (const absl::Status connected = database->Connect(); !connected.ok()) {
+  if (absl::Status connected = database->Connect(); !connected.ok()) {
     if (database->db_ == nullptr || absl::IsDataLoss(connected)) return connected;
     Log(LogLevel::kError, "nothing can be saved in ", database->path_,
         " yet, but loops can run: ", connected.message());

@@ -125,7 +125,7 @@ absl::Status SafetyLog::Add(stored::SafetyEntry entry) {
   const absl::Status status = table_.ByteSizeLong() <= room
                                   ? WriteTable()
                                   : absl::InternalError("too many changes await a checkpoint");
-  if (status.ok()) return status;
+  if (status.ok()) return absl::OkStatus();
   // The next write goes to the same slot, so that the other stays whole.
   table_.set_generation(table_.generation() - 1);
   table_.mutable_entries()->RemoveLast();

@@ -67,7 +67,7 @@ class Session::Stepper {
   absl::Status Prepare(Deadline deadline) {
     if (!claimed_) return Claim(deadline);
     if (!in_doubt_) return absl::OkStatus();
-    const absl::Status settled = Deliver(deadline);
+    absl::Status settled = Deliver(deadline);
     if (in_doubt_) return settled;
     // A step whose answer cannot come in time would be left in doubt too, and so on for ever.
     if (const Deadline now = Clock::now(); deadline - now < now - stream_began_) {
