@@ -2,11 +2,13 @@
 //
 // A step is Admit, then Finish with the controller's action or Refuse without one. Nearly every
 // step is ordinary: its values lie in corridors within which no check can fail. The inline code
-// here only notices that, and records the step. All decisions are made in guard.cc.
+// here only notices that, and records the step. All decisions are made in guard.cc, and in three
+// parts that exist only in loops that need them: ActuatorRules, Unwrapper and ForecastCheck.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "core/archive.h"
@@ -17,10 +19,15 @@
 
 namespace loopwise {
 
+class ActuatorRules;
+class ForecastCheck;
+class Unwrapper;
+
 class Guard {
  public:
   // `problem` is resolved.
-  Guard(const Problem& problem, const Mode& mode);
+  Guard(const Problem& problem, const Mode& mode, const Capabilities& honours);
+  ~Guard();
   Guard(const Guard&) = delete;
   Guard& operator=(const Guard&) = delete;
 
@@ -33,12 +40,20 @@ class Guard {
   // After either: takes `u` as the action that was sent.
   void Override(Values u);
 
-  // `limits` has been checked.
-  void Update(const Limits& limits, const Mode& mode);
+  // `problem` has been checked.
+  void Update(const Problem& problem, const Mode& mode);
   void Resume();
   // Whether a reading has left y_min…y_max since the last Resume. Trip makes it so.
   bool tripped() const { return tripped_; }
   void Trip();
+  // Whether the controller saw the last step, and may see the next.
+  bool admitting() const { return refused_ == 0 && !tripped_; }
+  // The output that the guard had in mind when it last gave `reason`, or −1.
+  int OutputBehind(const char* reason) const {
+    return reason == blame_.reason ? blame_.output : -1;
+  }
+  // Moves rows of readings as the controller sees them to the turn of the user's last reading.
+  void Rewrap(Matrix& y) const;
   // Reading follows an Update with the limits and mode that were in force.
   void Archive(StateArchive& archive);
   size_t Bytes() const;
@@ -71,17 +86,34 @@ class Guard {
     double fallback = 0;
   };
 
+  // One output, for a controller that takes missing readings.
+  struct Gap {
+    int steps = 0;      // in a row without a usable reading
+    int outliers = 0;   // among those
+    bool read = false;  // it has had one in this episode
+  };
+
   const Observation* Examine(const StepInput& input);
   double TakeInput(const StepInput& input);
   bool IsCredible(Values applied) const;
   void TakeReference(const StepInput& input);
+  void TakeForecasts(const StepInput& input);
   bool TakeReading(Values y, double push);
-  bool IsOutlier(Values y);
+  bool TakeEachReading(Values y, double push);
+  bool IsSound(Values y, size_t first, size_t end, double push, int& outliers);
+  bool IsOutlier(Values y, size_t first, size_t end, int& outliers);
+  void Accept(size_t i, double y);
+  bool OutOfPatience() const;
   SensorWatch::Context JumpContext() const;
   void Note(uint32_t flags, const char* reason);
+  void Blame(size_t output, uint32_t flags, const char* reason);
   void BeLenient();
   void WatchAfresh();
   void SetBox();
+  Interval RateBox(size_t j) const;
+  uint32_t Limit(size_t j, double wanted, bool controls, double& u) const;
+  uint32_t LimitByRules(size_t j, double wanted, Phase phase, double& u) const;
+  void ArchiveParts(StateArchive& archive);
   Verdict Conclude(Verdict verdict, MutableValues u);
 
   std::vector<SensorWatch> sensors_;
@@ -106,13 +138,26 @@ class Guard {
   bool has_reference_ = false;
   bool tripped_ = false;
   bool advised_ = false;  // the last action was a shadow's, so the plant did not get it
+
+  int patience_;
+  int tripped_by_ = -1;  // the output, if it is known
+  struct {
+    const char* reason = nullptr;
+    int output = -1;
+  } blame_;
+  // Each is null or empty in a loop that has no use for it.
+  std::unique_ptr<ActuatorRules> rules_;
+  std::unique_ptr<Unwrapper> unwrapper_;
+  std::unique_ptr<ForecastCheck> forecasts_;
+  std::vector<Gap> gaps_;
+  Eigen::Array<bool, Eigen::Dynamic, 1> missing_;
+  Vector last_good_y_;
 };
 
 inline const Observation* Guard::Admit(const StepInput& input) {
-  if (!steady_ || input.new_episode || input.unanswered != 0 || !input.applied.empty() ||
-      !input.preview.empty()) {
-    return Examine(input);
-  }
+  const size_t extras = input.unanswered | input.applied.size() | input.preview.size() |
+                        input.y_low.size() | input.y_high.size() | input.price.size();
+  if (!steady_ || input.new_episode || extras != 0 || input.r.empty()) return Examine(input);
   const double* y = input.y.data();
   const double* r = input.r.data();
   for (const SensorWatch& sensor : sensors_) {

@@ -19,13 +19,16 @@ namespace loopwise {
 // The caller checks the sizes. The values may be anything.
 struct StepInput {
   Values y;
-  Values r;
+  Values r;        // it may be empty if there is a band; any earlier one then stands
   Values applied;  // empty, or what the actuator did after the step before
   Values preview;  // empty, or whole rows of references
   bool new_episode = false;
   // How many steps in a row, just before this one, the plant took without an answer. The last
   // action sent was then never used. Only 1, with `applied`, leaves no gap.
   uint32_t unanswered = 0;
+  // Each is empty, or whole rows from this step on, of which the last holds. The band and the price
+  // take the place of the problem's own, for this step alone.
+  Values d, y_low, y_high, price;
 };
 
 // Changes to a running loop. What is absent or empty stays as it is.
@@ -35,13 +38,17 @@ struct Change {
   std::optional<bool> frozen;
   std::optional<bool> shadow;
   bool resume = false;  // ends the fallback that y_min…y_max or a stuck sensor began
+  Vector y_low, y_high, band_cost, price;
 };
+
+// Refuses, by its name, a setting of the resolved `problem` that the controller would ignore.
+absl::Status CheckHonoured(const Problem& problem, const Controller& controller);
 
 class Guard;
 
 class Loop {
  public:
-  // `problem` is resolved, and `controller` was built for it.
+  // `problem` is resolved, and `controller` was built for it and honours it.
   Loop(Problem problem, std::unique_ptr<Controller> controller);
   ~Loop();
 
@@ -49,7 +56,11 @@ class Loop {
   // to be built.
   std::unique_ptr<Loop> Twin(uint64_t seed) const;
 
-  // Writes the action. Allocates nothing.
+  // Refuses a step whose band is crossed, whose band or price the controller would ignore, or that
+  // has neither a reference nor a band. Act is safe without it.
+  absl::Status Check(const StepInput& input) const;
+  // Writes the action. Allocates nothing, unless an output has a period and the step has a longer
+  // preview or band than any before.
   Verdict Act(const StepInput& input, MutableValues u);
   // Runs once after each Act, before any other call but Override. Allocates nothing.
   void Learn();
@@ -65,6 +76,9 @@ class Loop {
   const Problem& problem() const;
   const Mode& mode() const;
   Description Describe() const;
+  // The controller's plan, with any output that has a period on the turn of its last reading. It is
+  // empty while the controller is not acting.
+  Prediction Plan() const;
   // Saves or restores the whole loop, with all that Update has changed. It is read into a loop
   // built from the settings that the saved one was first built from.
   void Archive(StateArchive& archive);

@@ -2,8 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
 
 #include "absl/status/status.h"
+#include "core/control/allowed.h"
 #include "core/control/cost.h"
 #include "core/math/matrix.h"
 
@@ -11,8 +15,13 @@ namespace loopwise {
 
 inline constexpr int kMaxOutputs = 256;
 inline constexpr int kMaxInputs = 256;
+inline constexpr int kMaxDisturbances = 256;
 inline constexpr int kMaxDelay = 1000;
 inline constexpr int kMaxPreview = 1000;
+inline constexpr int kMaxForecast =
+    10'000;  // rows of d, a band or a price: a week of minutes, nearly
+inline constexpr int kDefaultPatience = 3;
+inline constexpr int kMaxPatience = 1'000'000;
 // No reading, reference or action is larger, so their products and sums of squares stay finite.
 inline constexpr double kMaxMagnitude = 1e100;
 // The default probe, as a share of an input's range.
@@ -26,6 +35,11 @@ struct Limits {
   Vector fallback;      // the safe action; by default u0
 };
 
+// What the user calls the channels. Each list is empty, or has a name for every channel.
+struct ChannelNames {
+  std::vector<std::string> outputs, inputs, disturbances;
+};
+
 struct Problem {
   int outputs = 0;
   int inputs = 0;
@@ -37,12 +51,40 @@ struct Problem {
   Vector probe;
   int delay = 0;  // whole steps by which the input is known to be late
   uint64_t seed = 0;
+
+  int disturbances = 0;  // measured signals that the controller sees but cannot move
+  Vector y_low, y_high;  // the band to stay in; per output, infinite where absent
+  // Per output: what one unit outside the band costs in a step. By default it is infinite: the band
+  // then outranks every other cost.
+  Vector band_cost;
+  Vector price;  // per input, zero by default: a step also costs priceᵀu
+  // Outputs × inputs, or empty: the sign of each input's lasting effect, or 0 where it is unknown.
+  Matrix direction;
+  // Per input: the values that it can take, or no piece if it can take any. u_min and u_max are
+  // themselves allowed values, and may leave out some of the pieces or a part of one.
+  std::vector<Pieces> allowed;
+  Vector du_min;                    // per input, zero by default: the smallest move that is made
+  Vector period;                    // per output, zero by default: the reading wraps at this value
+  int patience = kDefaultPatience;  // the steps that a reading may be missing before the fallback
+
+  std::shared_ptr<const ChannelNames> names;  // for messages; it may be null
 };
 
-// Checks resolved limits. The fallback may lie outside u_min…u_max, which then outrank it.
-absl::Status Check(const Limits& limits, int outputs, int inputs);
-// Checks that `u` lies within u_min…u_max.
-absl::Status CheckAction(absl::string_view field, const Vector& u, const Limits& limits);
+// A channel's name, or an empty string if it has none.
+std::string OutputName(const Problem& problem, int i);
+std::string InputName(const Problem& problem, int j);
+std::string DisturbanceName(const Problem& problem, int k);
+
+// Whether the resolved problem has a band of its own, besides any that steps may give.
+bool HasBand(const Problem& problem);
+
+// Checks what may change in a resolved problem, but for its cost, and draws u_min and u_max in to
+// allowed values. The fallback may lie outside them, and they then outrank it.
+absl::Status Revise(Problem& problem);
+// Checks that the fallback is an allowed value within u_min…u_max.
+absl::Status CheckFallback(const Problem& problem);
+// Checks one row of a band, in which a NaN is no error.
+absl::Status CheckUncrossed(const Problem& problem, Values low, Values high);
 
 // Checks `problem` and fills in what was left empty. It is called once on a problem.
 absl::Status Resolve(Problem& problem);

@@ -81,7 +81,7 @@ struct SensorWatch::Texture {
 SensorWatch::Texture SensorWatch::RecentTexture(int64_t count) const {
   constexpr double kGridTolerance = 0.01;
   Texture texture{.rounding = kRounding * Magnitude()};
-  const int64_t steps = std::min<int64_t>(count, kRecent) - 1;
+  const int64_t steps = std::min<int64_t>(Own(count), kRecent) - 1;
   auto fits = std::bitset<kFewQuanta>().set();
   double later = 0;
   double later_change = 0;
@@ -112,6 +112,11 @@ SensorWatch::Texture SensorWatch::RecentTexture(int64_t count) const {
   return texture;
 }
 
+void SensorWatch::Skip() {
+  std::ranges::rotate(recent_, recent_.end() - 1);
+  ++skipped_;
+}
+
 double SensorWatch::Jump(double y, double r, int64_t count, const Context& context) const {
   if (corridor_.Holds(y)) return 0;
   const Interval known{std::min(readings_.low, r), std::max(readings_.high, r)};
@@ -140,7 +145,7 @@ void SensorWatch::BeginRun(int64_t count) {
   abrupt_ = texture.latest > kAbruptFactor * texture.largest_earlier;
   push_ = 0;
   patience_ = waited_ = leaned_ = stuck_for_ = 0;
-  if (count < kRecent || !texture.Jitters()) return;
+  if (Own(count) < kRecent || !texture.Jitters()) return;
   const double repeat_chance = (texture.repeats + 1.0) / kRecent;
   patience_ = static_cast<int>(std::ceil(std::log(kRunChance) / std::log(repeat_chance)));
   if (coarse_) patience_ = std::max(patience_, kCoarsePatience);
@@ -190,6 +195,8 @@ SensorWatch::Motion SensorWatch::Follow(double y, double r, int64_t count, doubl
   stuck_for_ = 1;
   return Motion::kStuck;
 }
+
+bool SensorWatch::on_trial() const { return OnTrial(stuck_for_); }
 
 void SensorWatch::Trust() {
   if (stuck_for_ > 0) patience_ = stuck_for_ = 0;

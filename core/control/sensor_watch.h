@@ -58,6 +58,11 @@ class SensorWatch {
     readings_.high = std::max(readings_.high, y);
   }
 
+  // Notes that the count has moved on with other sensors' readings, and none from this one.
+  void Skip();
+  // How many of `count` readings were this sensor's.
+  int64_t Own(int64_t count) const { return std::max<int64_t>(count - skipped_, 0); }
+
   // How far `y` has jumped, as a multiple of what is believable.
   double Jump(double y, double r, int64_t count, const Context& context) const;
   // Whether `y` repeats the last reading that was given here, as no jittering sensor would.
@@ -77,13 +82,16 @@ class SensorWatch {
   const Interval& references() const { return references_; }
   double last() const { return last_; }
   bool repeating() const { return run_ > 0; }
+  // Whether the last Follow gave kOnTrial.
+  bool on_trial() const;
   // The largest magnitude read so far.
   double Magnitude() const { return std::max({-readings_.low, readings_.high, 0.0}); }
 
   // The durable part: the reading that it is stuck at, if any. Reading it forgets all else.
   void ArchiveStuck(StateArchive& archive);
-  // The whole of it, for an exact section.
+  // The whole of it, for exact sections. Only a sensor that can be skipped needs the second.
   void Archive(StateArchive& archive);
+  void ArchiveSkips(StateArchive& archive) { archive.Integer("skipped", skipped_); }
 
  private:
   struct Texture;
@@ -97,6 +105,7 @@ class SensorWatch {
   double last_ = std::numeric_limits<double>::quiet_NaN();
   std::array<double, kRecent> recent_{};
   Interval rails_;  // the extremes at which it has rested, and then moved on
+  int64_t skipped_ = 0;
   double suspect_ = 0;
   double quantum_ = 0;    // the smallest step by which the reading has come to rest, if it has
   int longest_wait_ = 0;  // the most repeats that an honest run has had under a moved input

@@ -7,6 +7,7 @@
 
 #include "core/status.h"
 #include "server/factory/convert.h"
+#include "server/factory/labels.h"
 
 namespace loopwise {
 namespace {
@@ -14,6 +15,14 @@ namespace {
 // A size too large for an int stays too large for Resolve.
 int Narrow(uint32_t size) {
   return static_cast<int>(std::min<uint32_t>(size, std::numeric_limits<int>::max()));
+}
+
+Pieces ToPieces(const v1::Allowed& allowed) {
+  Pieces pieces;
+  for (const v1::Piece& piece : allowed.pieces()) {
+    pieces.push_back({.low = piece.low(), .high = piece.high(), .dwell = Narrow(piece.dwell())});
+  }
+  return pieces;
 }
 
 BuiltController BuildController(const Problem& problem, v1::Controller& controller) {
@@ -39,6 +48,7 @@ BuiltController BuildController(const Problem& problem, v1::Controller& controll
 
 absl::StatusOr<std::unique_ptr<Loop>> BuildLoop(v1::LoopConfig& config) {
   Problem problem;
+  LOOPWISE_ASSIGN_OR_RETURN(problem.names, ResolveLabels(config));
   problem.outputs = Narrow(config.outputs());
   problem.inputs = Narrow(config.inputs());
   LOOPWISE_ASSIGN_OR_RETURN(problem.cost, ToCost(config.cost()));
@@ -47,9 +57,24 @@ absl::StatusOr<std::unique_ptr<Loop>> BuildLoop(v1::LoopConfig& config) {
   problem.probe = ToVector(config.probe());
   problem.delay = Narrow(config.delay());
   problem.seed = config.seed();
+  problem.disturbances = Narrow(config.disturbances());
+  problem.y_low = ToVector(config.y_low());
+  problem.y_high = ToVector(config.y_high());
+  problem.band_cost = ToVector(config.band_cost());
+  problem.price = ToVector(config.price());
+  LOOPWISE_ASSIGN_OR_RETURN(problem.direction, ToMatrix(config.direction(), "direction"));
+  for (const v1::Allowed& allowed : config.allowed()) problem.allowed.push_back(ToPieces(allowed));
+  problem.du_min = ToVector(config.du_min());
+  problem.period = ToVector(config.period());
+  if (config.has_patience()) problem.patience = Narrow(config.patience());
   LOOPWISE_RETURN_IF_ERROR(Resolve(problem));
   LOOPWISE_ASSIGN_OR_RETURN(auto controller,
                             BuildController(problem, *config.mutable_controller()));
+  LOOPWISE_RETURN_IF_ERROR(CheckHonoured(problem, *controller));
+  if (!config.allowed().empty()) {
+    *config.mutable_limits()->mutable_u_min() = ToProto(problem.limits.u_min);
+    *config.mutable_limits()->mutable_u_max() = ToProto(problem.limits.u_max);
+  }
   *config.mutable_u0() = ToProto(problem.u0);
   *config.mutable_probe() = ToProto(problem.probe);
   *config.mutable_limits()->mutable_fallback() = ToProto(problem.limits.fallback);

@@ -16,7 +16,7 @@ namespace loopwise {
 namespace {
 
 constexpr size_t kChunkBytes = 1 << 20;
-constexpr int kSessionsPerChunk = 1000;
+constexpr size_t kListChunkBytes = 1 << 16;  // about a thousand sessions without labels
 
 std::string Path(const char* method) {
   return absl::StrCat("/loopwise.v1.SessionService/", method);
@@ -49,13 +49,13 @@ Source<v1::ListResponse> List(const Registry& registry) {
   std::ranges::sort(sessions, std::greater(), [](const auto& session) {
     return std::pair(session->created_ms(), session->id());
   });
-  return [sessions =
-              std::move(sessions)](v1::ListResponse& chunk) mutable -> absl::StatusOr<Pulled> {
-    for (; !sessions.empty() && chunk.sessions_size() < kSessionsPerChunk; sessions.pop_back()) {
-      *chunk.add_sessions() = sessions.back()->Summary();
-    }
-    return sessions.empty() ? Pulled::kLast : Pulled::kMore;
-  };
+  return
+      [sessions = std::move(sessions)](v1::ListResponse& chunk) mutable -> absl::StatusOr<Pulled> {
+        for (size_t bytes = 0; !sessions.empty() && bytes < kListChunkBytes; sessions.pop_back()) {
+          bytes += (*chunk.add_sessions() = sessions.back()->Summary()).ByteSizeLong();
+        }
+        return sessions.empty() ? Pulled::kLast : Pulled::kMore;
+      };
 }
 
 absl::StatusOr<Source<v1::HistoryResponse>> History(const Store& store, const Session& session,
@@ -153,6 +153,10 @@ void RegisterSessions(Router& router, Registry& registry) {
       Path("Model"), OnSession(registry, [](Session& session, v1::ModelRequest& request) {
         return session.Model(request.member());
       }));
+  router.Unary<v1::PlanRequest, v1::PlanResponse>(
+      Path("Plan"), OnSession(registry, [](Session& session, v1::PlanRequest& request) {
+        return session.Plan(request.member());
+      }));
   router.Unary<v1::DeleteRequest, v1::DeleteResponse>(
       Path("Delete"), OnSession(registry, [&](Session& session, v1::DeleteRequest&) {
         return EmptyIf<v1::DeleteResponse>(registry.Delete(session));
@@ -173,7 +177,7 @@ void RegisterSessions(Router& router, Registry& registry) {
       Path("Restore"), [&](const Abandoned& abandoned) {
         return std::make_shared<RestoreReceiver>(registry, abandoned);
       });
-  for (const char* method : {"Claim", "Update", "Get", "Model", "Delete", "Snapshot"}) {
+  for (const char* method : {"Claim", "Update", "Get", "Model", "Plan", "Delete", "Snapshot"}) {
     router.TakeSessionTurn(Path(method));
   }
 }

@@ -13,6 +13,9 @@ namespace {
 constexpr size_t kChunkBytes = 1 << 20;
 constexpr size_t kReadBytes = 64 << 20;  // bounds the time for one member of a large fleet
 
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
 template <typename Field>
 void AppendRows(const Field& from, int first, int count, int width, Field& to) {
   to.Add(from.begin() + first * width, from.begin() + (first + count) * width);
@@ -31,6 +34,8 @@ absl::StatusOr<HistoryReader> HistoryReader::Start(const Store& store, const Ses
   reader.stop_ = std::min(request.has_stop() ? request.stop() : kEndOfSteps, summary.next_step());
   reader.outputs_ = static_cast<int>(summary.config().outputs());
   reader.inputs_ = static_cast<int>(summary.config().inputs());
+  reader.disturbances_ = static_cast<int>(summary.config().disturbances());
+  if (summary.config().has_labels()) reader.labels_ = summary.config().labels();
   reader.members_ = static_cast<int>(members);
   reader.first_ = static_cast<int>(request.member());
   reader.count_ = request.has_member() ? 1 : reader.members_;
@@ -38,7 +43,10 @@ absl::StatusOr<HistoryReader> HistoryReader::Start(const Store& store, const Ses
 }
 
 absl::StatusOr<bool> HistoryReader::Next(v1::HistoryResponse& chunk) {
-  const size_t step_bytes = 16 + static_cast<size_t>(count_) * (16 * (outputs_ + inputs_) + 6);
+  const size_t step_bytes =
+      16 + static_cast<size_t>(count_) * (16 * (outputs_ + inputs_) + 8 * disturbances_ + 6);
+  const size_t goal_bytes = static_cast<size_t>(count_) * 8 * (2 * outputs_ + inputs_);
+  if (labels_) *chunk.mutable_labels() = *labels_;
   size_t read = 0;
   size_t event_bytes = 0;
   bool more = false;
@@ -47,13 +55,13 @@ absl::StatusOr<bool> HistoryReader::Next(v1::HistoryResponse& chunk) {
       store_->journal().Scan(id_, next_, stop_, [&](uint64_t step, std::string_view bytes) {
         next_ = step;
         const size_t steps = chunk.steps_size();
-        more = steps > 0 &&
-               ((steps + 1) * step_bytes + event_bytes > kChunkBytes || read > kReadBytes);
+        // The step that first has a band or a price makes the chunk at most twice as large.
+        const bool has_goals = chunk.y_low_size() + chunk.y_high_size() + chunk.price_size() > 0;
+        const size_t each = step_bytes + (has_goals ? goal_bytes : 0);
+        more = steps > 0 && ((steps + 1) * each + event_bytes > kChunkBytes || read > kReadBytes);
         if (more) return false;
         const auto record = StepRecord::Split(bytes);
-        damaged = !record || !record->Parse(request_, response_) ||
-                  request_.y_size() != members_ * outputs_ ||
-                  response_.u_size() != members_ * inputs_;
+        damaged = !record || !record->Parse(request_, response_) || !HasRightSizes();
         if (damaged) return false;
         Append(record->time_us, chunk);
         event_bytes += AppendEvents(chunk);
@@ -64,6 +72,33 @@ absl::StatusOr<bool> HistoryReader::Next(v1::HistoryResponse& chunk) {
     return absl::DataLossError(absl::StrCat("the store: step ", next_, " is damaged"));
   }
   return more;
+}
+
+bool HistoryReader::HasRightSizes() const {
+  const auto whole_rows = [&](const Doubles& table, int width) {
+    return table.empty() || (width > 0 && table.size() % (members_ * width) == 0);
+  };
+  const auto one_row = [](const Doubles& row, int width) {
+    return row.empty() || row.size() == width;
+  };
+  return request_.y_size() == members_ * outputs_ && response_.u_size() == members_ * inputs_ &&
+         whole_rows(request_.r(), outputs_) && whole_rows(request_.applied(), inputs_) &&
+         whole_rows(request_.d(), disturbances_) && whole_rows(request_.y_low(), outputs_) &&
+         whole_rows(request_.y_high(), outputs_) && whole_rows(request_.price(), inputs_) &&
+         one_row(response_.y_low(), outputs_) && one_row(response_.y_high(), outputs_) &&
+         one_row(response_.price(), inputs_);
+}
+
+void HistoryReader::AppendPresent(const Doubles& table, const Doubles& standing, int width,
+                                  double absent, int steps, Doubles& column) const {
+  column.Resize(steps * count_ * width, absent);
+  if (table.empty() && standing.empty()) return;
+  const double* const rows = table.empty() ? standing.data() : table.data();
+  const ptrdiff_t stride = table.size() / members_;
+  auto to = column.end() - static_cast<ptrdiff_t>(count_) * width;
+  for (int member = first_; member < first_ + count_; ++member) {
+    to = std::copy_n(rows + member * stride, width, to);
+  }
 }
 
 size_t HistoryReader::AppendEvents(v1::HistoryResponse& chunk) {
@@ -84,13 +119,19 @@ void HistoryReader::Append(int64_t time_us, v1::HistoryResponse& chunk) const {
   chunk.add_steps(request_.step());
   chunk.add_times_us(time_us);
   AppendRows(request_.y(), first_, count_, outputs_, *chunk.mutable_y());
-  AppendRows(request_.r(), first_, count_, outputs_, *chunk.mutable_r());
   AppendRows(response_.u(), first_, count_, inputs_, *chunk.mutable_u());
-  if (request_.applied_size() > 0) {
-    AppendRows(request_.applied(), first_, count_, inputs_, *chunk.mutable_applied());
-  } else {
-    chunk.mutable_applied()->Resize(chunk.u_size(), std::numeric_limits<double>::quiet_NaN());
-  }
+  const int steps = chunk.steps_size();
+  AppendPresent(request_.r(), {}, outputs_, kNan, steps, *chunk.mutable_r());
+  AppendPresent(request_.applied(), {}, inputs_, kNan, steps, *chunk.mutable_applied());
+  AppendPresent(request_.d(), {}, disturbances_, kNan, steps, *chunk.mutable_d());
+  const auto append_goal = [&](const Doubles& table, const Doubles& standing, int width,
+                               double absent, Doubles& column) {
+    if (table.size() + standing.size() + column.size() == 0) return;
+    AppendPresent(table, standing, width, absent, steps, column);
+  };
+  append_goal(request_.y_low(), response_.y_low(), outputs_, -kInfinity, *chunk.mutable_y_low());
+  append_goal(request_.y_high(), response_.y_high(), outputs_, kInfinity, *chunk.mutable_y_high());
+  append_goal(request_.price(), response_.price(), inputs_, 0, *chunk.mutable_price());
   if (response_.member_flags_size() > 0) {
     AppendRows(response_.member_flags(), first_, count_, 1, *chunk.mutable_flags());
     chunk.mutable_phases()->append(response_.member_phases(), first_, count_);

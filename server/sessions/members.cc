@@ -27,6 +27,38 @@ Values Share(const Doubles& values, size_t count, size_t first, size_t taken = 1
   return {values.data() + first * size, taken * size};
 }
 
+StepInput InputOf(const v1::StepRequest& request, size_t count, size_t member) {
+  const auto own = [&](const Doubles& values) {
+    return values.empty() ? Values() : Share(values, count, member);
+  };
+  return {.y = own(request.y()),
+          .r = own(request.r()),
+          .applied = own(request.applied()),
+          .preview = own(request.preview()),
+          .unanswered = request.unanswered(),
+          .d = own(request.d()),
+          .y_low = own(request.y_low()),
+          .y_high = own(request.y_high()),
+          .price = own(request.price())};
+}
+
+// Moves each on to the next member's share.
+void Advance(auto&... shares) {
+  ((shares = Values(shares.data() + shares.size(), shares.size())), ...);
+}
+
+// `row` is the size of one step's values, for all members.
+absl::Status CheckTable(const char* field, size_t size, size_t row, const char* what, size_t most) {
+  if (size == 0) return absl::OkStatus();
+  if (row == 0)
+    return Invalid(field, ": the session has no ", what, "; declare them when opening it");
+  if (size % row != 0) {
+    return Invalid(field, ": its ", size, " values are not whole steps of ", row, " ", what);
+  }
+  if (size / row <= most) return absl::OkStatus();
+  return Invalid(field, ": it has ", size / row, " steps, and the limit is ", most);
+}
+
 absl::Status Abandoned() { return absl::CancelledError("the client has given up the call"); }
 
 Members::Size SizeOf(Loop& first, size_t count, const v1::LoopConfig& config) {
@@ -38,8 +70,9 @@ Members::Size SizeOf(Loop& first, size_t count, const v1::LoopConfig& config) {
   StateArchive archive(&state);
   first.Archive(archive);
   const size_t each = std::max(first.Bytes() + kBookkeepingBytes, state.size());
-  const size_t shared =
-      kBytesPerValue * count * std::max(config.outputs(), config.inputs()) + config.SpaceUsedLong();
+  const size_t shared = kBytesPerValue * count *
+                            std::max({config.outputs(), config.inputs(), config.disturbances()}) +
+                        config.SpaceUsedLong();
   // Lanes copy part of each loop.
   const size_t copies = count > 1 && config.controller().has_tracker() ? 2 : 1;
   return {.bytes = static_cast<int64_t>(count * each * copies + shared),
@@ -90,7 +123,8 @@ absl::StatusOr<std::unique_ptr<Members>> Members::Build(v1::LoopConfig config, u
   built->fleet_ = members > 0;
   const size_t count = std::max(members, 1U);
   LOOPWISE_ASSIGN_OR_RETURN(auto first, BuildLoop(config));
-  const uint64_t values = count * std::max(config.outputs(), config.inputs());
+  const uint64_t values =
+      count * std::max({config.outputs(), config.inputs(), config.disturbances()});
   if (values > kMaxFleetValues) {
     return Invalid("count: a step of this fleet would carry ", values, " values, and the limit is ",
                    kMaxFleetValues);
@@ -108,12 +142,13 @@ absl::StatusOr<std::unique_ptr<Members>> Members::Build(v1::LoopConfig config, u
   if (config.controller().has_auto_()) {
     config.mutable_controller()->mutable_auto_()->clear_log_y();
     config.mutable_controller()->mutable_auto_()->clear_log_u();
+    config.mutable_controller()->mutable_auto_()->clear_log_d();
   }
   built->config_ = std::move(config);
   built->events_ = EventFinder(count);
   built->reset_.resize(count);
   built->verdicts_.resize(count);
-  built->NoteBounds();
+  built->NoteSettings();
   return built;
 }
 
@@ -152,23 +187,54 @@ absl::Status Members::CheckSizes(const v1::StepRequest& request) const {
                    width, " ", channels);
   };
   LOOPWISE_RETURN_IF_ERROR(check("y", request.y_size(), config_.outputs(), "outputs"));
-  LOOPWISE_RETURN_IF_ERROR(check("r", request.r_size(), config_.outputs(), "outputs"));
+  if (request.r_size() > 0) {
+    LOOPWISE_RETURN_IF_ERROR(check("r", request.r_size(), config_.outputs(), "outputs"));
+  }
   if (request.applied_size() > 0) {
     LOOPWISE_RETURN_IF_ERROR(check("applied", request.applied_size(), config_.inputs(), "inputs"));
   }
-  if (const size_t size = request.preview_size(); size > 0) {
-    const size_t row = request.r_size();
-    if (size % row != 0) {
-      return Invalid("preview: its ", size, " values are not whole steps of ", row, " references");
-    }
-    if (size / row > kMaxPreview) {
-      return Invalid("preview: it has ", size / row, " steps, and the limit is ", kMaxPreview);
-    }
+  if ((request.preview_size() | request.d_size() | request.y_low_size() | request.y_high_size() |
+       request.price_size()) != 0) {
+    const size_t outputs = count * config_.outputs();
+    LOOPWISE_RETURN_IF_ERROR(
+        CheckTable("preview", request.preview_size(), outputs, "references", kMaxPreview));
+    LOOPWISE_RETURN_IF_ERROR(CheckTable("d", request.d_size(), count * config_.disturbances(),
+                                        "disturbances", kMaxForecast));
+    LOOPWISE_RETURN_IF_ERROR(
+        CheckTable("y_low", request.y_low_size(), outputs, "outputs", kMaxForecast));
+    LOOPWISE_RETURN_IF_ERROR(
+        CheckTable("y_high", request.y_high_size(), outputs, "outputs", kMaxForecast));
+    LOOPWISE_RETURN_IF_ERROR(CheckTable("price", request.price_size(), count * config_.inputs(),
+                                        "inputs", kMaxForecast));
   }
   for (const uint32_t member : request.new_episode_members()) {
     LOOPWISE_RETURN_IF_ERROR(CheckMember("new_episode_members", member, count));
   }
   return absl::OkStatus();
+}
+
+absl::Status Members::Check(const v1::StepRequest& request) const {
+  LOOPWISE_RETURN_IF_ERROR(CheckSizes(request));
+  const bool has_band = !request.y_low().empty() || !request.y_high().empty();
+  if (!has_band && !request.r().empty() && request.price().empty()) return absl::OkStatus();
+  // Only a crossed band can differ between members.
+  for (size_t member = 0; member < (has_band ? loops_.size() : 1); ++member) {
+    const absl::Status status = loops_[member]->Check(InputOf(request, loops_.size(), member));
+    if (!status.ok())
+      return member == 0 ? status : Invalid(status.message(), " of member ", member);
+  }
+  return absl::OkStatus();
+}
+
+void Members::NameReasons() {
+  for (size_t member = 0; member < verdicts_.size(); ++member) {
+    const char*& reason = verdicts_[member].reason;
+    const int output = reason == nullptr ? -1 : loops_[member]->guard().OutputBehind(reason);
+    if (output < 0) continue;
+    std::string& named = named_reasons_[{reason, output}];
+    if (named.empty()) named = absl::StrCat(config_.labels().outputs(output), ": ", reason);
+    reason = named.c_str();
+  }
 }
 
 void Members::Act(const v1::StepRequest& request, uint32_t server_flags,
@@ -179,6 +245,8 @@ void Members::Act(const v1::StepRequest& request, uint32_t server_flags,
   response.mutable_u()->Resize(static_cast<int>(loops_.size() * config_.inputs()), 0);
   const MutableValues u(response.mutable_u()->mutable_data(), response.u_size());
   ActAll(request, gap, /*may_use_lanes=*/true, u);
+  if (config_.has_labels() && !config_.labels().outputs().empty()) NameReasons();
+  if (own_goals_ != nullptr) response.MergeFrom(*own_goals_);
 
   Phase phase = Phase::kIdentifying;
   uint32_t flags = server_flags;
@@ -209,6 +277,8 @@ void Members::ActAll(const v1::StepRequest& request, bool gap, bool may_use_lane
   const size_t count = verdicts_.size();
   const bool plain = may_use_lanes && !gap && !request.new_episode() && request.unanswered() == 0 &&
                      request.applied().empty() && request.preview().empty();
+  const bool has_tables =
+      (request.d_size() | request.y_low_size() | request.y_high_size() | request.price_size()) != 0;
   std::ranges::fill(reset_, request.new_episode() || gap);
   for (const uint32_t member : request.new_episode_members()) reset_[member] = 1;
   ParallelFor(groups_.size(), [&](size_t index) {
@@ -223,17 +293,12 @@ void Members::ActAll(const v1::StepRequest& request, bool gap, bool may_use_lane
                              std::span(verdicts_).subspan(group.first, group.count));
     }
     if (group.bank != nullptr) group.bank->Sync();
-    StepInput input{.y = Share(request.y(), count, group.first),
-                    .r = Share(request.r(), count, group.first),
-                    .applied = Share(request.applied(), count, group.first),
-                    .preview = Share(request.preview(), count, group.first),
-                    .unanswered = request.unanswered()};
+    StepInput input = InputOf(request, count, group.first);
     for (size_t member = group.first; member < group.first + group.count; ++member) {
       input.new_episode = reset_[member] != 0;
       verdicts_[member] = loops_[member]->Act(input, u.subspan(member * inputs, inputs));
-      for (Values* values : {&input.y, &input.r, &input.applied, &input.preview}) {
-        *values = {values->data() + values->size(), values->size()};
-      }
+      Advance(input.y, input.r, input.applied, input.preview);
+      if (has_tables) Advance(input.d, input.y_low, input.y_high, input.price);
     }
   });
 }
@@ -274,7 +339,11 @@ absl::Status Members::Replay(const v1::StepRequest& request, const v1::StepRespo
 
 absl::Status Members::Update(const v1::UpdateRequest& request,
                              absl::FunctionRef<absl::Status()> commit) {
-  Change change{.limits = ToLimits(request.limits())};
+  Change change{.limits = ToLimits(request.limits()),
+                .y_low = ToVector(request.y_low()),
+                .y_high = ToVector(request.y_high()),
+                .band_cost = ToVector(request.band_cost()),
+                .price = ToVector(request.price())};
   if (request.has_cost()) {
     LOOPWISE_ASSIGN_OR_RETURN(change.cost, ToCost(request.cost()));
   }
@@ -296,17 +365,24 @@ absl::Status Members::Update(const v1::UpdateRequest& request,
       loop->guard().Resume();
     }
   }
-  NoteBounds();
+  NoteSettings();
   return status;
 }
 
-void Members::NoteBounds() {
-  const Limits& limits = loops_[0]->problem().limits;
+void Members::NoteSettings() {
+  const Problem& problem = loops_[0]->problem();
+  const Limits& limits = problem.limits;
   bounded_ = limits.y_min.array().isFinite().any() || limits.y_max.array().isFinite().any();
+  v1::StepResponse goals;
+  if (problem.y_low.array().isFinite().any()) *goals.mutable_y_low() = ToProto(problem.y_low);
+  if (problem.y_high.array().isFinite().any()) *goals.mutable_y_high() = ToProto(problem.y_high);
+  if ((problem.price.array() != 0).any()) *goals.mutable_price() = ToProto(problem.price);
+  own_goals_ = goals.ByteSizeLong() > 0 ? std::make_unique<v1::StepResponse>(goals) : nullptr;
 }
 
 bool Members::MayTrip(const v1::StepRequest& request) const {
   if (!bounded_) return false;
+  if (!config_.period().empty()) return true;  // the bounds are on the unwrapped reading
   const Limits& limits = loops_[0]->problem().limits;
   for (Eigen::Index output = 0; const double y : request.y()) {
     if (y < limits.y_min[output] || y > limits.y_max[output]) return true;
@@ -343,6 +419,7 @@ absl::StatusOr<v1::ModelResponse> Members::Describe(uint32_t member) {
   if (known.A.size() > 0) *model.mutable_a() = ToProto(known.A);
   if (known.B.size() > 0) *model.mutable_b() = ToProto(known.B);
   if (known.C.size() > 0) *model.mutable_c() = ToProto(known.C);
+  if (known.E.size() > 0) *model.mutable_e() = ToProto(known.E);
   if (known.K.size() > 0) *model.mutable_k() = ToProto(known.K);
   *model.mutable_offset() = ToProto(known.offset);
   *model.mutable_y_offset() = ToProto(known.y_offset);
@@ -353,7 +430,19 @@ absl::StatusOr<v1::ModelResponse> Members::Describe(uint32_t member) {
   model.mutable_figures()->insert(known.figures.begin(), known.figures.end());
   model.set_ready(known.ready);
   model.set_verdict(known.verdict);
+  if (config_.has_labels()) *model.mutable_labels() = config_.labels();
   return model;
+}
+
+absl::StatusOr<v1::PlanResponse> Members::Plan(uint32_t member) {
+  LOOPWISE_RETURN_IF_ERROR(CheckMember("member", member, loops_.size()));
+  Refresh(member / groups_[0].count);
+  const Prediction expected = loops_[member]->Plan();
+  v1::PlanResponse plan;
+  if (expected.y.size() > 0) *plan.mutable_y() = ToProto(expected.y);
+  if (expected.u.size() > 0) *plan.mutable_u() = ToProto(expected.u);
+  if (config_.has_labels()) *plan.mutable_labels() = config_.labels();
+  return plan;
 }
 
 void Members::Save(std::string& state) {
@@ -371,7 +460,7 @@ absl::Status Members::Restore(std::string_view state, int version) {
   }
   StateArchive archive(state, version);
   for (const auto& loop : loops()) loop->Archive(archive);
-  NoteBounds();
+  NoteSettings();
   return archive.Finish();
 }
 

@@ -5,10 +5,12 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -42,7 +44,8 @@ class Members {
   const v1::LoopConfig& config() const { return config_; }
   const Size& size() const { return size_; }
 
-  absl::Status CheckSizes(const v1::StepRequest& request) const;
+  // Refuses a step that has a wrong size, or that Loop::Check refuses.
+  absl::Status Check(const v1::StepRequest& request) const;
   // Fills in the action, phase, flags, message and events. Every member gets the `server_flags`.
   void Act(const v1::StepRequest& request, uint32_t server_flags, v1::StepResponse& response);
   void Learn();
@@ -59,6 +62,8 @@ class Members {
   // Trips those members, and returns whether that changed any.
   bool Trip(std::string_view trips);
   absl::StatusOr<v1::ModelResponse> Describe(uint32_t member);
+  // All of it but the step's number.
+  absl::StatusOr<v1::PlanResponse> Plan(uint32_t member);
 
   // Leaves room in `state` for the rest of a checkpoint.
   void Save(std::string& state);
@@ -74,7 +79,10 @@ class Members {
   absl::Status BuildOthers(const v1::LoopConfig& config, size_t count,
                            const std::atomic<bool>& abandoned);
   void ActAll(const v1::StepRequest& request, bool gap, bool may_use_lanes, std::span<double> u);
-  void NoteBounds();
+  absl::Status CheckSizes(const v1::StepRequest& request) const;
+  // Puts the output's name before each reason that is about one.
+  void NameReasons();
+  void NoteSettings();
   // Brings the loops of one group up to date, for reading.
   void Refresh(size_t index);
   // Up to date, for any use one by one.
@@ -87,8 +95,10 @@ class Members {
   EventFinder events_;
   std::vector<Group> groups_;
   std::vector<Verdict> verdicts_;
-  bool bounded_ = false;        // some output has a y_min or a y_max
-  std::vector<uint8_t> reset_;  // scratch: which members start an episode
+  bool bounded_ = false;                         // some output has a y_min or a y_max
+  std::vector<uint8_t> reset_;                   // scratch: which members start an episode
+  std::unique_ptr<v1::StepResponse> own_goals_;  // the standing band and price, or null
+  std::map<std::pair<const char*, int>, std::string> named_reasons_;  // by reason and output
 };
 
 // Adds flags, given as a bit mask, to a response and to each of its members.

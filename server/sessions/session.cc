@@ -82,7 +82,7 @@ absl::Status Session::StepLoaded(v1::StepRequest& request, Send send) {
     return absl::FailedPreconditionError(
         absl::StrCat("step: got step ", step, ", but expected step ", expected));
   }
-  LOOPWISE_RETURN_IF_ERROR(live_->members->CheckSizes(request));
+  LOOPWISE_RETURN_IF_ERROR(live_->members->Check(request));
   if (std::exchange(writer_, writer) != writer) ++faults_;
   may_have_lost_steps_ = false;
 
@@ -192,6 +192,14 @@ absl::StatusOr<v1::ModelResponse> Session::Model(uint32_t member) {
   return live_->members->Describe(member);
 }
 
+absl::StatusOr<v1::PlanResponse> Session::Plan(uint32_t member) {
+  const std::lock_guard lock(mutex_);
+  LOOPWISE_RETURN_IF_ERROR(Load());
+  LOOPWISE_ASSIGN_OR_RETURN(v1::PlanResponse plan, live_->members->Plan(member));
+  plan.set_step(next_step_);
+  return plan;
+}
+
 absl::StatusOr<std::optional<Session::Copy>> Session::Snapshot() {
   const std::lock_guard lock(mutex_);
   LOOPWISE_RETURN_IF_ERROR(Load());
@@ -231,6 +239,8 @@ v1::Session Session::Summary() const {
   v1::LoopConfig& config = *session.mutable_config();
   config.set_outputs(identity_.outputs());
   config.set_inputs(identity_.inputs());
+  config.set_disturbances(identity_.disturbances());
+  if (identity_.has_labels()) *config.mutable_labels() = identity_.labels();
   if (const auto* kind = v1::Controller::descriptor()->FindFieldByNumber(identity_.kind())) {
     v1::Controller::GetReflection()->MutableMessage(config.mutable_controller(), kind);
   }

@@ -65,10 +65,11 @@ class Session {
   absl::StatusOr<v1::Session> Claim(uint64_t writer);
   absl::Status Update(const v1::UpdateRequest& request);
   absl::StatusOr<v1::ModelResponse> Model(uint32_t member);
+  absl::StatusOr<v1::PlanResponse> Plan(uint32_t member);
   // Nothing while other copies hold the memory that it needs.
   absl::StatusOr<std::optional<Copy>> Snapshot();
   absl::StatusOr<v1::Session> Describe();
-  // Its config has only the sizes and the kind of controller. It never waits.
+  // Its config has only the sizes, the labels and the kind of controller. It never waits.
   v1::Session Summary() const;
   absl::Status Delete();
 
@@ -166,7 +167,7 @@ class Session {
 };
 
 absl::Status NoSuchSession(std::string_view key);
-// Replaces the cost and each limit that `amendments` gives.
+// Replaces each setting that `amendments` gives.
 void Amend(const v1::LoopConfig& amendments, v1::LoopConfig& config);
 
 }  // namespace loopwise

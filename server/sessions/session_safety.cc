@@ -19,6 +19,10 @@ void AmendWith(const Change& change, v1::LoopConfig& config) {
     v1::Limits::GetReflection()->ClearField(config.mutable_limits(), field);
   }
   config.mutable_limits()->MergeFrom(change.limits());
+  if (!change.y_low().empty()) *config.mutable_y_low() = change.y_low();
+  if (!change.y_high().empty()) *config.mutable_y_high() = change.y_high();
+  if (!change.band_cost().empty()) *config.mutable_band_cost() = change.band_cost();
+  if (!change.price().empty()) *config.mutable_price() = change.price();
 }
 
 }  // namespace

@@ -46,6 +46,8 @@ absl::StatusOr<std::shared_ptr<Session>> Session::Create(Host host, SessionId id
   const v1::LoopConfig& config = live->members->config();
   header.set_outputs(config.outputs());
   header.set_inputs(config.inputs());
+  header.set_disturbances(config.disturbances());
+  if (config.has_labels()) *header.mutable_labels() = config.labels();
   header.set_kind(config.controller().kind_case());
   header.set_created_ms(absl::ToUnixMillis(absl::Now()));
   header.set_active_ms(header.created_ms());

@@ -36,6 +36,9 @@ class Script:
     def finish(self, call):
         pass
 
+    def note_answer(self, call):
+        pass
+
     def exchange(self, request, timeout):
         self.request = request
         return self.reply

@@ -29,7 +29,7 @@ def unset_fields(message):
     [
         PID,
         TRACKER,
-        Auto(shadow=True, log_y=[1, 2], log_u=[1, 2], A=1, B=1, C=1, gain=1, pid=PID),
+        Auto(shadow=True, log_y=[1, 2], log_u=[1, 2], log_d=[1, 2], A=1, B=1, C=1, gain=1, pid=PID),
         Lqr(**MODEL, exosystem=(1, 1), disturbance_decay=0.9),
         HInfinity(**MODEL, exosystem=(1, 1), level=5, margin=2),
         Ellipsoid(B=1, noise_bound=1, radius=1, contraction=0.5, central_cuts=True, then=TRACKER),

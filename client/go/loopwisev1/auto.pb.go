@@ -43,7 +43,9 @@ type Auto struct {
 	// model has earned trust.
 	Gain *Matrix `protobuf:"bytes,7,opt,name=gain,proto3" json:"gain,omitempty"`
 	// A PID that is known to be safe, in place of `gain`.
-	Pid           *Pid `protobuf:"bytes,8,opt,name=pid,proto3" json:"pid,omitempty"`
+	Pid *Pid `protobuf:"bytes,8,opt,name=pid,proto3" json:"pid,omitempty"`
+	// The disturbances at each logged reading, a row per step.
+	LogD          *Matrix `protobuf:"bytes,9,opt,name=log_d,json=logD,proto3" json:"log_d,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -134,11 +136,18 @@ func (x *Auto) GetPid() *Pid {
 	return nil
 }
 
+func (x *Auto) GetLogD() *Matrix {
+	if x != nil {
+		return x.LogD
+	}
+	return nil
+}
+
 var File_loopwise_v1_auto_proto protoreflect.FileDescriptor
 
 const file_loopwise_v1_auto_proto_rawDesc = "" +
 	"\n" +
-	"\x16loopwise/v1/auto.proto\x12\vloopwise.v1\x1a\x19loopwise/v1/classic.proto\x1a\x18loopwise/v1/common.proto\"\xa8\x02\n" +
+	"\x16loopwise/v1/auto.proto\x12\vloopwise.v1\x1a\x19loopwise/v1/classic.proto\x1a\x18loopwise/v1/common.proto\"\xd2\x02\n" +
 	"\x04Auto\x12\x16\n" +
 	"\x06shadow\x18\x01 \x01(\bR\x06shadow\x12(\n" +
 	"\x05log_y\x18\x02 \x01(\v2\x13.loopwise.v1.MatrixR\x04logY\x12(\n" +
@@ -147,7 +156,8 @@ const file_loopwise_v1_auto_proto_rawDesc = "" +
 	"\x01b\x18\x05 \x01(\v2\x13.loopwise.v1.MatrixR\x01b\x12!\n" +
 	"\x01c\x18\x06 \x01(\v2\x13.loopwise.v1.MatrixR\x01c\x12'\n" +
 	"\x04gain\x18\a \x01(\v2\x13.loopwise.v1.MatrixR\x04gain\x12\"\n" +
-	"\x03pid\x18\b \x01(\v2\x10.loopwise.v1.PidR\x03pidb\x06proto3"
+	"\x03pid\x18\b \x01(\v2\x10.loopwise.v1.PidR\x03pid\x12(\n" +
+	"\x05log_d\x18\t \x01(\v2\x13.loopwise.v1.MatrixR\x04logDb\x06proto3"
 
 var (
 	file_loopwise_v1_auto_proto_rawDescOnce sync.Once
@@ -175,11 +185,12 @@ var file_loopwise_v1_auto_proto_depIdxs = []int32{
 	1, // 4: loopwise.v1.Auto.c:type_name -> loopwise.v1.Matrix
 	1, // 5: loopwise.v1.Auto.gain:type_name -> loopwise.v1.Matrix
 	2, // 6: loopwise.v1.Auto.pid:type_name -> loopwise.v1.Pid
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	1, // 7: loopwise.v1.Auto.log_d:type_name -> loopwise.v1.Matrix
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_loopwise_v1_auto_proto_init() }

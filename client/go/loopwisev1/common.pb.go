@@ -232,6 +232,200 @@ func (x *Cost) GetWidth() []float64 {
 	return nil
 }
 
+// What the user calls a loop's channels, and how long its step is. Each list is empty or has a name
+// for every channel. Names differ from each other, and have 1 to 128 bytes.
+type Labels struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The names of the outputs.
+	Outputs []string `protobuf:"bytes,1,rep,name=outputs,proto3" json:"outputs,omitempty"`
+	// The names of the inputs.
+	Inputs []string `protobuf:"bytes,2,rep,name=inputs,proto3" json:"inputs,omitempty"`
+	// The names of the disturbances.
+	Disturbances []string `protobuf:"bytes,3,rep,name=disturbances,proto3" json:"disturbances,omitempty"`
+	// Units, such as "°C", by the channel's name. Nothing is ever converted.
+	Units map[string]string `protobuf:"bytes,4,rep,name=units,proto3" json:"units,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The seconds in a step, or 0 if that is not given. The server has no clock of its own.
+	Dt            float64 `protobuf:"fixed64,5,opt,name=dt,proto3" json:"dt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Labels) Reset() {
+	*x = Labels{}
+	mi := &file_loopwise_v1_common_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Labels) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Labels) ProtoMessage() {}
+
+func (x *Labels) ProtoReflect() protoreflect.Message {
+	mi := &file_loopwise_v1_common_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Labels.ProtoReflect.Descriptor instead.
+func (*Labels) Descriptor() ([]byte, []int) {
+	return file_loopwise_v1_common_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Labels) GetOutputs() []string {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
+}
+
+func (x *Labels) GetInputs() []string {
+	if x != nil {
+		return x.Inputs
+	}
+	return nil
+}
+
+func (x *Labels) GetDisturbances() []string {
+	if x != nil {
+		return x.Disturbances
+	}
+	return nil
+}
+
+func (x *Labels) GetUnits() map[string]string {
+	if x != nil {
+		return x.Units
+	}
+	return nil
+}
+
+func (x *Labels) GetDt() float64 {
+	if x != nil {
+		return x.Dt
+	}
+	return 0
+}
+
+// A range that an input can take, or a single value if `low` equals `high`.
+type Piece struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The lowest value.
+	Low float64 `protobuf:"fixed64,1,opt,name=low,proto3" json:"low,omitempty"`
+	// The highest value.
+	High float64 `protobuf:"fixed64,2,opt,name=high,proto3" json:"high,omitempty"`
+	// The fewest steps to stay in this piece once it is entered. Only a fallback, or new input
+	// limits, cut that short.
+	Dwell         uint32 `protobuf:"varint,3,opt,name=dwell,proto3" json:"dwell,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Piece) Reset() {
+	*x = Piece{}
+	mi := &file_loopwise_v1_common_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Piece) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Piece) ProtoMessage() {}
+
+func (x *Piece) ProtoReflect() protoreflect.Message {
+	mi := &file_loopwise_v1_common_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Piece.ProtoReflect.Descriptor instead.
+func (*Piece) Descriptor() ([]byte, []int) {
+	return file_loopwise_v1_common_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Piece) GetLow() float64 {
+	if x != nil {
+		return x.Low
+	}
+	return 0
+}
+
+func (x *Piece) GetHigh() float64 {
+	if x != nil {
+		return x.High
+	}
+	return 0
+}
+
+func (x *Piece) GetDwell() uint32 {
+	if x != nil {
+		return x.Dwell
+	}
+	return 0
+}
+
+// The values that one input can take.
+type Allowed struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In any order, and not overlapping. With none, the input can take any value.
+	Pieces        []*Piece `protobuf:"bytes,1,rep,name=pieces,proto3" json:"pieces,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Allowed) Reset() {
+	*x = Allowed{}
+	mi := &file_loopwise_v1_common_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Allowed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Allowed) ProtoMessage() {}
+
+func (x *Allowed) ProtoReflect() protoreflect.Message {
+	mi := &file_loopwise_v1_common_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Allowed.ProtoReflect.Descriptor instead.
+func (*Allowed) Descriptor() ([]byte, []int) {
+	return file_loopwise_v1_common_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Allowed) GetPieces() []*Piece {
+	if x != nil {
+		return x.Pieces
+	}
+	return nil
+}
+
 // Bounds that hold whichever controller runs. Each list is empty or has one value per channel; an
 // infinite value leaves that channel unbounded.
 type Limits struct {
@@ -254,7 +448,7 @@ type Limits struct {
 
 func (x *Limits) Reset() {
 	*x = Limits{}
-	mi := &file_loopwise_v1_common_proto_msgTypes[2]
+	mi := &file_loopwise_v1_common_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -266,7 +460,7 @@ func (x *Limits) String() string {
 func (*Limits) ProtoMessage() {}
 
 func (x *Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_common_proto_msgTypes[2]
+	mi := &file_loopwise_v1_common_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -279,7 +473,7 @@ func (x *Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limits.ProtoReflect.Descriptor instead.
 func (*Limits) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_common_proto_rawDescGZIP(), []int{2}
+	return file_loopwise_v1_common_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Limits) GetUMin() []float64 {
@@ -338,7 +532,23 @@ const file_loopwise_v1_common_proto_rawDesc = "" +
 	"\x01r\x18\x02 \x01(\v2\x13.loopwise.v1.MatrixR\x01r\x12!\n" +
 	"\x01s\x18\x03 \x01(\v2\x13.loopwise.v1.MatrixR\x01s\x12,\n" +
 	"\x05shape\x18\x04 \x01(\x0e2\x16.loopwise.v1.CostShapeR\x05shape\x12\x14\n" +
-	"\x05width\x18\x05 \x03(\x01R\x05width\"\x8f\x01\n" +
+	"\x05width\x18\x05 \x03(\x01R\x05width\"\xde\x01\n" +
+	"\x06Labels\x12\x18\n" +
+	"\aoutputs\x18\x01 \x03(\tR\aoutputs\x12\x16\n" +
+	"\x06inputs\x18\x02 \x03(\tR\x06inputs\x12\"\n" +
+	"\fdisturbances\x18\x03 \x03(\tR\fdisturbances\x124\n" +
+	"\x05units\x18\x04 \x03(\v2\x1e.loopwise.v1.Labels.UnitsEntryR\x05units\x12\x0e\n" +
+	"\x02dt\x18\x05 \x01(\x01R\x02dt\x1a8\n" +
+	"\n" +
+	"UnitsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"C\n" +
+	"\x05Piece\x12\x10\n" +
+	"\x03low\x18\x01 \x01(\x01R\x03low\x12\x12\n" +
+	"\x04high\x18\x02 \x01(\x01R\x04high\x12\x14\n" +
+	"\x05dwell\x18\x03 \x01(\rR\x05dwell\"5\n" +
+	"\aAllowed\x12*\n" +
+	"\x06pieces\x18\x01 \x03(\v2\x12.loopwise.v1.PieceR\x06pieces\"\x8f\x01\n" +
 	"\x06Limits\x12\x13\n" +
 	"\x05u_min\x18\x01 \x03(\x01R\x04uMin\x12\x13\n" +
 	"\x05u_max\x18\x02 \x03(\x01R\x04uMax\x12\x15\n" +
@@ -366,23 +576,29 @@ func file_loopwise_v1_common_proto_rawDescGZIP() []byte {
 }
 
 var file_loopwise_v1_common_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_loopwise_v1_common_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_loopwise_v1_common_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_loopwise_v1_common_proto_goTypes = []any{
-	(CostShape)(0), // 0: loopwise.v1.CostShape
-	(*Matrix)(nil), // 1: loopwise.v1.Matrix
-	(*Cost)(nil),   // 2: loopwise.v1.Cost
-	(*Limits)(nil), // 3: loopwise.v1.Limits
+	(CostShape)(0),  // 0: loopwise.v1.CostShape
+	(*Matrix)(nil),  // 1: loopwise.v1.Matrix
+	(*Cost)(nil),    // 2: loopwise.v1.Cost
+	(*Labels)(nil),  // 3: loopwise.v1.Labels
+	(*Piece)(nil),   // 4: loopwise.v1.Piece
+	(*Allowed)(nil), // 5: loopwise.v1.Allowed
+	(*Limits)(nil),  // 6: loopwise.v1.Limits
+	nil,             // 7: loopwise.v1.Labels.UnitsEntry
 }
 var file_loopwise_v1_common_proto_depIdxs = []int32{
 	1, // 0: loopwise.v1.Cost.q:type_name -> loopwise.v1.Matrix
 	1, // 1: loopwise.v1.Cost.r:type_name -> loopwise.v1.Matrix
 	1, // 2: loopwise.v1.Cost.s:type_name -> loopwise.v1.Matrix
 	0, // 3: loopwise.v1.Cost.shape:type_name -> loopwise.v1.CostShape
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	7, // 4: loopwise.v1.Labels.units:type_name -> loopwise.v1.Labels.UnitsEntry
+	4, // 5: loopwise.v1.Allowed.pieces:type_name -> loopwise.v1.Piece
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_loopwise_v1_common_proto_init() }
@@ -396,7 +612,7 @@ func file_loopwise_v1_common_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_loopwise_v1_common_proto_rawDesc), len(file_loopwise_v1_common_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   3,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

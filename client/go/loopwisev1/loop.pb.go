@@ -199,7 +199,32 @@ type LoopConfig struct {
 	// Whole steps by which the input is known to be late.
 	Delay uint32 `protobuf:"varint,8,opt,name=delay,proto3" json:"delay,omitempty"`
 	// Seeds the probes. The same settings, seed and inputs give the same actions.
-	Seed          uint64 `protobuf:"varint,9,opt,name=seed,proto3" json:"seed,omitempty"`
+	Seed uint64 `protobuf:"varint,9,opt,name=seed,proto3" json:"seed,omitempty"`
+	// The number of measured disturbances: signals that the controller sees but cannot move. Only
+	// `auto` uses them; with another controller they are recorded.
+	Disturbances uint32 `protobuf:"varint,10,opt,name=disturbances,proto3" json:"disturbances,omitempty"`
+	// Names, units and dt. A count above may be left 0 where this has the names.
+	Labels *Labels `protobuf:"bytes,11,opt,name=labels,proto3" json:"labels,omitempty"`
+	// The lower edge of the band that each output is to stay in; −∞ for none. A controller that
+	// cannot honour this or the next four refuses them.
+	YLow []float64 `protobuf:"fixed64,12,rep,packed,name=y_low,json=yLow,proto3" json:"y_low,omitempty"`
+	// The upper edge; +∞ for none.
+	YHigh []float64 `protobuf:"fixed64,13,rep,packed,name=y_high,json=yHigh,proto3" json:"y_high,omitempty"`
+	// What one unit of each output outside its band costs in a step. The default, +∞, outranks every
+	// other cost.
+	BandCost []float64 `protobuf:"fixed64,14,rep,packed,name=band_cost,json=bandCost,proto3" json:"band_cost,omitempty"`
+	// Per input: a step also costs priceᵀu.
+	Price []float64 `protobuf:"fixed64,15,rep,packed,name=price,proto3" json:"price,omitempty"`
+	// Outputs × inputs: the sign of each input's lasting effect, 1 or −1, or 0 where it is unknown.
+	Direction *Matrix `protobuf:"bytes,16,opt,name=direction,proto3" json:"direction,omitempty"`
+	// The values that each input can take. They imply u_min and u_max.
+	Allowed []*Allowed `protobuf:"bytes,17,rep,name=allowed,proto3" json:"allowed,omitempty"`
+	// Per input: the smallest move worth making. Only a fallback makes a smaller one.
+	DuMin []float64 `protobuf:"fixed64,18,rep,packed,name=du_min,json=duMin,proto3" json:"du_min,omitempty"`
+	// Per output: the value at which its reading wraps, or 0. Errors go the short way round.
+	Period []float64 `protobuf:"fixed64,19,rep,packed,name=period,proto3" json:"period,omitempty"`
+	// The steps that an output's reading may be missing before the fallback. The default is 3.
+	Patience      *uint32 `protobuf:"varint,20,opt,name=patience,proto3,oneof" json:"patience,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -297,6 +322,83 @@ func (x *LoopConfig) GetSeed() uint64 {
 	return 0
 }
 
+func (x *LoopConfig) GetDisturbances() uint32 {
+	if x != nil {
+		return x.Disturbances
+	}
+	return 0
+}
+
+func (x *LoopConfig) GetLabels() *Labels {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *LoopConfig) GetYLow() []float64 {
+	if x != nil {
+		return x.YLow
+	}
+	return nil
+}
+
+func (x *LoopConfig) GetYHigh() []float64 {
+	if x != nil {
+		return x.YHigh
+	}
+	return nil
+}
+
+func (x *LoopConfig) GetBandCost() []float64 {
+	if x != nil {
+		return x.BandCost
+	}
+	return nil
+}
+
+func (x *LoopConfig) GetPrice() []float64 {
+	if x != nil {
+		return x.Price
+	}
+	return nil
+}
+
+func (x *LoopConfig) GetDirection() *Matrix {
+	if x != nil {
+		return x.Direction
+	}
+	return nil
+}
+
+func (x *LoopConfig) GetAllowed() []*Allowed {
+	if x != nil {
+		return x.Allowed
+	}
+	return nil
+}
+
+func (x *LoopConfig) GetDuMin() []float64 {
+	if x != nil {
+		return x.DuMin
+	}
+	return nil
+}
+
+func (x *LoopConfig) GetPeriod() []float64 {
+	if x != nil {
+		return x.Period
+	}
+	return nil
+}
+
+func (x *LoopConfig) GetPatience() uint32 {
+	if x != nil && x.Patience != nil {
+		return *x.Patience
+	}
+	return 0
+}
+
 var File_loopwise_v1_loop_proto protoreflect.FileDescriptor
 
 const file_loopwise_v1_loop_proto_rawDesc = "" +
@@ -310,7 +412,7 @@ const file_loopwise_v1_loop_proto_rawDesc = "" +
 	"\x03lqr\x18\x04 \x01(\v2\x10.loopwise.v1.LqrH\x00R\x03lqr\x12,\n" +
 	"\x04hinf\x18\x05 \x01(\v2\x16.loopwise.v1.HInfinityH\x00R\x04hinf\x12$\n" +
 	"\x03pid\x18\x06 \x01(\v2\x10.loopwise.v1.PidH\x00R\x03pidB\x06\n" +
-	"\x04kind\"\x9b\x02\n" +
+	"\x04kind\"\x8b\x05\n" +
 	"\n" +
 	"LoopConfig\x12\x18\n" +
 	"\aoutputs\x18\x01 \x01(\rR\aoutputs\x12\x16\n" +
@@ -323,7 +425,20 @@ const file_loopwise_v1_loop_proto_rawDesc = "" +
 	"\x02u0\x18\x06 \x03(\x01R\x02u0\x12\x14\n" +
 	"\x05probe\x18\a \x03(\x01R\x05probe\x12\x14\n" +
 	"\x05delay\x18\b \x01(\rR\x05delay\x12\x12\n" +
-	"\x04seed\x18\t \x01(\x04R\x04seedb\x06proto3"
+	"\x04seed\x18\t \x01(\x04R\x04seed\x12\"\n" +
+	"\fdisturbances\x18\n" +
+	" \x01(\rR\fdisturbances\x12+\n" +
+	"\x06labels\x18\v \x01(\v2\x13.loopwise.v1.LabelsR\x06labels\x12\x13\n" +
+	"\x05y_low\x18\f \x03(\x01R\x04yLow\x12\x15\n" +
+	"\x06y_high\x18\r \x03(\x01R\x05yHigh\x12\x1b\n" +
+	"\tband_cost\x18\x0e \x03(\x01R\bbandCost\x12\x14\n" +
+	"\x05price\x18\x0f \x03(\x01R\x05price\x121\n" +
+	"\tdirection\x18\x10 \x01(\v2\x13.loopwise.v1.MatrixR\tdirection\x12.\n" +
+	"\aallowed\x18\x11 \x03(\v2\x14.loopwise.v1.AllowedR\aallowed\x12\x15\n" +
+	"\x06du_min\x18\x12 \x03(\x01R\x05duMin\x12\x16\n" +
+	"\x06period\x18\x13 \x03(\x01R\x06period\x12\x1f\n" +
+	"\bpatience\x18\x14 \x01(\rH\x00R\bpatience\x88\x01\x01B\v\n" +
+	"\t_patienceb\x06proto3"
 
 var (
 	file_loopwise_v1_loop_proto_rawDescOnce sync.Once
@@ -349,22 +464,28 @@ var file_loopwise_v1_loop_proto_goTypes = []any{
 	(*Pid)(nil),        // 7: loopwise.v1.Pid
 	(*Cost)(nil),       // 8: loopwise.v1.Cost
 	(*Limits)(nil),     // 9: loopwise.v1.Limits
+	(*Labels)(nil),     // 10: loopwise.v1.Labels
+	(*Matrix)(nil),     // 11: loopwise.v1.Matrix
+	(*Allowed)(nil),    // 12: loopwise.v1.Allowed
 }
 var file_loopwise_v1_loop_proto_depIdxs = []int32{
-	2, // 0: loopwise.v1.Controller.auto:type_name -> loopwise.v1.Auto
-	3, // 1: loopwise.v1.Controller.tracker:type_name -> loopwise.v1.Tracker
-	4, // 2: loopwise.v1.Controller.ellipsoid:type_name -> loopwise.v1.Ellipsoid
-	5, // 3: loopwise.v1.Controller.lqr:type_name -> loopwise.v1.Lqr
-	6, // 4: loopwise.v1.Controller.hinf:type_name -> loopwise.v1.HInfinity
-	7, // 5: loopwise.v1.Controller.pid:type_name -> loopwise.v1.Pid
-	0, // 6: loopwise.v1.LoopConfig.controller:type_name -> loopwise.v1.Controller
-	8, // 7: loopwise.v1.LoopConfig.cost:type_name -> loopwise.v1.Cost
-	9, // 8: loopwise.v1.LoopConfig.limits:type_name -> loopwise.v1.Limits
-	9, // [9:9] is the sub-list for method output_type
-	9, // [9:9] is the sub-list for method input_type
-	9, // [9:9] is the sub-list for extension type_name
-	9, // [9:9] is the sub-list for extension extendee
-	0, // [0:9] is the sub-list for field type_name
+	2,  // 0: loopwise.v1.Controller.auto:type_name -> loopwise.v1.Auto
+	3,  // 1: loopwise.v1.Controller.tracker:type_name -> loopwise.v1.Tracker
+	4,  // 2: loopwise.v1.Controller.ellipsoid:type_name -> loopwise.v1.Ellipsoid
+	5,  // 3: loopwise.v1.Controller.lqr:type_name -> loopwise.v1.Lqr
+	6,  // 4: loopwise.v1.Controller.hinf:type_name -> loopwise.v1.HInfinity
+	7,  // 5: loopwise.v1.Controller.pid:type_name -> loopwise.v1.Pid
+	0,  // 6: loopwise.v1.LoopConfig.controller:type_name -> loopwise.v1.Controller
+	8,  // 7: loopwise.v1.LoopConfig.cost:type_name -> loopwise.v1.Cost
+	9,  // 8: loopwise.v1.LoopConfig.limits:type_name -> loopwise.v1.Limits
+	10, // 9: loopwise.v1.LoopConfig.labels:type_name -> loopwise.v1.Labels
+	11, // 10: loopwise.v1.LoopConfig.direction:type_name -> loopwise.v1.Matrix
+	12, // 11: loopwise.v1.LoopConfig.allowed:type_name -> loopwise.v1.Allowed
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_loopwise_v1_loop_proto_init() }
@@ -385,6 +506,7 @@ func file_loopwise_v1_loop_proto_init() {
 		(*Controller_Hinf)(nil),
 		(*Controller_Pid)(nil),
 	}
+	file_loopwise_v1_loop_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

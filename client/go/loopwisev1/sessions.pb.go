@@ -40,7 +40,7 @@ const (
 	Phase_PHASE_SHADOW Phase = 3
 	// Controlling, with learning and probing stopped.
 	Phase_PHASE_FROZEN Phase = 4
-	// Repeating the last action for want of a usable reading, for at most three steps.
+	// Repeating the last action for want of a usable reading, for at most `patience` steps.
 	Phase_PHASE_HOLDING Phase = 5
 	// Sending the safe action.
 	Phase_PHASE_FALLBACK Phase = 6
@@ -109,7 +109,7 @@ const (
 	Flag_FLAG_PROBING Flag = 3
 	// The action is the fallback, or on its way there under du_max.
 	Flag_FLAG_FALLBACK Flag = 4
-	// The reading was not used: it was not finite, absurd, an outlier or stuck.
+	// A reading was not used: it was not finite, absurd, an outlier or stuck.
 	Flag_FLAG_BAD_READING Flag = 5
 	// With FLAG_BAD_READING: a jump that the plant's past does not explain.
 	Flag_FLAG_OUTLIER Flag = 6
@@ -125,6 +125,13 @@ const (
 	Flag_FLAG_UNSAVED Flag = 11
 	// The server lost the steps before this one, and went on from here as a new episode.
 	Flag_FLAG_GAP Flag = 12
+	// `d`, a band or a price was absent or not usable, so the last good one stands; or a later row
+	// was not, and its table was cut short there.
+	Flag_FLAG_BAD_FORECAST Flag = 13
+	// No plan can keep the band, so the controller follows the one that leaves it least.
+	Flag_FLAG_OUT_OF_BAND Flag = 14
+	// `allowed`, a dwell or du_min changed the controller's action.
+	Flag_FLAG_ROUNDED Flag = 15
 )
 
 // Enum value maps for Flag.
@@ -143,6 +150,9 @@ var (
 		10: "FLAG_CANNOT_CONTROL",
 		11: "FLAG_UNSAVED",
 		12: "FLAG_GAP",
+		13: "FLAG_BAD_FORECAST",
+		14: "FLAG_OUT_OF_BAND",
+		15: "FLAG_ROUNDED",
 	}
 	Flag_value = map[string]int32{
 		"FLAG_UNSPECIFIED":    0,
@@ -158,6 +168,9 @@ var (
 		"FLAG_CANNOT_CONTROL": 10,
 		"FLAG_UNSAVED":        11,
 		"FLAG_GAP":            12,
+		"FLAG_BAD_FORECAST":   13,
+		"FLAG_OUT_OF_BAND":    14,
+		"FLAG_ROUNDED":        15,
 	}
 )
 
@@ -438,7 +451,7 @@ type StepRequest struct {
 	Step uint64 `protobuf:"varint,3,opt,name=step,proto3" json:"step,omitempty"`
 	// The reading. A value that is not finite is no error: the response flags it.
 	Y []float64 `protobuf:"fixed64,4,rep,packed,name=y,proto3" json:"y,omitempty"`
-	// The reference.
+	// The reference. It may be left out if there is a band; any earlier one then stands.
 	R []float64 `protobuf:"fixed64,5,rep,packed,name=r,proto3" json:"r,omitempty"`
 	// What the actuator really did after the previous step, if that is known.
 	Applied []float64 `protobuf:"fixed64,6,rep,packed,name=applied,proto3" json:"applied,omitempty"`
@@ -452,7 +465,16 @@ type StepRequest struct {
 	// How many times in a row the plant has just gone on without an answer, after timeouts. The
 	// server then takes its last action as unused. It learns nothing across the gap, unless this is
 	// 1 and `applied` is given.
-	Unanswered    uint32 `protobuf:"varint,10,opt,name=unanswered,proto3" json:"unanswered,omitempty"`
+	Unanswered uint32 `protobuf:"varint,10,opt,name=unanswered,proto3" json:"unanswered,omitempty"`
+	// The measured disturbances. This and the next three are tables: a row for this step, and up to
+	// 9,999 more for the steps after it, of which the last holds. A fleet's are laid out as `preview`.
+	D []float64 `protobuf:"fixed64,11,rep,packed,name=d,proto3" json:"d,omitempty"`
+	// The band's lower edge, in place of the session's own for this step.
+	YLow []float64 `protobuf:"fixed64,12,rep,packed,name=y_low,json=yLow,proto3" json:"y_low,omitempty"`
+	// The band's upper edge, likewise.
+	YHigh []float64 `protobuf:"fixed64,13,rep,packed,name=y_high,json=yHigh,proto3" json:"y_high,omitempty"`
+	// The price, likewise.
+	Price         []float64 `protobuf:"fixed64,14,rep,packed,name=price,proto3" json:"price,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -557,6 +579,34 @@ func (x *StepRequest) GetUnanswered() uint32 {
 	return 0
 }
 
+func (x *StepRequest) GetD() []float64 {
+	if x != nil {
+		return x.D
+	}
+	return nil
+}
+
+func (x *StepRequest) GetYLow() []float64 {
+	if x != nil {
+		return x.YLow
+	}
+	return nil
+}
+
+func (x *StepRequest) GetYHigh() []float64 {
+	if x != nil {
+		return x.YHigh
+	}
+	return nil
+}
+
+func (x *StepRequest) GetPrice() []float64 {
+	if x != nil {
+		return x.Price
+	}
+	return nil
+}
+
 // One action.
 type StepResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -578,7 +628,13 @@ type StepResponse struct {
 	// the step never counted; after any other, an earlier try of it may have.
 	Error *StepError `protobuf:"bytes,8,opt,name=error,proto3" json:"error,omitempty"`
 	// The changes of phase or reason at this step. Most steps have none.
-	Events        []*Event `protobuf:"bytes,9,rep,name=events,proto3" json:"events,omitempty"`
+	Events []*Event `protobuf:"bytes,9,rep,name=events,proto3" json:"events,omitempty"`
+	// The session's own y_low at this step, if it has any. One row serves a whole fleet.
+	YLow []float64 `protobuf:"fixed64,10,rep,packed,name=y_low,json=yLow,proto3" json:"y_low,omitempty"`
+	// Its own y_high, likewise.
+	YHigh []float64 `protobuf:"fixed64,11,rep,packed,name=y_high,json=yHigh,proto3" json:"y_high,omitempty"`
+	// Its own price, likewise.
+	Price         []float64 `protobuf:"fixed64,12,rep,packed,name=price,proto3" json:"price,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -672,6 +728,27 @@ func (x *StepResponse) GetError() *StepError {
 func (x *StepResponse) GetEvents() []*Event {
 	if x != nil {
 		return x.Events
+	}
+	return nil
+}
+
+func (x *StepResponse) GetYLow() []float64 {
+	if x != nil {
+		return x.YLow
+	}
+	return nil
+}
+
+func (x *StepResponse) GetYHigh() []float64 {
+	if x != nil {
+		return x.YHigh
+	}
+	return nil
+}
+
+func (x *StepResponse) GetPrice() []float64 {
+	if x != nil {
+		return x.Price
 	}
 	return nil
 }
@@ -921,7 +998,15 @@ type UpdateRequest struct {
 	// False takes over from the controller that was acting; true hands back to it.
 	Shadow *bool `protobuf:"varint,5,opt,name=shadow,proto3,oneof" json:"shadow,omitempty"`
 	// Ends the fallback that leaving y_min…y_max began.
-	Resume        bool `protobuf:"varint,6,opt,name=resume,proto3" json:"resume,omitempty"`
+	Resume bool `protobuf:"varint,6,opt,name=resume,proto3" json:"resume,omitempty"`
+	// Replaces the band's lower edge.
+	YLow []float64 `protobuf:"fixed64,7,rep,packed,name=y_low,json=yLow,proto3" json:"y_low,omitempty"`
+	// Replaces the band's upper edge.
+	YHigh []float64 `protobuf:"fixed64,8,rep,packed,name=y_high,json=yHigh,proto3" json:"y_high,omitempty"`
+	// Replaces band_cost.
+	BandCost []float64 `protobuf:"fixed64,9,rep,packed,name=band_cost,json=bandCost,proto3" json:"band_cost,omitempty"`
+	// Replaces the price.
+	Price         []float64 `protobuf:"fixed64,10,rep,packed,name=price,proto3" json:"price,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -996,6 +1081,34 @@ func (x *UpdateRequest) GetResume() bool {
 		return x.Resume
 	}
 	return false
+}
+
+func (x *UpdateRequest) GetYLow() []float64 {
+	if x != nil {
+		return x.YLow
+	}
+	return nil
+}
+
+func (x *UpdateRequest) GetYHigh() []float64 {
+	if x != nil {
+		return x.YHigh
+	}
+	return nil
+}
+
+func (x *UpdateRequest) GetBandCost() []float64 {
+	if x != nil {
+		return x.BandCost
+	}
+	return nil
+}
+
+func (x *UpdateRequest) GetPrice() []float64 {
+	if x != nil {
+		return x.Price
+	}
+	return nil
 }
 
 // The update was made.
@@ -1167,7 +1280,7 @@ func (*ListRequest) Descriptor() ([]byte, []int) {
 // Some of the sessions.
 type ListResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Of its `config`, each has only the sizes and the kind of controller.
+	// Of its `config`, each has only the sizes, the labels and the kind of controller.
 	Sessions      []*Session `protobuf:"bytes,1,rep,name=sessions,proto3" json:"sessions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1265,8 +1378,8 @@ func (x *ModelRequest) GetMember() uint32 {
 	return 0
 }
 
-// The model x′ = Ax + Bu + offset, y = Cx + y_offset, and the feedback u = −Kx + …. Each part is
-// absent where the controller has none.
+// The model x′ = Ax + Bu + Ed + offset, y = Cx + y_offset, and the feedback u = −Kx + …. Each part
+// is absent where the controller has none.
 type ModelResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A.
@@ -1290,7 +1403,11 @@ type ModelResponse struct {
 	// Whether the controller has a model or a law that is fit to be in charge.
 	Ready bool `protobuf:"varint,10,opt,name=ready,proto3" json:"ready,omitempty"`
 	// Why the data do or do not prove a model, in a sentence. It may be empty.
-	Verdict       string `protobuf:"bytes,11,opt,name=verdict,proto3" json:"verdict,omitempty"`
+	Verdict string `protobuf:"bytes,11,opt,name=verdict,proto3" json:"verdict,omitempty"`
+	// E.
+	E *Matrix `protobuf:"bytes,12,opt,name=e,proto3" json:"e,omitempty"`
+	// The session's names, units and dt, if it has any.
+	Labels        *Labels `protobuf:"bytes,13,opt,name=labels,proto3" json:"labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1402,6 +1519,149 @@ func (x *ModelResponse) GetVerdict() string {
 	return ""
 }
 
+func (x *ModelResponse) GetE() *Matrix {
+	if x != nil {
+		return x.E
+	}
+	return nil
+}
+
+func (x *ModelResponse) GetLabels() *Labels {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+// Asks what a controller expects.
+type PlanRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The session.
+	Session string `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
+	// The member of a fleet.
+	Member        uint32 `protobuf:"varint,2,opt,name=member,proto3" json:"member,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PlanRequest) Reset() {
+	*x = PlanRequest{}
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PlanRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PlanRequest) ProtoMessage() {}
+
+func (x *PlanRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PlanRequest.ProtoReflect.Descriptor instead.
+func (*PlanRequest) Descriptor() ([]byte, []int) {
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *PlanRequest) GetSession() string {
+	if x != nil {
+		return x.Session
+	}
+	return ""
+}
+
+func (x *PlanRequest) GetMember() uint32 {
+	if x != nil {
+		return x.Member
+	}
+	return 0
+}
+
+// What a controller expects, a row per coming step. The matrices are absent if it makes no plan, or
+// the loop is holding or has tripped.
+type PlanResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The number of the step that the first row is for: the session's next step.
+	Step uint64 `protobuf:"varint,1,opt,name=step,proto3" json:"step,omitempty"`
+	// The readings.
+	Y *Matrix `protobuf:"bytes,2,opt,name=y,proto3" json:"y,omitempty"`
+	// The actions.
+	U *Matrix `protobuf:"bytes,3,opt,name=u,proto3" json:"u,omitempty"`
+	// The session's names, units and dt, if it has any.
+	Labels        *Labels `protobuf:"bytes,4,opt,name=labels,proto3" json:"labels,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PlanResponse) Reset() {
+	*x = PlanResponse{}
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PlanResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PlanResponse) ProtoMessage() {}
+
+func (x *PlanResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PlanResponse.ProtoReflect.Descriptor instead.
+func (*PlanResponse) Descriptor() ([]byte, []int) {
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *PlanResponse) GetStep() uint64 {
+	if x != nil {
+		return x.Step
+	}
+	return 0
+}
+
+func (x *PlanResponse) GetY() *Matrix {
+	if x != nil {
+		return x.Y
+	}
+	return nil
+}
+
+func (x *PlanResponse) GetU() *Matrix {
+	if x != nil {
+		return x.U
+	}
+	return nil
+}
+
+func (x *PlanResponse) GetLabels() *Labels {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
 // Asks for recorded steps. Those past the server's retention are left out.
 type HistoryRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1419,7 +1679,7 @@ type HistoryRequest struct {
 
 func (x *HistoryRequest) Reset() {
 	*x = HistoryRequest{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[17]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1431,7 +1691,7 @@ func (x *HistoryRequest) String() string {
 func (*HistoryRequest) ProtoMessage() {}
 
 func (x *HistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[17]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1444,7 +1704,7 @@ func (x *HistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryRequest.ProtoReflect.Descriptor instead.
 func (*HistoryRequest) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{17}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *HistoryRequest) GetSession() string {
@@ -1485,7 +1745,7 @@ type HistoryResponse struct {
 	TimesUs []int64 `protobuf:"fixed64,2,rep,packed,name=times_us,json=timesUs,proto3" json:"times_us,omitempty"`
 	// The readings.
 	Y []float64 `protobuf:"fixed64,3,rep,packed,name=y,proto3" json:"y,omitempty"`
-	// The references.
+	// The references; NaN where a step gave none.
 	R []float64 `protobuf:"fixed64,4,rep,packed,name=r,proto3" json:"r,omitempty"`
 	// The actions.
 	U []float64 `protobuf:"fixed64,5,rep,packed,name=u,proto3" json:"u,omitempty"`
@@ -1498,14 +1758,25 @@ type HistoryResponse struct {
 	// A byte each: 1 where the step was marked as a new episode, else 0.
 	NewEpisodes []byte `protobuf:"bytes,9,opt,name=new_episodes,json=newEpisodes,proto3" json:"new_episodes,omitempty"`
 	// Not a column: the changes of phase or reason at these steps, oldest first.
-	Events        []*Event `protobuf:"bytes,10,rep,name=events,proto3" json:"events,omitempty"`
+	Events []*Event `protobuf:"bytes,10,rep,name=events,proto3" json:"events,omitempty"`
+	// The disturbances, without their forecasts; NaN where a step gave none.
+	D []float64 `protobuf:"fixed64,11,rep,packed,name=d,proto3" json:"d,omitempty"`
+	// The band's lower edge: the step's own, else the session's, else −∞. This and the next two
+	// are empty in a chunk in which no step had one.
+	YLow []float64 `protobuf:"fixed64,12,rep,packed,name=y_low,json=yLow,proto3" json:"y_low,omitempty"`
+	// The band's upper edge, likewise; else +∞.
+	YHigh []float64 `protobuf:"fixed64,13,rep,packed,name=y_high,json=yHigh,proto3" json:"y_high,omitempty"`
+	// The price, likewise; else 0.
+	Price []float64 `protobuf:"fixed64,14,rep,packed,name=price,proto3" json:"price,omitempty"`
+	// Not a column: the session's names, units and dt, if it has any.
+	Labels        *Labels `protobuf:"bytes,15,opt,name=labels,proto3" json:"labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *HistoryResponse) Reset() {
 	*x = HistoryResponse{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[18]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1517,7 +1788,7 @@ func (x *HistoryResponse) String() string {
 func (*HistoryResponse) ProtoMessage() {}
 
 func (x *HistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[18]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1530,7 +1801,7 @@ func (x *HistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryResponse.ProtoReflect.Descriptor instead.
 func (*HistoryResponse) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{18}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *HistoryResponse) GetSteps() []uint64 {
@@ -1603,6 +1874,41 @@ func (x *HistoryResponse) GetEvents() []*Event {
 	return nil
 }
 
+func (x *HistoryResponse) GetD() []float64 {
+	if x != nil {
+		return x.D
+	}
+	return nil
+}
+
+func (x *HistoryResponse) GetYLow() []float64 {
+	if x != nil {
+		return x.YLow
+	}
+	return nil
+}
+
+func (x *HistoryResponse) GetYHigh() []float64 {
+	if x != nil {
+		return x.YHigh
+	}
+	return nil
+}
+
+func (x *HistoryResponse) GetPrice() []float64 {
+	if x != nil {
+		return x.Price
+	}
+	return nil
+}
+
+func (x *HistoryResponse) GetLabels() *Labels {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
 // Asks for a snapshot.
 type SnapshotRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1614,7 +1920,7 @@ type SnapshotRequest struct {
 
 func (x *SnapshotRequest) Reset() {
 	*x = SnapshotRequest{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[19]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1626,7 +1932,7 @@ func (x *SnapshotRequest) String() string {
 func (*SnapshotRequest) ProtoMessage() {}
 
 func (x *SnapshotRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[19]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1639,7 +1945,7 @@ func (x *SnapshotRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotRequest.ProtoReflect.Descriptor instead.
 func (*SnapshotRequest) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{19}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *SnapshotRequest) GetSession() string {
@@ -1660,7 +1966,7 @@ type SnapshotResponse struct {
 
 func (x *SnapshotResponse) Reset() {
 	*x = SnapshotResponse{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[20]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1672,7 +1978,7 @@ func (x *SnapshotResponse) String() string {
 func (*SnapshotResponse) ProtoMessage() {}
 
 func (x *SnapshotResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[20]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1685,7 +1991,7 @@ func (x *SnapshotResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotResponse.ProtoReflect.Descriptor instead.
 func (*SnapshotResponse) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{20}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *SnapshotResponse) GetChunk() []byte {
@@ -1712,7 +2018,7 @@ type RestoreRequest struct {
 
 func (x *RestoreRequest) Reset() {
 	*x = RestoreRequest{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[21]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1724,7 +2030,7 @@ func (x *RestoreRequest) String() string {
 func (*RestoreRequest) ProtoMessage() {}
 
 func (x *RestoreRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[21]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1737,7 +2043,7 @@ func (x *RestoreRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestoreRequest.ProtoReflect.Descriptor instead.
 func (*RestoreRequest) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{21}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *RestoreRequest) GetChunk() []byte {
@@ -1779,7 +2085,7 @@ type RestoreResponse struct {
 
 func (x *RestoreResponse) Reset() {
 	*x = RestoreResponse{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[22]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1791,7 +2097,7 @@ func (x *RestoreResponse) String() string {
 func (*RestoreResponse) ProtoMessage() {}
 
 func (x *RestoreResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[22]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1804,7 +2110,7 @@ func (x *RestoreResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestoreResponse.ProtoReflect.Descriptor instead.
 func (*RestoreResponse) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{22}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *RestoreResponse) GetSession() *Session {
@@ -1825,7 +2131,7 @@ type DeleteRequest struct {
 
 func (x *DeleteRequest) Reset() {
 	*x = DeleteRequest{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[23]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1837,7 +2143,7 @@ func (x *DeleteRequest) String() string {
 func (*DeleteRequest) ProtoMessage() {}
 
 func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[23]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1850,7 +2156,7 @@ func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRequest.ProtoReflect.Descriptor instead.
 func (*DeleteRequest) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{23}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *DeleteRequest) GetSession() string {
@@ -1869,7 +2175,7 @@ type DeleteResponse struct {
 
 func (x *DeleteResponse) Reset() {
 	*x = DeleteResponse{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[24]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1881,7 +2187,7 @@ func (x *DeleteResponse) String() string {
 func (*DeleteResponse) ProtoMessage() {}
 
 func (x *DeleteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[24]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1894,7 +2200,7 @@ func (x *DeleteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteResponse.ProtoReflect.Descriptor instead.
 func (*DeleteResponse) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{24}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{26}
 }
 
 var File_loopwise_v1_sessions_proto protoreflect.FileDescriptor
@@ -1920,7 +2226,7 @@ const file_loopwise_v1_sessions_proto_rawDesc = "" +
 	"request_id\x18\x04 \x01(\tR\trequestId\x12\x16\n" +
 	"\x06writer\x18\x05 \x01(\x06R\x06writer\">\n" +
 	"\fOpenResponse\x12.\n" +
-	"\asession\x18\x01 \x01(\v2\x14.loopwise.v1.SessionR\asession\"\x94\x02\n" +
+	"\asession\x18\x01 \x01(\v2\x14.loopwise.v1.SessionR\asession\"\xe4\x02\n" +
 	"\vStepRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12\x16\n" +
 	"\x06writer\x18\x02 \x01(\x06R\x06writer\x12\x12\n" +
@@ -1935,7 +2241,11 @@ const file_loopwise_v1_sessions_proto_rawDesc = "" +
 	"\n" +
 	"unanswered\x18\n" +
 	" \x01(\rR\n" +
-	"unanswered\"\xbf\x02\n" +
+	"unanswered\x12\f\n" +
+	"\x01d\x18\v \x03(\x01R\x01d\x12\x13\n" +
+	"\x05y_low\x18\f \x03(\x01R\x04yLow\x12\x15\n" +
+	"\x06y_high\x18\r \x03(\x01R\x05yHigh\x12\x14\n" +
+	"\x05price\x18\x0e \x03(\x01R\x05price\"\x81\x03\n" +
 	"\fStepResponse\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\x04R\x04step\x12\f\n" +
 	"\x01u\x18\x02 \x03(\x01R\x01u\x12(\n" +
@@ -1945,7 +2255,11 @@ const file_loopwise_v1_sessions_proto_rawDesc = "" +
 	"\rmember_phases\x18\x06 \x01(\fR\fmemberPhases\x12!\n" +
 	"\fmember_flags\x18\a \x03(\aR\vmemberFlags\x12,\n" +
 	"\x05error\x18\b \x01(\v2\x16.loopwise.v1.StepErrorR\x05error\x12*\n" +
-	"\x06events\x18\t \x03(\v2\x12.loopwise.v1.EventR\x06events\"w\n" +
+	"\x06events\x18\t \x03(\v2\x12.loopwise.v1.EventR\x06events\x12\x13\n" +
+	"\x05y_low\x18\n" +
+	" \x03(\x01R\x04yLow\x12\x15\n" +
+	"\x06y_high\x18\v \x03(\x01R\x05yHigh\x12\x14\n" +
+	"\x05price\x18\f \x03(\x01R\x05price\"w\n" +
 	"\x05Event\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\x04R\x04step\x12\x18\n" +
 	"\amembers\x18\x02 \x03(\rR\amembers\x12(\n" +
@@ -1958,14 +2272,19 @@ const file_loopwise_v1_sessions_proto_rawDesc = "" +
 	"\asession\x18\x01 \x01(\tR\asession\x12\x16\n" +
 	"\x06writer\x18\x02 \x01(\x06R\x06writer\"?\n" +
 	"\rClaimResponse\x12.\n" +
-	"\asession\x18\x01 \x01(\v2\x14.loopwise.v1.SessionR\asession\"\xe5\x01\n" +
+	"\asession\x18\x01 \x01(\v2\x14.loopwise.v1.SessionR\asession\"\xc4\x02\n" +
 	"\rUpdateRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12%\n" +
 	"\x04cost\x18\x02 \x01(\v2\x11.loopwise.v1.CostR\x04cost\x12+\n" +
 	"\x06limits\x18\x03 \x01(\v2\x13.loopwise.v1.LimitsR\x06limits\x12\x1b\n" +
 	"\x06frozen\x18\x04 \x01(\bH\x00R\x06frozen\x88\x01\x01\x12\x1b\n" +
 	"\x06shadow\x18\x05 \x01(\bH\x01R\x06shadow\x88\x01\x01\x12\x16\n" +
-	"\x06resume\x18\x06 \x01(\bR\x06resumeB\t\n" +
+	"\x06resume\x18\x06 \x01(\bR\x06resume\x12\x13\n" +
+	"\x05y_low\x18\a \x03(\x01R\x04yLow\x12\x15\n" +
+	"\x06y_high\x18\b \x03(\x01R\x05yHigh\x12\x1b\n" +
+	"\tband_cost\x18\t \x03(\x01R\bbandCost\x12\x14\n" +
+	"\x05price\x18\n" +
+	" \x03(\x01R\x05priceB\t\n" +
 	"\a_frozenB\t\n" +
 	"\a_shadow\"\x10\n" +
 	"\x0eUpdateResponse\"&\n" +
@@ -1979,7 +2298,7 @@ const file_loopwise_v1_sessions_proto_rawDesc = "" +
 	"\bsessions\x18\x01 \x03(\v2\x14.loopwise.v1.SessionR\bsessions\"@\n" +
 	"\fModelRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12\x16\n" +
-	"\x06member\x18\x02 \x01(\rR\x06member\"\xa7\x04\n" +
+	"\x06member\x18\x02 \x01(\rR\x06member\"\xf7\x04\n" +
 	"\rModelResponse\x12!\n" +
 	"\x01a\x18\x01 \x01(\v2\x13.loopwise.v1.MatrixR\x01a\x12!\n" +
 	"\x01b\x18\x02 \x01(\v2\x13.loopwise.v1.MatrixR\x01b\x12!\n" +
@@ -1992,20 +2311,30 @@ const file_loopwise_v1_sessions_proto_rawDesc = "" +
 	"\afigures\x18\t \x03(\v2'.loopwise.v1.ModelResponse.FiguresEntryR\afigures\x12\x14\n" +
 	"\x05ready\x18\n" +
 	" \x01(\bR\x05ready\x12\x18\n" +
-	"\averdict\x18\v \x01(\tR\averdict\x1aP\n" +
+	"\averdict\x18\v \x01(\tR\averdict\x12!\n" +
+	"\x01e\x18\f \x01(\v2\x13.loopwise.v1.MatrixR\x01e\x12+\n" +
+	"\x06labels\x18\r \x01(\v2\x13.loopwise.v1.LabelsR\x06labels\x1aP\n" +
 	"\rMatricesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
 	"\x05value\x18\x02 \x01(\v2\x13.loopwise.v1.MatrixR\x05value:\x028\x01\x1a:\n" +
 	"\fFiguresEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"\x8a\x01\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"?\n" +
+	"\vPlanRequest\x12\x18\n" +
+	"\asession\x18\x01 \x01(\tR\asession\x12\x16\n" +
+	"\x06member\x18\x02 \x01(\rR\x06member\"\x95\x01\n" +
+	"\fPlanResponse\x12\x12\n" +
+	"\x04step\x18\x01 \x01(\x04R\x04step\x12!\n" +
+	"\x01y\x18\x02 \x01(\v2\x13.loopwise.v1.MatrixR\x01y\x12!\n" +
+	"\x01u\x18\x03 \x01(\v2\x13.loopwise.v1.MatrixR\x01u\x12+\n" +
+	"\x06labels\x18\x04 \x01(\v2\x13.loopwise.v1.LabelsR\x06labels\"\x8a\x01\n" +
 	"\x0eHistoryRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12\x14\n" +
 	"\x05start\x18\x02 \x01(\x04R\x05start\x12\x17\n" +
 	"\x04stop\x18\x03 \x01(\x04H\x00R\x04stop\x88\x01\x01\x12\x1b\n" +
 	"\x06member\x18\x04 \x01(\rH\x01R\x06member\x88\x01\x01B\a\n" +
 	"\x05_stopB\t\n" +
-	"\a_member\"\x83\x02\n" +
+	"\a_member\"\x80\x03\n" +
 	"\x0fHistoryResponse\x12\x14\n" +
 	"\x05steps\x18\x01 \x03(\x06R\x05steps\x12\x19\n" +
 	"\btimes_us\x18\x02 \x03(\x10R\atimesUs\x12\f\n" +
@@ -2017,7 +2346,12 @@ const file_loopwise_v1_sessions_proto_rawDesc = "" +
 	"\x05flags\x18\b \x03(\aR\x05flags\x12!\n" +
 	"\fnew_episodes\x18\t \x01(\fR\vnewEpisodes\x12*\n" +
 	"\x06events\x18\n" +
-	" \x03(\v2\x12.loopwise.v1.EventR\x06events\"+\n" +
+	" \x03(\v2\x12.loopwise.v1.EventR\x06events\x12\f\n" +
+	"\x01d\x18\v \x03(\x01R\x01d\x12\x13\n" +
+	"\x05y_low\x18\f \x03(\x01R\x04yLow\x12\x15\n" +
+	"\x06y_high\x18\r \x03(\x01R\x05yHigh\x12\x14\n" +
+	"\x05price\x18\x0e \x03(\x01R\x05price\x12+\n" +
+	"\x06labels\x18\x0f \x01(\v2\x13.loopwise.v1.LabelsR\x06labels\"+\n" +
 	"\x0fSnapshotRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\"(\n" +
 	"\x10SnapshotResponse\x12\x14\n" +
@@ -2040,7 +2374,7 @@ const file_loopwise_v1_sessions_proto_rawDesc = "" +
 	"\fPHASE_SHADOW\x10\x03\x12\x10\n" +
 	"\fPHASE_FROZEN\x10\x04\x12\x11\n" +
 	"\rPHASE_HOLDING\x10\x05\x12\x12\n" +
-	"\x0ePHASE_FALLBACK\x10\x06*\x8b\x02\n" +
+	"\x0ePHASE_FALLBACK\x10\x06*\xca\x02\n" +
 	"\x04Flag\x12\x14\n" +
 	"\x10FLAG_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fFLAG_CLIPPED\x10\x01\x12\x15\n" +
@@ -2056,7 +2390,10 @@ const file_loopwise_v1_sessions_proto_rawDesc = "" +
 	"\x13FLAG_CANNOT_CONTROL\x10\n" +
 	"\x12\x10\n" +
 	"\fFLAG_UNSAVED\x10\v\x12\f\n" +
-	"\bFLAG_GAP\x10\f2\xa7\x06\n" +
+	"\bFLAG_GAP\x10\f\x12\x15\n" +
+	"\x11FLAG_BAD_FORECAST\x10\r\x12\x14\n" +
+	"\x10FLAG_OUT_OF_BAND\x10\x0e\x12\x10\n" +
+	"\fFLAG_ROUNDED\x10\x0f2\xe4\x06\n" +
 	"\x0eSessionService\x12;\n" +
 	"\x04Open\x12\x18.loopwise.v1.OpenRequest\x1a\x19.loopwise.v1.OpenResponse\x12;\n" +
 	"\x04Step\x12\x18.loopwise.v1.StepRequest\x1a\x19.loopwise.v1.StepResponse\x12A\n" +
@@ -2065,7 +2402,8 @@ const file_loopwise_v1_sessions_proto_rawDesc = "" +
 	"\x06Update\x12\x1a.loopwise.v1.UpdateRequest\x1a\x1b.loopwise.v1.UpdateResponse\x128\n" +
 	"\x03Get\x12\x17.loopwise.v1.GetRequest\x1a\x18.loopwise.v1.GetResponse\x12=\n" +
 	"\x04List\x12\x18.loopwise.v1.ListRequest\x1a\x19.loopwise.v1.ListResponse0\x01\x12>\n" +
-	"\x05Model\x12\x19.loopwise.v1.ModelRequest\x1a\x1a.loopwise.v1.ModelResponse\x12F\n" +
+	"\x05Model\x12\x19.loopwise.v1.ModelRequest\x1a\x1a.loopwise.v1.ModelResponse\x12;\n" +
+	"\x04Plan\x12\x18.loopwise.v1.PlanRequest\x1a\x19.loopwise.v1.PlanResponse\x12F\n" +
 	"\aHistory\x12\x1b.loopwise.v1.HistoryRequest\x1a\x1c.loopwise.v1.HistoryResponse0\x01\x12I\n" +
 	"\bSnapshot\x12\x1c.loopwise.v1.SnapshotRequest\x1a\x1d.loopwise.v1.SnapshotResponse0\x01\x12F\n" +
 	"\aRestore\x12\x1b.loopwise.v1.RestoreRequest\x1a\x1c.loopwise.v1.RestoreResponse(\x01\x12A\n" +
@@ -2084,7 +2422,7 @@ func file_loopwise_v1_sessions_proto_rawDescGZIP() []byte {
 }
 
 var file_loopwise_v1_sessions_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_loopwise_v1_sessions_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_loopwise_v1_sessions_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_loopwise_v1_sessions_proto_goTypes = []any{
 	(Phase)(0),               // 0: loopwise.v1.Phase
 	(Flag)(0),                // 1: loopwise.v1.Flag
@@ -2105,25 +2443,28 @@ var file_loopwise_v1_sessions_proto_goTypes = []any{
 	(*ListResponse)(nil),     // 16: loopwise.v1.ListResponse
 	(*ModelRequest)(nil),     // 17: loopwise.v1.ModelRequest
 	(*ModelResponse)(nil),    // 18: loopwise.v1.ModelResponse
-	(*HistoryRequest)(nil),   // 19: loopwise.v1.HistoryRequest
-	(*HistoryResponse)(nil),  // 20: loopwise.v1.HistoryResponse
-	(*SnapshotRequest)(nil),  // 21: loopwise.v1.SnapshotRequest
-	(*SnapshotResponse)(nil), // 22: loopwise.v1.SnapshotResponse
-	(*RestoreRequest)(nil),   // 23: loopwise.v1.RestoreRequest
-	(*RestoreResponse)(nil),  // 24: loopwise.v1.RestoreResponse
-	(*DeleteRequest)(nil),    // 25: loopwise.v1.DeleteRequest
-	(*DeleteResponse)(nil),   // 26: loopwise.v1.DeleteResponse
-	nil,                      // 27: loopwise.v1.ModelResponse.MatricesEntry
-	nil,                      // 28: loopwise.v1.ModelResponse.FiguresEntry
-	(*LoopConfig)(nil),       // 29: loopwise.v1.LoopConfig
-	(*Cost)(nil),             // 30: loopwise.v1.Cost
-	(*Limits)(nil),           // 31: loopwise.v1.Limits
-	(*Matrix)(nil),           // 32: loopwise.v1.Matrix
+	(*PlanRequest)(nil),      // 19: loopwise.v1.PlanRequest
+	(*PlanResponse)(nil),     // 20: loopwise.v1.PlanResponse
+	(*HistoryRequest)(nil),   // 21: loopwise.v1.HistoryRequest
+	(*HistoryResponse)(nil),  // 22: loopwise.v1.HistoryResponse
+	(*SnapshotRequest)(nil),  // 23: loopwise.v1.SnapshotRequest
+	(*SnapshotResponse)(nil), // 24: loopwise.v1.SnapshotResponse
+	(*RestoreRequest)(nil),   // 25: loopwise.v1.RestoreRequest
+	(*RestoreResponse)(nil),  // 26: loopwise.v1.RestoreResponse
+	(*DeleteRequest)(nil),    // 27: loopwise.v1.DeleteRequest
+	(*DeleteResponse)(nil),   // 28: loopwise.v1.DeleteResponse
+	nil,                      // 29: loopwise.v1.ModelResponse.MatricesEntry
+	nil,                      // 30: loopwise.v1.ModelResponse.FiguresEntry
+	(*LoopConfig)(nil),       // 31: loopwise.v1.LoopConfig
+	(*Cost)(nil),             // 32: loopwise.v1.Cost
+	(*Limits)(nil),           // 33: loopwise.v1.Limits
+	(*Matrix)(nil),           // 34: loopwise.v1.Matrix
+	(*Labels)(nil),           // 35: loopwise.v1.Labels
 }
 var file_loopwise_v1_sessions_proto_depIdxs = []int32{
-	29, // 0: loopwise.v1.Session.config:type_name -> loopwise.v1.LoopConfig
+	31, // 0: loopwise.v1.Session.config:type_name -> loopwise.v1.LoopConfig
 	0,  // 1: loopwise.v1.Session.phase:type_name -> loopwise.v1.Phase
-	29, // 2: loopwise.v1.OpenRequest.config:type_name -> loopwise.v1.LoopConfig
+	31, // 2: loopwise.v1.OpenRequest.config:type_name -> loopwise.v1.LoopConfig
 	2,  // 3: loopwise.v1.OpenResponse.session:type_name -> loopwise.v1.Session
 	0,  // 4: loopwise.v1.StepResponse.phase:type_name -> loopwise.v1.Phase
 	1,  // 5: loopwise.v1.StepResponse.flags:type_name -> loopwise.v1.Flag
@@ -2131,48 +2472,56 @@ var file_loopwise_v1_sessions_proto_depIdxs = []int32{
 	7,  // 7: loopwise.v1.StepResponse.events:type_name -> loopwise.v1.Event
 	0,  // 8: loopwise.v1.Event.phase:type_name -> loopwise.v1.Phase
 	2,  // 9: loopwise.v1.ClaimResponse.session:type_name -> loopwise.v1.Session
-	30, // 10: loopwise.v1.UpdateRequest.cost:type_name -> loopwise.v1.Cost
-	31, // 11: loopwise.v1.UpdateRequest.limits:type_name -> loopwise.v1.Limits
+	32, // 10: loopwise.v1.UpdateRequest.cost:type_name -> loopwise.v1.Cost
+	33, // 11: loopwise.v1.UpdateRequest.limits:type_name -> loopwise.v1.Limits
 	2,  // 12: loopwise.v1.GetResponse.session:type_name -> loopwise.v1.Session
 	2,  // 13: loopwise.v1.ListResponse.sessions:type_name -> loopwise.v1.Session
-	32, // 14: loopwise.v1.ModelResponse.a:type_name -> loopwise.v1.Matrix
-	32, // 15: loopwise.v1.ModelResponse.b:type_name -> loopwise.v1.Matrix
-	32, // 16: loopwise.v1.ModelResponse.c:type_name -> loopwise.v1.Matrix
-	32, // 17: loopwise.v1.ModelResponse.k:type_name -> loopwise.v1.Matrix
-	27, // 18: loopwise.v1.ModelResponse.matrices:type_name -> loopwise.v1.ModelResponse.MatricesEntry
-	28, // 19: loopwise.v1.ModelResponse.figures:type_name -> loopwise.v1.ModelResponse.FiguresEntry
-	7,  // 20: loopwise.v1.HistoryResponse.events:type_name -> loopwise.v1.Event
-	2,  // 21: loopwise.v1.RestoreResponse.session:type_name -> loopwise.v1.Session
-	32, // 22: loopwise.v1.ModelResponse.MatricesEntry.value:type_name -> loopwise.v1.Matrix
-	3,  // 23: loopwise.v1.SessionService.Open:input_type -> loopwise.v1.OpenRequest
-	5,  // 24: loopwise.v1.SessionService.Step:input_type -> loopwise.v1.StepRequest
-	5,  // 25: loopwise.v1.SessionService.Stream:input_type -> loopwise.v1.StepRequest
-	9,  // 26: loopwise.v1.SessionService.Claim:input_type -> loopwise.v1.ClaimRequest
-	11, // 27: loopwise.v1.SessionService.Update:input_type -> loopwise.v1.UpdateRequest
-	13, // 28: loopwise.v1.SessionService.Get:input_type -> loopwise.v1.GetRequest
-	15, // 29: loopwise.v1.SessionService.List:input_type -> loopwise.v1.ListRequest
-	17, // 30: loopwise.v1.SessionService.Model:input_type -> loopwise.v1.ModelRequest
-	19, // 31: loopwise.v1.SessionService.History:input_type -> loopwise.v1.HistoryRequest
-	21, // 32: loopwise.v1.SessionService.Snapshot:input_type -> loopwise.v1.SnapshotRequest
-	23, // 33: loopwise.v1.SessionService.Restore:input_type -> loopwise.v1.RestoreRequest
-	25, // 34: loopwise.v1.SessionService.Delete:input_type -> loopwise.v1.DeleteRequest
-	4,  // 35: loopwise.v1.SessionService.Open:output_type -> loopwise.v1.OpenResponse
-	6,  // 36: loopwise.v1.SessionService.Step:output_type -> loopwise.v1.StepResponse
-	6,  // 37: loopwise.v1.SessionService.Stream:output_type -> loopwise.v1.StepResponse
-	10, // 38: loopwise.v1.SessionService.Claim:output_type -> loopwise.v1.ClaimResponse
-	12, // 39: loopwise.v1.SessionService.Update:output_type -> loopwise.v1.UpdateResponse
-	14, // 40: loopwise.v1.SessionService.Get:output_type -> loopwise.v1.GetResponse
-	16, // 41: loopwise.v1.SessionService.List:output_type -> loopwise.v1.ListResponse
-	18, // 42: loopwise.v1.SessionService.Model:output_type -> loopwise.v1.ModelResponse
-	20, // 43: loopwise.v1.SessionService.History:output_type -> loopwise.v1.HistoryResponse
-	22, // 44: loopwise.v1.SessionService.Snapshot:output_type -> loopwise.v1.SnapshotResponse
-	24, // 45: loopwise.v1.SessionService.Restore:output_type -> loopwise.v1.RestoreResponse
-	26, // 46: loopwise.v1.SessionService.Delete:output_type -> loopwise.v1.DeleteResponse
-	35, // [35:47] is the sub-list for method output_type
-	23, // [23:35] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	34, // 14: loopwise.v1.ModelResponse.a:type_name -> loopwise.v1.Matrix
+	34, // 15: loopwise.v1.ModelResponse.b:type_name -> loopwise.v1.Matrix
+	34, // 16: loopwise.v1.ModelResponse.c:type_name -> loopwise.v1.Matrix
+	34, // 17: loopwise.v1.ModelResponse.k:type_name -> loopwise.v1.Matrix
+	29, // 18: loopwise.v1.ModelResponse.matrices:type_name -> loopwise.v1.ModelResponse.MatricesEntry
+	30, // 19: loopwise.v1.ModelResponse.figures:type_name -> loopwise.v1.ModelResponse.FiguresEntry
+	34, // 20: loopwise.v1.ModelResponse.e:type_name -> loopwise.v1.Matrix
+	35, // 21: loopwise.v1.ModelResponse.labels:type_name -> loopwise.v1.Labels
+	34, // 22: loopwise.v1.PlanResponse.y:type_name -> loopwise.v1.Matrix
+	34, // 23: loopwise.v1.PlanResponse.u:type_name -> loopwise.v1.Matrix
+	35, // 24: loopwise.v1.PlanResponse.labels:type_name -> loopwise.v1.Labels
+	7,  // 25: loopwise.v1.HistoryResponse.events:type_name -> loopwise.v1.Event
+	35, // 26: loopwise.v1.HistoryResponse.labels:type_name -> loopwise.v1.Labels
+	2,  // 27: loopwise.v1.RestoreResponse.session:type_name -> loopwise.v1.Session
+	34, // 28: loopwise.v1.ModelResponse.MatricesEntry.value:type_name -> loopwise.v1.Matrix
+	3,  // 29: loopwise.v1.SessionService.Open:input_type -> loopwise.v1.OpenRequest
+	5,  // 30: loopwise.v1.SessionService.Step:input_type -> loopwise.v1.StepRequest
+	5,  // 31: loopwise.v1.SessionService.Stream:input_type -> loopwise.v1.StepRequest
+	9,  // 32: loopwise.v1.SessionService.Claim:input_type -> loopwise.v1.ClaimRequest
+	11, // 33: loopwise.v1.SessionService.Update:input_type -> loopwise.v1.UpdateRequest
+	13, // 34: loopwise.v1.SessionService.Get:input_type -> loopwise.v1.GetRequest
+	15, // 35: loopwise.v1.SessionService.List:input_type -> loopwise.v1.ListRequest
+	17, // 36: loopwise.v1.SessionService.Model:input_type -> loopwise.v1.ModelRequest
+	19, // 37: loopwise.v1.SessionService.Plan:input_type -> loopwise.v1.PlanRequest
+	21, // 38: loopwise.v1.SessionService.History:input_type -> loopwise.v1.HistoryRequest
+	23, // 39: loopwise.v1.SessionService.Snapshot:input_type -> loopwise.v1.SnapshotRequest
+	25, // 40: loopwise.v1.SessionService.Restore:input_type -> loopwise.v1.RestoreRequest
+	27, // 41: loopwise.v1.SessionService.Delete:input_type -> loopwise.v1.DeleteRequest
+	4,  // 42: loopwise.v1.SessionService.Open:output_type -> loopwise.v1.OpenResponse
+	6,  // 43: loopwise.v1.SessionService.Step:output_type -> loopwise.v1.StepResponse
+	6,  // 44: loopwise.v1.SessionService.Stream:output_type -> loopwise.v1.StepResponse
+	10, // 45: loopwise.v1.SessionService.Claim:output_type -> loopwise.v1.ClaimResponse
+	12, // 46: loopwise.v1.SessionService.Update:output_type -> loopwise.v1.UpdateResponse
+	14, // 47: loopwise.v1.SessionService.Get:output_type -> loopwise.v1.GetResponse
+	16, // 48: loopwise.v1.SessionService.List:output_type -> loopwise.v1.ListResponse
+	18, // 49: loopwise.v1.SessionService.Model:output_type -> loopwise.v1.ModelResponse
+	20, // 50: loopwise.v1.SessionService.Plan:output_type -> loopwise.v1.PlanResponse
+	22, // 51: loopwise.v1.SessionService.History:output_type -> loopwise.v1.HistoryResponse
+	24, // 52: loopwise.v1.SessionService.Snapshot:output_type -> loopwise.v1.SnapshotResponse
+	26, // 53: loopwise.v1.SessionService.Restore:output_type -> loopwise.v1.RestoreResponse
+	28, // 54: loopwise.v1.SessionService.Delete:output_type -> loopwise.v1.DeleteResponse
+	42, // [42:55] is the sub-list for method output_type
+	29, // [29:42] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_loopwise_v1_sessions_proto_init() }
@@ -2183,14 +2532,14 @@ func file_loopwise_v1_sessions_proto_init() {
 	file_loopwise_v1_common_proto_init()
 	file_loopwise_v1_loop_proto_init()
 	file_loopwise_v1_sessions_proto_msgTypes[9].OneofWrappers = []any{}
-	file_loopwise_v1_sessions_proto_msgTypes[17].OneofWrappers = []any{}
+	file_loopwise_v1_sessions_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_loopwise_v1_sessions_proto_rawDesc), len(file_loopwise_v1_sessions_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   27,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -32,6 +32,7 @@ const (
 	SessionService_Get_FullMethodName      = "/loopwise.v1.SessionService/Get"
 	SessionService_List_FullMethodName     = "/loopwise.v1.SessionService/List"
 	SessionService_Model_FullMethodName    = "/loopwise.v1.SessionService/Model"
+	SessionService_Plan_FullMethodName     = "/loopwise.v1.SessionService/Plan"
 	SessionService_History_FullMethodName  = "/loopwise.v1.SessionService/History"
 	SessionService_Snapshot_FullMethodName = "/loopwise.v1.SessionService/Snapshot"
 	SessionService_Restore_FullMethodName  = "/loopwise.v1.SessionService/Restore"
@@ -61,6 +62,8 @@ type SessionServiceClient interface {
 	List(ctx context.Context, in *ListRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListResponse], error)
 	// Returns what the controller has learned.
 	Model(ctx context.Context, in *ModelRequest, opts ...grpc.CallOption) (*ModelResponse, error)
+	// Returns the readings and actions that the controller now expects.
+	Plan(ctx context.Context, in *PlanRequest, opts ...grpc.CallOption) (*PlanResponse, error)
 	// Returns recorded steps, oldest first, in chunks of about 1 MiB.
 	History(ctx context.Context, in *HistoryRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[HistoryResponse], error)
 	// Returns the session's settings and state, without its history, in chunks of at most 1 MiB.
@@ -171,6 +174,16 @@ func (c *sessionServiceClient) Model(ctx context.Context, in *ModelRequest, opts
 	return out, nil
 }
 
+func (c *sessionServiceClient) Plan(ctx context.Context, in *PlanRequest, opts ...grpc.CallOption) (*PlanResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PlanResponse)
+	err := c.cc.Invoke(ctx, SessionService_Plan_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *sessionServiceClient) History(ctx context.Context, in *HistoryRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[HistoryResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	stream, err := c.cc.NewStream(ctx, &SessionService_ServiceDesc.Streams[2], SessionService_History_FullMethodName, cOpts...)
@@ -255,6 +268,8 @@ type SessionServiceServer interface {
 	List(*ListRequest, grpc.ServerStreamingServer[ListResponse]) error
 	// Returns what the controller has learned.
 	Model(context.Context, *ModelRequest) (*ModelResponse, error)
+	// Returns the readings and actions that the controller now expects.
+	Plan(context.Context, *PlanRequest) (*PlanResponse, error)
 	// Returns recorded steps, oldest first, in chunks of about 1 MiB.
 	History(*HistoryRequest, grpc.ServerStreamingServer[HistoryResponse]) error
 	// Returns the session's settings and state, without its history, in chunks of at most 1 MiB.
@@ -296,6 +311,9 @@ func (UnimplementedSessionServiceServer) List(*ListRequest, grpc.ServerStreaming
 }
 func (UnimplementedSessionServiceServer) Model(context.Context, *ModelRequest) (*ModelResponse, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method Model not implemented")
+}
+func (UnimplementedSessionServiceServer) Plan(context.Context, *PlanRequest) (*PlanResponse, error) {
+	return nil, status.Errorf(codes.Unimplemented, "method Plan not implemented")
 }
 func (UnimplementedSessionServiceServer) History(*HistoryRequest, grpc.ServerStreamingServer[HistoryResponse]) error {
 	return status.Errorf(codes.Unimplemented, "method History not implemented")
@@ -456,6 +474,24 @@ func _SessionService_Model_Handler(srv interface{}, ctx context.Context, dec fun
 	return interceptor(ctx, in, info, handler)
 }
 
+func _SessionService_Plan_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PlanRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SessionServiceServer).Plan(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SessionService_Plan_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SessionServiceServer).Plan(ctx, req.(*PlanRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _SessionService_History_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(HistoryRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -533,6 +569,10 @@ var SessionService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Model",
 			Handler:    _SessionService_Model_Handler,
+		},
+		{
+			MethodName: "Plan",
+			Handler:    _SessionService_Plan_Handler,
 		},
 		{
 			MethodName: "Delete",

@@ -21,6 +21,7 @@ inline constexpr int kMaxAutoInputs = 32;
 struct AutoOptions {
   bool shadow = false;
   Matrix log_y, log_u;  // a row per step; a row that is not finite marks a gap
+  Matrix log_d;         // likewise, if there are disturbances
   Matrix A, B, C;       // a rough model x′ = Ax + B(u − u0), y = Cx + a constant
   Matrix gain;          // u = u0 − gain·(y − r) is safe
   std::optional<PidOptions> pid;

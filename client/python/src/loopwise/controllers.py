@@ -70,6 +70,7 @@ class Auto(Controller):
     log: logs.Log | None = None
     log_y: ArrayLike | Sequence[str] | None = None
     log_u: ArrayLike | Sequence[str] | None = None
+    log_d: ArrayLike | Sequence[str] | None = None
     A: ArrayLike | None = None
     B: ArrayLike | None = None
     C: ArrayLike | None = None
@@ -85,6 +86,11 @@ class Auto(Controller):
             shadow=values.boolean("shadow", self.shadow),
             log_y=None if logged is None else values.from_array(logged[0]),
             log_u=None if logged is None else values.from_array(logged[1]),
+            log_d=None
+            if self.log_d is None
+            else values.from_array(
+                values.table("log_d", self.log_d, None if logged is None else len(logged[0]), None)
+            ),
             a=a,
             b=values.matrix("B", self.B, states, inputs),
             c=values.matrix("C", self.C, outputs, states),

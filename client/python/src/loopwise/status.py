@@ -58,6 +58,9 @@ class Flag(_Name):
     CANNOT_CONTROL = "cannot_control"
     UNSAVED = "unsaved"
     GAP = "gap"
+    BAD_FORECAST = "bad_forecast"
+    OUT_OF_BAND = "out_of_band"
+    ROUNDED = "rounded"
 
     @property
     def mask(self) -> int:

@@ -15,7 +15,7 @@ from loopwise.v1 import classic_pb2 as loopwise_dot_v1_dot_classic__pb2
 from loopwise.v1 import common_pb2 as loopwise_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16loopwise/v1/auto.proto\x12\x0bloopwise.v1\x1a\x19loopwise/v1/classic.proto\x1a\x18loopwise/v1/common.proto\"\x80\x02\n\x04\x41uto\x12\x0e\n\x06shadow\x18\x01 \x01(\x08\x12\"\n\x05log_y\x18\x02 \x01(\x0b\x32\x13.loopwise.v1.Matrix\x12\"\n\x05log_u\x18\x03 \x01(\x0b\x32\x13.loopwise.v1.Matrix\x12\x1e\n\x01\x61\x18\x04 \x01(\x0b\x32\x13.loopwise.v1.Matrix\x12\x1e\n\x01\x62\x18\x05 \x01(\x0b\x32\x13.loopwise.v1.Matrix\x12\x1e\n\x01\x63\x18\x06 \x01(\x0b\x32\x13.loopwise.v1.Matrix\x12!\n\x04gain\x18\x07 \x01(\x0b\x32\x13.loopwise.v1.Matrix\x12\x1d\n\x03pid\x18\x08 \x01(\x0b\x32\x10.loopwise.v1.Pidb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16loopwise/v1/auto.proto\x12\x0bloopwise.v1\x1a\x19loopwise/v1/classic.proto\x1a\x18loopwise/v1/common.proto\"\xa4\x02\n\x04\x41uto\x12\x0e\n\x06shadow\x18\x01 \x01(\x08\x12\"\n\x05log_y\x18\x02 \x01(\x0b\x32\x13.loopwise.v1.Matrix\x12\"\n\x05log_u\x18\x03 \x01(\x0b\x32\x13.loopwise.v1.Matrix\x12\x1e\n\x01\x61\x18\x04 \x01(\x0b\x32\x13.loopwise.v1.Matrix\x12\x1e\n\x01\x62\x18\x05 \x01(\x0b\x32\x13.loopwise.v1.Matrix\x12\x1e\n\x01\x63\x18\x06 \x01(\x0b\x32\x13.loopwise.v1.Matrix\x12!\n\x04gain\x18\x07 \x01(\x0b\x32\x13.loopwise.v1.Matrix\x12\x1d\n\x03pid\x18\x08 \x01(\x0b\x32\x10.loopwise.v1.Pid\x12\"\n\x05log_d\x18\t \x01(\x0b\x32\x13.loopwise.v1.Matrixb\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'loopwise.v1.auto_pb2', globals())
@@ -23,5 +23,5 @@ if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
   _AUTO._serialized_start=93
-  _AUTO._serialized_end=349
+  _AUTO._serialized_end=385
 # @@protoc_insertion_point(module_scope)

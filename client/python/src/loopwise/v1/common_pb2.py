@@ -13,19 +13,29 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18loopwise/v1/common.proto\x12\x0bloopwise.v1\"7\n\x06Matrix\x12\x0c\n\x04rows\x18\x01 \x01(\r\x12\x0f\n\x07\x63olumns\x18\x02 \x01(\r\x12\x0e\n\x06values\x18\x03 \x03(\x01\"\x9c\x01\n\x04\x43ost\x12\x1e\n\x01q\x18\x01 \x01(\x0b\x32\x13.loopwise.v1.Matrix\x12\x1e\n\x01r\x18\x02 \x01(\x0b\x32\x13.loopwise.v1.Matrix\x12\x1e\n\x01s\x18\x03 \x01(\x0b\x32\x13.loopwise.v1.Matrix\x12%\n\x05shape\x18\x04 \x01(\x0e\x32\x16.loopwise.v1.CostShape\x12\r\n\x05width\x18\x05 \x03(\x01\"f\n\x06Limits\x12\r\n\x05u_min\x18\x01 \x03(\x01\x12\r\n\x05u_max\x18\x02 \x03(\x01\x12\x0e\n\x06\x64u_max\x18\x03 \x03(\x01\x12\r\n\x05y_min\x18\x04 \x03(\x01\x12\r\n\x05y_max\x18\x05 \x03(\x01\x12\x10\n\x08\x66\x61llback\x18\x06 \x03(\x01*\x84\x01\n\tCostShape\x12\x1a\n\x16\x43OST_SHAPE_UNSPECIFIED\x10\x00\x12\x18\n\x14\x43OST_SHAPE_QUADRATIC\x10\x01\x12\x11\n\rCOST_SHAPE_L1\x10\x02\x12\x14\n\x10\x43OST_SHAPE_HUBER\x10\x03\x12\x18\n\x14\x43OST_SHAPE_DEAD_BAND\x10\x04\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18loopwise/v1/common.proto\x12\x0bloopwise.v1\"7\n\x06Matrix\x12\x0c\n\x04rows\x18\x01 \x01(\r\x12\x0f\n\x07\x63olumns\x18\x02 \x01(\r\x12\x0e\n\x06values\x18\x03 \x03(\x01\"\x9c\x01\n\x04\x43ost\x12\x1e\n\x01q\x18\x01 \x01(\x0b\x32\x13.loopwise.v1.Matrix\x12\x1e\n\x01r\x18\x02 \x01(\x0b\x32\x13.loopwise.v1.Matrix\x12\x1e\n\x01s\x18\x03 \x01(\x0b\x32\x13.loopwise.v1.Matrix\x12%\n\x05shape\x18\x04 \x01(\x0e\x32\x16.loopwise.v1.CostShape\x12\r\n\x05width\x18\x05 \x03(\x01\"\xa8\x01\n\x06Labels\x12\x0f\n\x07outputs\x18\x01 \x03(\t\x12\x0e\n\x06inputs\x18\x02 \x03(\t\x12\x14\n\x0c\x64isturbances\x18\x03 \x03(\t\x12-\n\x05units\x18\x04 \x03(\x0b\x32\x1e.loopwise.v1.Labels.UnitsEntry\x12\n\n\x02\x64t\x18\x05 \x01(\x01\x1a,\n\nUnitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"1\n\x05Piece\x12\x0b\n\x03low\x18\x01 \x01(\x01\x12\x0c\n\x04high\x18\x02 \x01(\x01\x12\r\n\x05\x64well\x18\x03 \x01(\r\"-\n\x07\x41llowed\x12\"\n\x06pieces\x18\x01 \x03(\x0b\x32\x12.loopwise.v1.Piece\"f\n\x06Limits\x12\r\n\x05u_min\x18\x01 \x03(\x01\x12\r\n\x05u_max\x18\x02 \x03(\x01\x12\x0e\n\x06\x64u_max\x18\x03 \x03(\x01\x12\r\n\x05y_min\x18\x04 \x03(\x01\x12\r\n\x05y_max\x18\x05 \x03(\x01\x12\x10\n\x08\x66\x61llback\x18\x06 \x03(\x01*\x84\x01\n\tCostShape\x12\x1a\n\x16\x43OST_SHAPE_UNSPECIFIED\x10\x00\x12\x18\n\x14\x43OST_SHAPE_QUADRATIC\x10\x01\x12\x11\n\rCOST_SHAPE_L1\x10\x02\x12\x14\n\x10\x43OST_SHAPE_HUBER\x10\x03\x12\x18\n\x14\x43OST_SHAPE_DEAD_BAND\x10\x04\x62\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'loopwise.v1.common_pb2', globals())
 if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
-  _COSTSHAPE._serialized_start=362
-  _COSTSHAPE._serialized_end=494
+  _LABELS_UNITSENTRY._options = None
+  _LABELS_UNITSENTRY._serialized_options = b'8\001'
+  _COSTSHAPE._serialized_start=631
+  _COSTSHAPE._serialized_end=763
   _MATRIX._serialized_start=41
   _MATRIX._serialized_end=96
   _COST._serialized_start=99
   _COST._serialized_end=255
-  _LIMITS._serialized_start=257
-  _LIMITS._serialized_end=359
+  _LABELS._serialized_start=258
+  _LABELS._serialized_end=426
+  _LABELS_UNITSENTRY._serialized_start=382
+  _LABELS_UNITSENTRY._serialized_end=426
+  _PIECE._serialized_start=428
+  _PIECE._serialized_end=477
+  _ALLOWED._serialized_start=479
+  _ALLOWED._serialized_end=524
+  _LIMITS._serialized_start=526
+  _LIMITS._serialized_end=628
 # @@protoc_insertion_point(module_scope)

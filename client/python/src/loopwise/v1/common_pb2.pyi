@@ -11,6 +11,12 @@ COST_SHAPE_QUADRATIC: CostShape
 COST_SHAPE_UNSPECIFIED: CostShape
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class Allowed(_message.Message):
+    __slots__ = ["pieces"]
+    PIECES_FIELD_NUMBER: _ClassVar[int]
+    pieces: _containers.RepeatedCompositeFieldContainer[Piece]
+    def __init__(self, pieces: _Optional[_Iterable[_Union[Piece, _Mapping]]] = ...) -> None: ...
+
 class Cost(_message.Message):
     __slots__ = ["q", "r", "s", "shape", "width"]
     Q_FIELD_NUMBER: _ClassVar[int]
@@ -24,6 +30,27 @@ class Cost(_message.Message):
     shape: CostShape
     width: _containers.RepeatedScalarFieldContainer[float]
     def __init__(self, q: _Optional[_Union[Matrix, _Mapping]] = ..., r: _Optional[_Union[Matrix, _Mapping]] = ..., s: _Optional[_Union[Matrix, _Mapping]] = ..., shape: _Optional[_Union[CostShape, str]] = ..., width: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class Labels(_message.Message):
+    __slots__ = ["disturbances", "dt", "inputs", "outputs", "units"]
+    class UnitsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    DISTURBANCES_FIELD_NUMBER: _ClassVar[int]
+    DT_FIELD_NUMBER: _ClassVar[int]
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    UNITS_FIELD_NUMBER: _ClassVar[int]
+    disturbances: _containers.RepeatedScalarFieldContainer[str]
+    dt: float
+    inputs: _containers.RepeatedScalarFieldContainer[str]
+    outputs: _containers.RepeatedScalarFieldContainer[str]
+    units: _containers.ScalarMap[str, str]
+    def __init__(self, outputs: _Optional[_Iterable[str]] = ..., inputs: _Optional[_Iterable[str]] = ..., disturbances: _Optional[_Iterable[str]] = ..., units: _Optional[_Mapping[str, str]] = ..., dt: _Optional[float] = ...) -> None: ...
 
 class Limits(_message.Message):
     __slots__ = ["du_max", "fallback", "u_max", "u_min", "y_max", "y_min"]
@@ -50,6 +77,16 @@ class Matrix(_message.Message):
     rows: int
     values: _containers.RepeatedScalarFieldContainer[float]
     def __init__(self, rows: _Optional[int] = ..., columns: _Optional[int] = ..., values: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class Piece(_message.Message):
+    __slots__ = ["dwell", "high", "low"]
+    DWELL_FIELD_NUMBER: _ClassVar[int]
+    HIGH_FIELD_NUMBER: _ClassVar[int]
+    LOW_FIELD_NUMBER: _ClassVar[int]
+    dwell: int
+    high: float
+    low: float
+    def __init__(self, low: _Optional[float] = ..., high: _Optional[float] = ..., dwell: _Optional[int] = ...) -> None: ...
 
 class CostShape(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []
