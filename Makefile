@@ -65,7 +65,7 @@ clean:
 
 test-tools: .venv/test-tools
 .venv/test-tools: .venv/packages tools/test-requirements.txt
-	tools/install-debian.sh clang-format-22 clang-tidy-22 chromium git openssl
+	tools/install-debian.sh clang-format-22 clang-tidy-22 chromium git mosquitto openssl
 	$(INSTALL) -r tools/test-requirements.txt
 	client/go/install-tools.sh .venv grpcurl
 	touch $@

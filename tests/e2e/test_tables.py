@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
-from loopwise.tables import read_array, read_table, write_csv
+from loopwise.recordings.signals import read_array
+from loopwise.tables import write_csv
 from loopwise.text import printable
 
 VALUES = [[20.5, 1250.5], [-0.25, 3.0]]
@@ -48,15 +49,15 @@ def test_every_usual_form_gives_the_same_numbers(tmp_path, content):
     ("content", "message"),
     [
         ("", "no row holds a number"),
-        ("a,b\n1,2\n3\n", "line 3: 1 cells, not 2"),
-        ("a,b\n1,2\n3,\n", "line 3, column 'b': '' is not a finite number"),
-        ("a\n#DIV/0!\n1\n2\n", "line 2, column 'a': '#DIV/0!' is not a number"),
-        ("a\nn/a\n1\n2\n", "line 2, column 'a': 'n/a' is not a finite number"),
+        ("a,b\n1,2\n3\n", "line 3, column 'b': there is no finite number"),
+        ("a,b\n1,2\n3,\n", "line 3, column 'b': there is no finite number"),
+        ("a\n#DIV/0!\n1\n2\n", "line 2, column 'a': there is no finite number"),
+        ("a\nn/a\n1\n2\n", "line 2, column 'a': there is no finite number"),
         ("a\n0,5\n1,5\n", "write decimals with a point"),
         ('a,b\n"1,234",1\n', "may be 1.234 or 1234.0"),
         ("a,b\n1,2\nTotal,2\n", "line 3: 'Total' is no data"),
-        ("a,a\n1,2\n", "2 columns are named 'a'"),
-        ("time,w\n0,2\n1,3\n", "the column 'time' may be no part of the values"),
+        ("a,b\n" + "1.5,2\n" * 1200 + "1,5,2\n", "line 1202"),
+        ("step,w\n0,2\n1,3\n", "the column 'step' may be no part of the values"),
         (b"PK\x03\x04\x00\x00\x01", "not a text file"),
     ],
 )
@@ -72,15 +73,11 @@ def test_columns_are_chosen_by_name_or_position(tmp_path):
         read_array(path, ["flow"])
 
 
-def test_a_log_keeps_its_timestamps_and_its_gaps(tmp_path):
-    frame = read_table(save(tmp_path, "day;°C\n01.02.2024;20,5\n02.02.2024;\n"))
-    assert frame["day"].tolist() == ["01.02.2024", "02.02.2024"]
-    np.testing.assert_array_equal(frame["°C"], [20.5, np.nan])
-
-
-def test_a_column_of_words_may_start_late(tmp_path):
-    frame = read_table(save(tmp_path, "y,u,flags\n" + "1,2,\n" * 1000 + "1,2,clipped\n"))
-    assert frame["flags"].iloc[-1] == "clipped"
+def test_a_signal_follows_its_times(tmp_path):
+    path = save(tmp_path, "time,w\n25,3\n10,2\n0,1\n")
+    assert read_array(path, dt=5).ravel().tolist() == [1, 1, 2, 2, 2, 3]
+    with pytest.raises(loopwise.InvalidArgument, match=r"line 2.*give dt"):
+        read_array(path)
 
 
 @settings(max_examples=40, derandomize=True, deadline=None, database=None)

@@ -105,11 +105,11 @@ def test_a_log_is_read_by_its_columns_names(tmp_path, content):
     np.testing.assert_array_equal(found, [[20.5, 1], [np.nan, 2], [21.5, 3]])
 
 
-def test_a_log_with_other_columns_or_with_words_is_refused():
-    frame = pd.DataFrame({"temp": [1, "Bad"], "power": [1, 2]})
+def test_a_log_with_other_columns_or_with_damaged_numbers_is_refused():
+    frame = pd.DataFrame({"temp": [1, "2 K"], "power": [1, 2]})
     with pytest.raises(InvalidArgument, match=r"\['temp', 'power'\].*log_y"):
         logged(log=frame)
-    with pytest.raises(InvalidArgument, match="'temp' holds 'Bad' in data row 2"):
+    with pytest.raises(InvalidArgument, match="data row 2, column 'temp': '2 K' is not a number"):
         logged(log=frame, log_y="temp", log_u="power")
 
 

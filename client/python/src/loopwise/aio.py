@@ -166,6 +166,7 @@ class Session(_Closable):
     take_over = _awaited(blocking_session.Session.take_over)
     resume = _awaited(blocking_session.Session.resume)
     claim = _awaited(blocking_session.Session.claim)
+    skip = _awaited(blocking_session.Session.skip)
     delete = _awaited(blocking_session.Session.delete)
 
 

@@ -61,6 +61,7 @@ class Auto(Controller):
     log: A CSV file, a pandas frame or a `History` to learn from first.
     log_y, log_u: With `log`, the names of the columns with the readings and with the inputs applied
         after them. Without it, those values themselves, a row per step.
+    log_timezone: The zone of a log in local time, such as "Europe/Berlin".
     A, B, C: A rough model x′ = Ax + B(u − u0), y = Cx + a constant.
     gain, pid: A law that is known to be safe, which acts until a model has earned trust.
     """
@@ -71,6 +72,7 @@ class Auto(Controller):
     log_y: ArrayLike | Sequence[str] | None = None
     log_u: ArrayLike | Sequence[str] | None = None
     log_d: ArrayLike | Sequence[str] | None = None
+    log_timezone: str | None = None
     A: ArrayLike | None = None
     B: ArrayLike | None = None
     C: ArrayLike | None = None
@@ -78,7 +80,16 @@ class Auto(Controller):
     pid: Pid | None = None
 
     def _options(self, outputs: int, inputs: int) -> auto_pb2.Auto:
-        logged = logs.read(self.log, self.log_y, self.log_u, outputs, inputs)
+        logged = logs.read(
+            self.log,
+            self.log_y,
+            self.log_u,
+            outputs,
+            inputs,
+            log_d=self.log_d,
+            disturbances=0 if self.log_d is None else None,
+            timezone=self.log_timezone,
+        )
         size = outputs if self.C is None else None
         a = values.matrix("A", self.A, size, size)
         states = None if a is None else a.rows
@@ -86,11 +97,7 @@ class Auto(Controller):
             shadow=values.boolean("shadow", self.shadow),
             log_y=None if logged is None else values.from_array(logged[0]),
             log_u=None if logged is None else values.from_array(logged[1]),
-            log_d=None
-            if self.log_d is None
-            else values.from_array(
-                values.table("log_d", self.log_d, None if logged is None else len(logged[0]), None)
-            ),
+            log_d=values.from_array(logged.d) if logged and logged.d.size else None,
             a=a,
             b=values.matrix("B", self.B, states, inputs),
             c=values.matrix("C", self.C, outputs, states),

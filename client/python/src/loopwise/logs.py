@@ -1,7 +1,9 @@
 """Data logged from a running plant, for `Auto` to learn from."""
 
+import logging
 import os
-from typing import TYPE_CHECKING, Any, Union
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Union
 
 import numpy as np
 
@@ -13,93 +15,134 @@ from loopwise.values import Array, column_names
 if TYPE_CHECKING:
     import pandas as pd
 
+    from loopwise.recordings.channels import Recording
+    from loopwise.recordings.table import Table
+
 Log = Union[str, os.PathLike[str], "pd.DataFrame", History]
+Channels = int | Sequence[str] | None  # their number, their names, or None for any number
+
+# A request holds 64 MiB, and this leaves room for the other settings.
+MAX_VALUES = 8_000_000
+_HISTORY_COLUMNS = {"step", "new_episode", "flags"}
+
+_log = logging.getLogger("loopwise")
+
+
+class Logged(NamedTuple):
+    """The readings, the input applied after each, and the disturbances. A NaN marks a gap."""
+
+    y: Array
+    u: Array
+    d: Array
+    recording: "Recording | None" = None
 
 
 def read(
-    log: Log | None, log_y: Any, log_u: Any, outputs: int, inputs: int
-) -> tuple[Array, Array] | None:
-    """The readings, and the input applied after each. A row with a NaN marks a gap."""
+    log: Log | None,
+    log_y: Any,
+    log_u: Any,
+    outputs: Channels = None,
+    inputs: Channels = None,
+    *,
+    log_d: Any = None,
+    disturbances: Channels = 0,
+    dt: float | None = None,
+    timezone: str | None = None,
+) -> Logged | None:
+    """With `log`, the other `log_` options name its columns; without it, they are the values."""
     if log is not None:
-        return read_columns(log, log_y, log_u, outputs, inputs)
-    if log_y is None and log_u is None:
+        signals = {"y": (log_y, outputs), "u": (log_u, inputs), "d": (log_d, disturbances)}
+        return _from_table(_open(log), signals, dt, timezone)
+    if log_y is None and log_u is None and log_d is None:
         return None
     if log_y is None or log_u is None:
         raise InvalidArgument("log_y and log_u go together; one is missing")
-    y = values.table("log_y", log_y, None, outputs)
-    return y, values.table("log_u", log_u, len(y), inputs)
+    y = values.table("log_y", log_y, None, _count(outputs))
+    u = values.table("log_u", log_u, len(y), _count(inputs))
+    if log_d is None:
+        return Logged(y, u, y[:, :0])
+    return Logged(y, u, values.table("log_d", log_d, len(y), _count(disturbances)))
 
 
-def read_columns(
-    log: Log, log_y: Any, log_u: Any, outputs: int | None = None, inputs: int | None = None
-) -> tuple[Array, Array]:
-    """As `read`, from the named columns or else a history's. A size of None may be anything."""
-    frame = _load(log)
-    if "member" in frame and frame["member"].nunique() > 1:
-        raise InvalidArgument("log holds several members of a fleet; give one member's history")
-    y = _columns(frame, "log_y", _names(frame, "y", log_y, outputs))
-    u = _columns(frame, "log_u", _names(frame, "u", log_u, inputs))
-    applied_names = column_names("applied", u.shape[1])
-    if log_u is None and {*applied_names, "step", "new_episode", "flags"} <= set(frame.columns):
-        return _from_history(frame, y, u, _columns(frame, "log", applied_names))
-    return y, u
+def _count(channels: Channels) -> int | None:
+    return channels if channels is None or isinstance(channels, int) else len(channels)
 
 
-def _load(log: Log) -> "pd.DataFrame":
+def _open(log: Log) -> "Table":
     import pandas as pd
 
-    from loopwise import tables
+    from loopwise.recordings import channels
 
-    if isinstance(log, History):
-        return log.to_frame()
-    if isinstance(log, str | os.PathLike):
-        return tables.read_table(log)
-    if not isinstance(log, pd.DataFrame):
+    if not isinstance(log, History | str | os.PathLike | pd.DataFrame):
         raise InvalidArgument(
             "log must be a CSV file's path, a pandas frame or a History; "
             "give arrays as log_y and log_u"
         )
-    return log
+    return channels.open_table(log.to_frame() if isinstance(log, History) else log)
 
 
-def _from_history(frame: "pd.DataFrame", y: Array, u: Array, applied: Array) -> tuple[Array, Array]:
+def _from_table(
+    table: "Table", signals: dict[str, tuple[Any, Channels]], dt: float | None, timezone: str | None
+) -> Logged:
+    from loopwise.recordings import channels
+
+    y, u, d = (_names(table, signal, *given) for signal, given in signals.items())
+    edges = np.cumsum([len(y), len(u)])
+    # A history's rows are steps, whenever they came.
+    is_history = set(table.names) >= _HISTORY_COLUMNS
+    try:
+        recording = channels.read(
+            table, [*y, *u, *d], held=range(*edges), dt=dt, timezone=timezone, timed=not is_history
+        )
+    except channels.NoSuchChannel as error:
+        raise InvalidArgument(f"{error}; name the right ones in log_y, log_u or log_d") from None
+    rows = recording.values
+    if is_history:
+        rows = _as_applied(table, rows, len(y), u if signals["u"][0] is None else [])
+    for name, count in zip([*y, *u, *d], recording.statuses, strict=True):
+        if count:
+            _log.warning(
+                "%s: %d cells of %r hold no number, and are gaps", table.source, count, name
+            )
+    if rows.size > MAX_VALUES:
+        rows = rows[-(MAX_VALUES // rows.shape[1]) :]
+        _log.warning("%s: only its newest %d steps are used", table.source, len(rows))
+    readings, inputs, disturbances = np.split(rows, edges, axis=1)
+    return Logged(readings, inputs, disturbances, recording)
+
+
+def _as_applied(table: "Table", rows: Array, outputs: int, inputs: list[Any]) -> Array:
     """A history also says what was really applied, which readings were bad, and where it breaks."""
-    u[:-1] = np.where(np.isnan(applied[1:]), u[:-1], applied[1:])
-    y[["bad_reading" in str(flags) for flags in frame["flags"]]] = np.nan
-    marks = _columns(frame, "log", ["step", "new_episode"])
-    breaks = 1 + np.flatnonzero((np.diff(marks[:, 0]) != 1) | (marks[1:, 1] != 0))
-    return np.insert(y, breaks, np.nan, axis=0), np.insert(u, breaks, np.nan, axis=0)
+    import pandas as pd
+
+    frame = pd.concat(table.blocks()).iloc[: len(rows)]
+
+    def column(name: str) -> Array:
+        return table.numbers(frame[table.names.index(name)], table.names.index(name))
+
+    if "member" in table.names and np.ptp(column("member")) > 0:
+        raise InvalidArgument("log holds several members of a fleet; give one member's history")
+    applied = [name for name in table.names if "applied" in str(name)]
+    if len(applied) == len(inputs):
+        for j, name in enumerate(applied, outputs):
+            after = column(name)[1:]
+            rows[:-1, j] = np.where(np.isnan(after), rows[:-1, j], after)
+    rows[["bad_reading" in str(f) for f in frame[table.names.index("flags")]], :outputs] = np.nan
+    breaks = 1 + np.flatnonzero((np.diff(column("step")) != 1) | (column("new_episode")[1:] != 0))
+    return np.insert(rows, breaks, np.nan, axis=0)
 
 
-def _names(frame: "pd.DataFrame", signal: str, given: Any, size: int | None) -> list[Any]:
-    """The columns that hold the signal y or u."""
+def _names(table: "Table", signal: str, given: Any, channels: Channels) -> list[Any]:
+    """The columns that hold the signal y, u or d."""
+    size = _count(channels)
     if given is None:
-        channels = sum(str(name).startswith(f"{signal}[") for name in frame.columns)
-        return column_names(signal, size or channels or 1)
+        if isinstance(channels, Sequence):
+            return list(channels)
+        found = sum(str(name).startswith(f"{signal}[") for name in table.names)
+        return column_names(signal, (found or 1) if size is None else size)
     names = [given] if np.ndim(given) == 0 else list(given)
     if not names or size not in (None, len(names)):
         raise InvalidArgument(
             f"with log, log_{signal} must name {size or '1 or more'} column(s), not {len(names)}"
         )
     return names
-
-
-def _columns(frame: "pd.DataFrame", option: str, names: list[Any]) -> Array:
-    import pandas as pd
-
-    present = list(frame.columns)
-    columns = []
-    for name in names:
-        if present.count(name) != 1:
-            raise InvalidArgument(
-                f"the log must have one column {name!r}, and its columns are {present}; "
-                f"name the right ones in {option}"
-            )
-        numbers = pd.to_numeric(frame[name], errors="coerce")
-        if (unread := np.flatnonzero(numbers.isna() & frame[name].notna())).size:
-            raise InvalidArgument(
-                f"the log's column {name!r} holds {frame[name].iloc[unread[0]]!r} in data row "
-                f"{unread[0] + 1}, which is not a number; leave a cell empty to mark a gap"
-            )
-        columns.append(numbers.to_numpy(dtype=np.float64, na_value=np.nan))
-    return np.column_stack(columns)

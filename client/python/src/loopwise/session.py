@@ -87,6 +87,11 @@ class Session:
                 timeout = deadline - time.monotonic()
             return stepper.step(body, timeout)
 
+    def skip(self) -> None:
+        """Says that the plant has gone on without steps, so that nothing is learned across them."""
+        with self._stepper.lock:
+            self._stepper.resume(2)  # after one, `applied` would still join the two readings
+
     @property
     def last(self) -> Step | None:
         """The number, phase and flags of the last step that this handle got an answer to."""

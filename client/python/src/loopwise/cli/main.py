@@ -13,6 +13,7 @@ _COMMANDS = {
     "jobs": "manage the jobs on a server",
     "sessions": "list, show, plot, export, move and delete the sessions on a server",
     "run": "control a co-simulation FMU, and plot the result",
+    "bridge": "run a loop on a real plant, over Modbus TCP, OPC UA or MQTT",
 }
 
 

@@ -1,9 +1,10 @@
-"""The options that say which server to use."""
+"""What the commands share: the options that say which server to use, and a table."""
 
 import argparse
 from pathlib import Path
 
 import loopwise
+from loopwise.text import printable
 
 
 def add_connection(parser: argparse.ArgumentParser) -> None:
@@ -33,6 +34,13 @@ def add_connection(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def names_a_server(args: argparse.Namespace) -> bool:
+    from loopwise import endpoint
+
+    named = args.server or args.connection or args.data_dir
+    return bool(named) or endpoint.resolve(None, allow_clear_token=True) is not None
+
+
 def connect(
     args: argparse.Namespace, *, needs_data: bool = False, creates: bool = False
 ) -> "loopwise.Client":
@@ -40,8 +48,6 @@ def connect(
 
     Its data folder must then exist too, unless the command `creates` a session or a job.
     """
-    from loopwise import endpoint
-
     if (
         needs_data
         and not creates
@@ -49,8 +55,7 @@ def connect(
         and not Path(args.data_dir).expanduser().is_dir()
     ):
         raise loopwise.InvalidArgument(f"--data-dir: there is no folder {args.data_dir}")
-    named = args.server or args.connection or args.data_dir
-    if needs_data and not named and endpoint.resolve(None, allow_clear_token=True) is None:
+    if needs_data and not names_a_server(args):
         raise loopwise.InvalidArgument(
             "name a server with --server or LOOPWISE_ADDRESS, or a data folder with --data-dir"
         )
@@ -60,3 +65,10 @@ def connect(
         allow_clear_token=args.allow_clear_token,
         data_dir=args.data_dir,
     )
+
+
+def print_table(rows: list[list[str]]) -> None:
+    rows = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -134,7 +134,8 @@ def _count_steps(plant: Plant, stop_time: float | None) -> int:
 def _references(words: list[str], plant: Plant, steps: int) -> Array:
     import numpy as np
 
-    from loopwise import tables, values
+    from loopwise import values
+    from loopwise.recordings.signals import read_array
 
     size = len(plant.outputs)
     try:
@@ -142,7 +143,8 @@ def _references(words: list[str], plant: Plant, steps: int) -> Array:
     except ValueError:
         if len(words) != 1:
             raise loopwise.InvalidArgument("--reference takes numbers, or one CSV file") from None
-        rows = values.table(f"--reference {words[0]}", tables.read_array(words[0]), None, size)
+        rows = read_array(words[0], dt=plant.dt)
+        rows = values.table(f"--reference {words[0]}", rows, None, size)
     else:
         rows = values.vector("--reference", numbers[0] if len(words) == 1 else numbers, size)[None]
     return rows[np.minimum(np.arange(steps), len(rows) - 1)]

@@ -58,9 +58,7 @@ def _list(client: loopwise.Client, args: argparse.Namespace) -> None:
         print("There are no sessions.")
         return
     rows = [[key.upper() for key in described[0]], *(list(each.values()) for each in described)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    options.print_table(rows)
 
 
 def _show(client: loopwise.Client, args: argparse.Namespace) -> None:

@@ -38,6 +38,17 @@ def read_document(path: Path) -> Any:
         raise InvalidArgument(f"{path}: nested too deeply, or an anchor holds itself") from None
 
 
+def line_of(path: Path, keys: Iterable[object]) -> int:
+    """The line of the entry that `keys` lead to in a YAML file, or of the last one on the way."""
+    node, line = yaml.compose(read_text(path), yaml.SafeLoader), 0
+    for key in keys:
+        for name, value in node.value if isinstance(node, yaml.MappingNode) else ():
+            if name.value == key:
+                node, line = value, name.start_mark.line
+                break
+    return line + 1
+
+
 def _unique(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     mapping: dict[str, Any] = {}
     for key, value in pairs:

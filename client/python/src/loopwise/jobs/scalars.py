@@ -15,7 +15,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loopwise.errors import InvalidArgument
-from loopwise.tables import read_array
 
 MAX_VALUES = 1 << 22
 
@@ -69,12 +68,15 @@ def text(where: str, value: Any) -> str:
 def array(where: str, value: Any, folder: Path) -> NDArray[np.float64]:
     """A number, a list, a list of rows, or a file's contents. Files are sought in `folder`."""
     if isinstance(value, Mapping):
-        unknown = set(value) - {"file", "columns"}
+        unknown = set(value) - {"file", "columns", "dt"}
         if unknown or not isinstance(value.get("file"), (str, os.PathLike)):
             raise refuse(where, "numbers, a file's name, or {file: NAME, columns: [...]}", value)
-        return _from_file(where, folder, value["file"], value.get("columns"))
+        dt = number(f"{where}.dt", value["dt"]) if "dt" in value else None
+        if dt is not None and not 0 < dt < np.inf:
+            raise refuse(f"{where}.dt", "a positive number of seconds", dt)
+        return _from_file(where, folder, value["file"], value.get("columns"), dt)
     if isinstance(value, os.PathLike) or (isinstance(value, str) and _is_file_name(value)):
-        return _from_file(where, folder, value, None)
+        return _from_file(where, folder, value, None, None)
     if hasattr(value, "__array__"):
         return _real(where, np.asarray(value))
     if not isinstance(value, (list, tuple, range)):
@@ -96,7 +98,11 @@ def _is_file_name(value: str) -> bool:
     return Path(value.strip()).suffix[1:].isalpha() and not value.lower().endswith((".inf", ".nan"))
 
 
-def _from_file(where: str, folder: Path, name: Any, columns: Any) -> NDArray[np.float64]:
+def _from_file(
+    where: str, folder: Path, name: Any, columns: Any, dt: float | None
+) -> NDArray[np.float64]:
+    from loopwise.recordings.signals import read_array
+
     path = folder / Path(os.fspath(name).strip().replace("\\", "/")).expanduser()
     if columns is not None:
         columns = columns if isinstance(columns, (list, tuple)) else [columns]
@@ -105,7 +111,7 @@ def _from_file(where: str, folder: Path, name: Any, columns: Any) -> NDArray[np.
             raise refuse(f"{where}.columns", "at least one column", columns)
     try:
         if path.suffix.lower() != ".npy":
-            return read_array(path, columns)
+            return read_array(path, columns, dt)
         values: NDArray[Any] = np.lib.format.open_memmap(path, mode="r")
         if columns is not None:
             values = values.reshape(len(values), -1)[:, columns]

@@ -105,11 +105,13 @@ def _with_log(options: Mapping[Any, Any], where: str, folder: Path) -> Mapping[A
     """With `log`, `log_y` and `log_u` name its columns."""
     log = folder / options["log"] if isinstance(options["log"], str) else options["log"]
     try:
-        readings, inputs = logs.read_columns(log, options.get("log_y"), options.get("log_u"))
+        logged = logs.read(
+            log, options.get("log_y"), options.get("log_u"), timezone=options.get("log_timezone")
+        )
     except (InvalidArgument, OSError) as error:
         raise InvalidArgument(f"{where}.log: {error}") from None
-    rest = {key: value for key, value in options.items() if key != "log"}
-    return rest | {"log_y": readings, "log_u": inputs}
+    rest = {key: value for key, value in options.items() if key not in ("log", "log_timezone")}
+    return rest if logged is None else rest | {"log_y": logged.y, "log_u": logged.u}
 
 
 def _with_seed_list(spec: Mapping[Any, Any]) -> Mapping[Any, Any]:
