@@ -8,11 +8,15 @@ import (
 
 // Reading is what a plant says at one step. In a fleet, each list of values has a row per member.
 type Reading struct {
-	Y, R              []float64 // what it measures, and what it wants
+	Y, R              []float64 // what it measures, and what it wants; with a band, R may be nil
 	Applied           []float64 // what the actuator really did after the previous step
 	Preview           []float64 // the references after R, a row per step; member by member in a fleet
 	NewEpisode        bool      // the plant was reset; in a fleet, every member
 	NewEpisodeMembers []uint32  // the members of a fleet that were reset
+
+	// The measured disturbances, and a band and a price in place of the session's own. Each is the
+	// present row, or a row per step from now on, whose last holds; member by member in a fleet.
+	D, YLow, YHigh, Price []float64
 }
 
 // Action is the answer to one step. The caller owns it.

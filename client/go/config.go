@@ -1,9 +1,13 @@
 package loopwise
 
 import (
+	"cmp"
+	"maps"
 	"slices"
+	"time"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/proto"
 
 	pb "loopwise/loopwisev1"
 )
@@ -38,9 +42,31 @@ func Rows(m *pb.Matrix) [][]float64 {
 	return slices.Collect(slices.Chunk(m.GetValues(), max(int(m.GetColumns()), 1)))
 }
 
-// Config describes one loop. Only Outputs and Inputs are required, though a controller that probes
-// needs input limits or Probe. A list of one value stands for every channel, except within
-// Controller, whose options are sent as they are.
+// Only returns the piece of [Config.Allowed] that is one value, held for at least dwell steps.
+func Only(value float64, dwell uint32) *pb.Piece { return Between(value, value, dwell) }
+
+// Between returns the piece of [Config.Allowed] that is a range, kept for at least dwell steps.
+func Between(low, high float64, dwell uint32) *pb.Piece {
+	return &pb.Piece{Low: low, High: high, Dwell: dwell}
+}
+
+// ByName returns a value for each of names, in their order: the one given, else rest. It refuses a
+// key that is none of them.
+func ByName(names []string, given map[string]float64, rest float64) ([]float64, error) {
+	values := slices.Repeat([]float64{rest}, len(names))
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		i := slices.Index(names, name)
+		if i < 0 {
+			return nil, errorf(codes.InvalidArgument, "%q is none of the channels %q", name, names)
+		}
+		values[i] = given[name]
+	}
+	return values, nil
+}
+
+// Config describes one loop. Only Outputs and Inputs, or their names, are required, though a
+// controller that probes needs input limits or Probe. A list of one value stands for every channel,
+// except within Controller, whose options are sent as they are.
 type Config struct {
 	Outputs, Inputs int        // the lengths of a reading and of an action
 	Controller      Controller // the default is Auto
@@ -59,12 +85,34 @@ type Config struct {
 	Probe             []float64 // the size of a probe; the default is 5% of the input's range
 	Delay             uint32    // whole steps by which the input is known to be late
 	Seed              uint64
+
+	Disturbances int // the number of measured signals that it sees but cannot move
+
+	// These label what the session reports. With its names, a count may be left 0.
+	OutputNames, InputNames, DisturbanceNames []string
+	Units                                     map[string]string // by name
+	Dt                                        time.Duration     // the length of a step
+
+	YLow, YHigh []float64   // the band that it plans to stay in
+	BandCost    []float64   // of one unit outside the band for a step; by default it outranks all else
+	Price       []float64   // a step also costs Priceᵀu
+	Direction   [][]float64 // outputs × inputs: the sign of each lasting effect, or 0 for unknown
+
+	Allowed  [][]*pb.Piece // per input: the values that it can take, or nil for any; see [Only] and [Between]
+	DuMin    []float64     // the smallest move worth making
+	Period   []float64     // the value at which a reading wraps, or 0
+	Patience *uint32       // the steps that a reading may be missing before the fallback; the default is 3
 }
 
 // Far above any server's limit, but low enough that expanding a weight is harmless.
 const maxChannels = 2048
 
 func (c Config) message() (*pb.LoopConfig, error) {
+	c.Outputs = cmp.Or(c.Outputs, len(c.OutputNames))
+	c.Inputs = cmp.Or(c.Inputs, len(c.InputNames))
+	if c.Disturbances < 0 || c.Disturbances > maxChannels {
+		return nil, errorf(codes.InvalidArgument, "Disturbances: must be from 0 to the server's limit, not %d", c.Disturbances)
+	}
 	if min(c.Outputs, c.Inputs) < 1 || max(c.Outputs, c.Inputs) > maxChannels {
 		return nil, errorf(codes.InvalidArgument, "Outputs and Inputs: must be from 1 to the server's limit, not %d and %d",
 			c.Outputs, c.Inputs)
@@ -91,6 +139,25 @@ func (c Config) message() (*pb.LoopConfig, error) {
 		Probe: perChannel(c.Probe, c.Inputs),
 		Delay: c.Delay,
 		Seed:  c.Seed,
+
+		Disturbances: uint32(c.Disturbances),
+		YLow:         perChannel(c.YLow, c.Outputs),
+		YHigh:        perChannel(c.YHigh, c.Outputs),
+		BandCost:     perChannel(c.BandCost, c.Outputs),
+		Price:        perChannel(c.Price, c.Inputs),
+		Direction:    Matrix(c.Direction),
+		DuMin:        perChannel(c.DuMin, c.Inputs),
+		Period:       perChannel(c.Period, c.Outputs),
+		Patience:     c.Patience,
+	}
+	for _, pieces := range perChannel(c.Allowed, c.Inputs) {
+		config.Allowed = append(config.Allowed, &pb.Allowed{Pieces: pieces})
+	}
+	labels := &pb.Labels{
+		Outputs: c.OutputNames, Inputs: c.InputNames, Disturbances: c.DisturbanceNames, Units: c.Units, Dt: c.Dt.Seconds(),
+	}
+	if proto.Size(labels) > 0 {
+		config.Labels = labels
 	}
 	if c.Controller != nil {
 		config.Controller = c.Controller.AsController()
@@ -98,7 +165,7 @@ func (c Config) message() (*pb.LoopConfig, error) {
 	return config, nil
 }
 
-func perChannel(values []float64, channels int) []float64 {
+func perChannel[V any](values []V, channels int) []V {
 	if len(values) == 1 {
 		return slices.Repeat(values, channels)
 	}

@@ -2,6 +2,8 @@ package loopwise
 
 import (
 	"context"
+	"math"
+	"slices"
 	"sync"
 
 	"google.golang.org/grpc"
@@ -32,6 +34,9 @@ func (s *Session) ID() string { return s.info.GetId() }
 
 // Members returns the size of a fleet, or 0 for a single session.
 func (s *Session) Members() int { return int(s.info.GetMembers()) }
+
+// Labels returns the session's names, units and dt, or nil if it has none.
+func (s *Session) Labels() *pb.Labels { return s.info.GetConfig().GetLabels() }
 
 // Step sends the reading y and the reference r, and returns the action. In a fleet each has a row
 // per member, one after another.
@@ -89,6 +94,13 @@ func (s *Session) Model(ctx context.Context, member uint32) (*pb.ModelResponse, 
 	})
 }
 
+// Plan returns the readings and actions that the controller now expects, a row per coming step.
+func (s *Session) Plan(ctx context.Context, member uint32) (*pb.PlanResponse, error) {
+	return unary(ctx, s.client, func(ctx context.Context, l *link) (*pb.PlanResponse, error) {
+		return l.sessions.Plan(ctx, &pb.PlanRequest{Session: s.ID(), Member: member})
+	})
+}
+
 // History returns the recorded steps that part selects, or all of them if it is nil.
 func (s *Session) History(ctx context.Context, part *pb.HistoryRequest) (*pb.HistoryResponse, error) {
 	request := &pb.HistoryRequest{}
@@ -106,7 +118,26 @@ func (s *Session) History(ctx context.Context, part *pb.HistoryRequest) (*pb.His
 	}
 	whole.Phases = join(chunks, (*pb.HistoryResponse).GetPhases)
 	whole.NewEpisodes = join(chunks, (*pb.HistoryResponse).GetNewEpisodes)
+	whole.Labels = s.Labels()
+	readings, actions := (*pb.HistoryResponse).GetY, (*pb.HistoryResponse).GetU
+	whole.YLow = joinOptional(chunks, (*pb.HistoryResponse).GetYLow, readings, math.Inf(-1))
+	whole.YHigh = joinOptional(chunks, (*pb.HistoryResponse).GetYHigh, readings, math.Inf(1))
+	whole.Price = joinOptional(chunks, (*pb.HistoryResponse).GetPrice, actions, 0)
 	return whole, nil
+}
+
+// joinOptional joins a column that is as long as the column like, or empty. Unless every chunk
+// lacks it, those that do are filled with absent.
+func joinOptional(chunks []*pb.HistoryResponse, column, like func(*pb.HistoryResponse) []float64, absent float64) []float64 {
+	if !slices.ContainsFunc(chunks, func(chunk *pb.HistoryResponse) bool { return len(column(chunk)) > 0 }) {
+		return nil
+	}
+	return join(chunks, func(chunk *pb.HistoryResponse) []float64 {
+		if values := column(chunk); len(values) > 0 {
+			return values
+		}
+		return slices.Repeat([]float64{absent}, len(like(chunk)))
+	})
 }
 
 // Snapshot returns the session's settings and state, for [Client.Restore].

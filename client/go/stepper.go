@@ -51,6 +51,10 @@ func (s *stepper) step(ctx context.Context, reading Reading) (*pb.StepResponse, 
 	r.R = append(r.R[:0], reading.R...)
 	r.Applied = append(r.Applied[:0], reading.Applied...)
 	r.Preview = append(r.Preview[:0], reading.Preview...)
+	r.D = append(r.D[:0], reading.D...)
+	r.YLow = append(r.YLow[:0], reading.YLow...)
+	r.YHigh = append(r.YHigh[:0], reading.YHigh...)
+	r.Price = append(r.Price[:0], reading.Price...)
 	r.NewEpisodeMembers = append(r.NewEpisodeMembers[:0], reading.NewEpisodeMembers...)
 	r.NewEpisode, r.Unanswered, r.Session = reading.NewEpisode, s.unanswered, s.id
 	if size := proto.Size(r); size > maxMessageBytes {

@@ -109,7 +109,10 @@ void PidLaw::Act(const Observation& observation, MutableValues u) {
     const double ki = options_.ki[i];
     if (observation.applied_known && observation.continues && ki != 0) {
       const double share = std::abs(ki) / (std::abs(options_.kp[i]) + std::abs(ki));
-      integral += std::min(share, 0.5) * (observation.previous_u[i] - last_u_[i]);
+      // Rounding is no shortfall of the actuator: the integral must go on to the next allowed
+      // value.
+      const double asked = observation.inputs.empty() ? last_u_[i] : observation.inputs[i].sent;
+      integral += std::min(share, 0.5) * (observation.previous_u[i] - asked);
     }
     const double wanted = integral + ki * (observation.r[i] - observation.y[i]);
     integral =

@@ -46,6 +46,7 @@ class Driver {
     if (verb == "list") return List();
     if (verb == "update") return Encode(session_->Update(As<v1::UpdateRequest>(bytes)));
     if (verb == "model") return Encode(session_->Model());
+    if (verb == "plan") return Encode(session_->Plan());
     if (verb == "history") return Encode(session_->History());
     if (verb == "snapshot") return session_->Snapshot();
     if (verb == "delete") return Encode(session_->Delete());
@@ -78,7 +79,8 @@ class Driver {
     const auto u =
         session_->Step(Span(request.y()), Span(request.r()),
                        {Span(request.applied()), Span(request.preview()), request.new_episode(),
-                        Span(request.new_episode_members()), timeout});
+                        Span(request.new_episode_members()), timeout, Span(request.d()),
+                        Span(request.y_low()), Span(request.y_high()), Span(request.price())});
     if (!u.ok()) return u.status();
     v1::StepResponse response = session_->last();
     response.mutable_u()->Assign(u->begin(), u->end());

@@ -161,6 +161,33 @@ class Lag(Fmi3Slave):
 """
 
 
+def test_the_command_sets_a_disturbance_and_drives_a_relay(tmp_path):
+    source = FMI3_SOURCE.replace(
+        "Fmi3Causality.parameter, variability=Fmi3Variability.fixed", "Fmi3Causality.input"
+    )
+    (tmp_path / "lag_source.py").write_text(source)
+    (tmp_path / "d.csv").write_text("gain\n" + "2\n" * 50 + "3\n")
+    shell("python", "-m", "pythonfmu3", "build", "-f", tmp_path / "lag_source.py", "-d", tmp_path)
+    run = ["python", "-m", "loopwise", "run", tmp_path / "Lag.fmu", "--out", tmp_path]
+    run += [
+        "--step-size",
+        "0.1",
+        "--stop-time",
+        "20",
+        "--disturbances",
+        "gain",
+        "--d",
+        tmp_path / "d.csv",
+    ]
+    done = shell(*run, "--reference", "1", "--allowed", "u=0,0.5:1", "--dwell", "3", "--probe", "1")
+    assert done.returncode == 0, done.stderr
+    frame = pd.read_csv(tmp_path / "Lag.csv")
+    y, u, gain = (frame[name].to_numpy() for name in ("y", "u", "gain"))
+    assert gain.tolist() == [2] * 50 + [3] * 150
+    np.testing.assert_allclose(np.diff(y), 0.1 * (gain * u - y)[:-1], atol=1e-12)
+    assert ((u == 0) | (u >= 0.5)).all() and u.any()
+
+
 def test_the_command_runs_an_fmi3_model_on_references_from_a_file(tmp_path):
     (tmp_path / "lag_source.py").write_text(FMI3_SOURCE)
     (tmp_path / "r.csv").write_text("wanted\n" + "1\n" * 200 + "2\n")

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from loopwise import Flag, History, InvalidArgument, Phase, ServerError, wire
+from loopwise import Flag, History, InvalidArgument, Labels, Phase, ServerError, wire
 from loopwise.readings import Encoder
 from loopwise.stepper import Stepper
 from loopwise.v1 import sessions_pb2 as pb
@@ -57,7 +57,9 @@ def test_a_step_is_sent_and_read_as_protobuf_would(data, count, outputs, inputs,
     stepper = Stepper(link, "id", 77, u.shape)
     stepper.restart(number)
 
-    action = stepper.step(Encoder(count, outputs, inputs).encode(y, r, applied, preview, reset), 1)
+    action = stepper.step(
+        Encoder(count, Labels.of(outputs, inputs)).encode(y, r, applied, preview, reset), 1
+    )
 
     assert pb.StepRequest.FromString(link.request) == pb.StepRequest(
         session="id",
@@ -84,13 +86,13 @@ def test_a_step_is_sent_and_read_as_protobuf_would(data, count, outputs, inputs,
 @pytest.mark.parametrize("r", [3, 3.0, np.float64(3), np.int8(3), [3, 3], np.full((2, 1), 3.0)])
 def test_every_kind_of_value_gives_the_same_bytes(y, r):
     expected = pb.StepRequest(y=[1.5, 2], r=[3, 3]).SerializeToString()
-    assert Encoder(0, 2, 1).encode(y, r, None, None, False) == expected
+    assert Encoder(0, Labels.of(2, 1)).encode(y, r, None, None, False) == expected
 
 
 @pytest.mark.parametrize("y", [1.0, [1.0], [1, 2, 3], [10**400, 0], []])
 def test_the_short_cuts_let_no_wrong_value_through(y):
     with pytest.raises(InvalidArgument, match=r"^y "):
-        Encoder(0, 2, 1).encode(y, 0, None, None, False)
+        Encoder(0, Labels.of(2, 1)).encode(y, 0, None, None, False)
 
 
 def test_a_reply_may_have_its_fields_in_any_order():
@@ -129,7 +131,7 @@ def test_history_is_read_as_protobuf_would(data, count, outputs, inputs, lengths
         chunks.append(chunk.SerializeToString())
         whole.MergeFrom(pb.HistoryResponse(y=chunk.y, u=chunk.u, flags=chunk.flags))
 
-    history = History.decode(chunks, count, outputs, inputs)
+    history = History.decode(chunks, count, Labels.of(outputs, inputs))
 
     fleet = (count,) if count else ()
     assert len(history) == sum(lengths)
@@ -141,6 +143,30 @@ def test_history_is_read_as_protobuf_would(data, count, outputs, inputs, lengths
     assert len(history.to_frame()) == len(history) * (count or 1)
 
 
+def test_a_band_that_only_some_chunks_have_is_filled_in():
+    def chunk(**more):
+        columns = {name: [0] for name in ("steps", "times_us", "y", "r", "u", "applied", "flags")}
+        return pb.HistoryResponse(
+            **columns, phases=b"\2", new_episodes=b"\0", **more
+        ).SerializeToString()
+
+    history = History.decode([chunk(), chunk(y_low=[3], price=[2]), chunk()], 0, Labels.of(1, 1))
+    assert history.y_low.ravel().tolist() == [-np.inf, 3, -np.inf]
+    assert history.price.ravel().tolist() == [0, 2, 0]
+    assert "y_low" in history.to_frame() and "y_high" not in history.to_frame()
+    assert [axes.get_ylabel() for axes in history.plot().axes] == ["y", "u", "price"]
+
+
+def test_a_dict_of_forecasts_becomes_a_table_with_the_standing_values():
+    encoder = Encoder(0, Labels.of(["a", "b", "c"], 1))
+    body = encoder.forecasts(
+        lambda name: [7, 8, 9], y_low={"c": [1, 2, 3], "a": [4, 5]}, price=[6, 7]
+    )
+    assert pb.StepRequest.FromString(body) == pb.StepRequest(
+        y_low=[4, 8, 1, 5, 8, 2, 5, 8, 3], price=[6, 7]
+    )
+
+
 def test_fields_of_every_wire_type_are_found():
     message = pb.StepRequest(session="s", writer=1, step=300).SerializeToString()
     found = {n: v if isinstance(v, int) else bytes(v) for n, v in wire.fields(message)}
@@ -148,7 +174,7 @@ def test_fields_of_every_wire_type_are_found():
 
 
 def test_a_fleet_shares_references_and_marks_members():
-    body = Encoder(3, 2, 1).encode(
+    body = Encoder(3, Labels.of(2, 1)).encode(
         np.zeros((3, 2)), [1, 2], [4, 5, 6], [[7, 8]], [False, True, True]
     )
     request = pb.StepRequest.FromString(body)
@@ -159,7 +185,7 @@ def test_a_fleet_shares_references_and_marks_members():
 @pytest.mark.parametrize("marks", [[0, 1, 2], [True], "yes"])
 def test_a_fleets_episodes_are_one_bool_each(marks):
     with pytest.raises(InvalidArgument, match="new_episode"):
-        Encoder(3, 1, 1).encode(np.zeros(3), 0, None, None, marks)
+        Encoder(3, Labels.of(1, 1)).encode(np.zeros(3), 0, None, None, marks)
 
 
 def test_phases_and_flags_are_the_protocols():

@@ -1,5 +1,6 @@
 #include "loopwise/client/session.h"
 
+#include <limits>
 #include <utility>
 
 #include "rpc.h"
@@ -11,6 +12,16 @@ template <typename Field, typename Value>
 void Assign(Field& field, std::span<const Value> values) {
   field.Clear();
   field.Add(values.begin(), values.end());
+}
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// A chunk has no column for a band or a price that none of its steps had. If the other has, it gets
+// one.
+void MatchColumns(v1::HistoryResponse& chunk, const v1::HistoryResponse& other) {
+  if (!other.y_low().empty()) chunk.mutable_y_low()->Resize(chunk.y_size(), -kInfinity);
+  if (!other.y_high().empty()) chunk.mutable_y_high()->Resize(chunk.y_size(), kInfinity);
+  if (!other.price().empty()) chunk.mutable_price()->Resize(chunk.u_size(), 0);
 }
 
 // Whether a StepError with this code shows that the step never counted. After any other failure,
@@ -45,6 +56,10 @@ class Session::Stepper {
     Assign(*request_.mutable_r(), r);
     Assign(*request_.mutable_applied(), options.applied);
     Assign(*request_.mutable_preview(), options.preview);
+    Assign(*request_.mutable_d(), options.d);
+    Assign(*request_.mutable_y_low(), options.y_low);
+    Assign(*request_.mutable_y_high(), options.y_high);
+    Assign(*request_.mutable_price(), options.price);
     Assign(*request_.mutable_new_episode_members(), options.new_episode_members);
     request_.set_new_episode(options.new_episode);
     request_.set_unanswered(unanswered_);
@@ -175,12 +190,22 @@ absl::StatusOr<v1::ModelResponse> Session::Model(uint32_t member) const {
   return rpc_->Fetch<v1::ModelResponse>(SessionMethod("Model"), request);
 }
 
+absl::StatusOr<v1::PlanResponse> Session::Plan(uint32_t member) const {
+  v1::PlanRequest request;
+  request.set_session(id());
+  request.set_member(member);
+  return rpc_->Fetch<v1::PlanResponse>(SessionMethod("Plan"), request);
+}
+
 absl::StatusOr<v1::HistoryResponse> Session::History(v1::HistoryRequest range) const {
   range.set_session(id());
   return rpc_->Fetch<v1::HistoryResponse>(
       SessionMethod("History"), range, [](auto& whole, auto& chunk) {
         MoveToEnd(*chunk.mutable_phases(), *whole.mutable_phases());
         MoveToEnd(*chunk.mutable_new_episodes(), *whole.mutable_new_episodes());
+        MatchColumns(whole, chunk);
+        MatchColumns(chunk, whole);
+        whole.clear_labels();  // every chunk repeats them
         whole.MergeFrom(chunk);
       });
 }

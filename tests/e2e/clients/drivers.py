@@ -26,6 +26,7 @@ ANSWERS = {
     "step": pb.StepResponse.FromString,
     "list": pb.ListResponse.FromString,
     "model": pb.ModelResponse.FromString,
+    "plan": pb.PlanResponse.FromString,
     "history": pb.HistoryResponse.FromString,
     "wait": jobs_pb2.Job.FromString,
     "results": jobs_pb2.ResultsResponse.FromString,  # `values` has only mean_cost
@@ -106,7 +107,20 @@ class Python:
             settings["controller"] = loopwise.Pid(kp=list(config.controller.pid.kp))
         if config.HasField("limits"):
             settings |= {"u_min": list(config.limits.u_min), "u_max": list(config.limits.u_max)}
-        sizes = (config.outputs, config.inputs)
+        labels = config.labels
+        settings |= {
+            "disturbances": labels.disturbances,
+            "units": dict(labels.units),
+            "dt": labels.dt or None,
+        }
+        for name in ("y_low", "y_high", "band_cost", "price", "du_min", "period"):
+            settings[name] = list(getattr(config, name)) or None
+        settings["direction"] = _array(config.direction) if config.direction.values else None
+        settings["patience"] = config.patience if config.HasField("patience") else None
+        for each in config.allowed:
+            settings["allowed"] = [(piece.low, piece.high) for piece in each.pieces]
+            settings["dwell"] = [piece.dwell for piece in each.pieces]
+        sizes = (labels.outputs or config.outputs, labels.inputs or config.inputs)
         if request.members:
             return self._keep(self._client.open_fleet(request.members, *sizes, **settings))
         return self._keep(self._client.open(*sizes, **settings))
@@ -123,9 +137,15 @@ class Python:
         if isinstance(session, loopwise.Fleet):
             shape = (len(session), -1)
             new_episode |= np.isin(np.arange(len(session)), request.new_episode_members)
+        tables = {
+            name: np.reshape(rows, (-1, session.labels.channels(name).count))
+            for name in ("d", "y_low", "y_high", "price")
+            if (rows := getattr(request, name))
+        }
         u = session.step(
             np.reshape(request.y, shape),
-            np.reshape(request.r, shape),
+            np.reshape(request.r, shape) if request.r else None,
+            **tables,
             applied=np.reshape(request.applied, shape) if request.applied else None,
             preview=np.reshape(request.preview, (-1, session.outputs)) if request.preview else None,
             new_episode=new_episode,
@@ -149,7 +169,17 @@ class Python:
     def _model(self, _):
         model = self._session.model()
         gain = {"values": model.K.ravel()}
-        return pb.ModelResponse(k=gain, ready=model.ready, verdict=model.verdict)
+        return pb.ModelResponse(
+            k=gain, ready=model.ready, verdict=model.verdict, labels=model.labels.to_proto()
+        )
+
+    def _plan(self, _):
+        plan = self._session.plan()
+        return pb.PlanResponse(
+            y={"values": plan.y.ravel()},
+            u={"values": plan.u.ravel()},
+            labels=plan.labels.to_proto(),
+        )
 
     def _history(self, _):
         history = self._session.history()
@@ -158,7 +188,12 @@ class Python:
             for e in history.events
         ]
         return pb.HistoryResponse(
-            steps=history.steps, u=history.u.ravel(), phases=history.phases.tobytes(), events=events
+            steps=history.steps,
+            u=history.u.ravel(),
+            phases=history.phases.tobytes(),
+            events=events,
+            labels=history.labels.to_proto(),
+            **{name: getattr(history, name).ravel() for name in ("d", "y_low", "y_high", "price")},
         )
 
     def _snapshot(self, _):

@@ -82,6 +82,8 @@ func (d *driver) obey(timed context.Context, verb string, bytes []byte) ([]byte,
 		return nil, d.session.Update(ctx, decode(bytes, &pb.UpdateRequest{}))
 	case "model":
 		return encode(d.session.Model(ctx, 0))
+	case "plan":
+		return encode(d.session.Plan(ctx, 0))
 	case "history":
 		return encode(d.session.History(ctx, nil))
 	case "snapshot":
@@ -122,16 +124,24 @@ func (d *driver) keepJob(job *loopwise.Job, err error) ([]byte, error) {
 
 func config(request *pb.OpenRequest) loopwise.Config {
 	c := request.Config
+	var allowed [][]*pb.Piece
+	for _, input := range c.Allowed {
+		allowed = append(allowed, input.Pieces)
+	}
 	return loopwise.Config{
 		Outputs: int(c.Outputs), Inputs: int(c.Inputs), Controller: c.Controller, Name: request.Name,
 		Q: loopwise.Rows(c.Cost.GetQ()), R: loopwise.Rows(c.Cost.GetR()),
 		UMin: c.Limits.GetUMin(), UMax: c.Limits.GetUMax(), Seed: c.Seed,
+		OutputNames: c.Labels.GetOutputs(), InputNames: c.Labels.GetInputs(), DisturbanceNames: c.Labels.GetDisturbances(),
+		Units: c.Labels.GetUnits(), Dt: time.Duration(c.Labels.GetDt() * float64(time.Second)),
+		YLow: c.YLow, YHigh: c.YHigh, BandCost: c.BandCost, Price: c.Price, Direction: loopwise.Rows(c.Direction),
+		Allowed: allowed, DuMin: c.DuMin, Period: c.Period, Patience: c.Patience,
 	}
 }
 
 func (d *driver) step(ctx context.Context, r *pb.StepRequest) (*pb.StepResponse, error) {
 	action, err := d.session.StepWith(ctx, loopwise.Reading{
-		Y: r.Y, R: r.R, Applied: r.Applied, Preview: r.Preview,
+		Y: r.Y, R: r.R, Applied: r.Applied, Preview: r.Preview, D: r.D, YLow: r.YLow, YHigh: r.YHigh, Price: r.Price,
 		NewEpisode: r.NewEpisode, NewEpisodeMembers: r.NewEpisodeMembers,
 	})
 	if err != nil {

@@ -33,7 +33,9 @@ if TYPE_CHECKING:
     from loopwise.controllers import Auto, Ellipsoid, HInfinity, Lqr, Pid, Tracker
     from loopwise.history import Event, History
     from loopwise.jobs import Job
+    from loopwise.labels import Labels
     from loopwise.model import Model
+    from loopwise.plan import Plan
     from loopwise.session import Fleet, Session
     from loopwise.status import Flag, Phase, SessionInfo, Step
 
@@ -46,7 +48,9 @@ _MODULES = {
     "controllers": ("Auto", "Ellipsoid", "HInfinity", "Lqr", "Pid", "Tracker"),
     "history": ("Event", "History"),
     "jobs": ("Job",),
+    "labels": ("Labels",),
     "model": ("Model",),
+    "plan": ("Plan",),
     "session": ("Fleet", "Session"),
     "status": ("Flag", "Phase", "SessionInfo", "Step"),
 }
@@ -66,12 +70,14 @@ __all__ = [
     "History",
     "InvalidArgument",
     "Job",
+    "Labels",
     "LimitExceeded",
     "Lqr",
     "Model",
     "NotFound",
     "Phase",
     "Pid",
+    "Plan",
     "ServerError",
     "Session",
     "SessionInfo",

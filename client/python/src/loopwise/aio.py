@@ -23,6 +23,7 @@ from numpy.typing import ArrayLike
 from loopwise import client as blocking_client
 from loopwise import jobs as blocking_jobs
 from loopwise import session as blocking_session
+from loopwise.labels import PerChannel
 from loopwise.status import Step
 from loopwise.values import Array
 
@@ -111,17 +112,22 @@ class Session(_Closable):
         super().__init__(blocking, threads)
         self.id, self.name = blocking.id, blocking.name
         self.outputs, self.inputs = blocking.outputs, blocking.inputs
+        self.disturbances, self.labels = blocking.disturbances, blocking.labels
         self._stepper = blocking._stepper
         self._turn = asyncio.Lock()
         self._cancelled: Future[Array] | None = None
 
     async def step(
         self,
-        y: ArrayLike,
-        r: ArrayLike,
+        y: PerChannel,
+        r: PerChannel | None = None,
         *,
-        applied: ArrayLike | None = None,
-        preview: ArrayLike | None = None,
+        d: PerChannel | None = None,
+        y_low: PerChannel | None = None,
+        y_high: PerChannel | None = None,
+        price: PerChannel | None = None,
+        applied: PerChannel | None = None,
+        preview: PerChannel | None = None,
         new_episode: ArrayLike = False,
         timeout: float | None = None,
     ) -> Array:
@@ -135,6 +141,10 @@ class Session(_Closable):
                 self._blocking.step,
                 y,
                 r,
+                d=d,
+                y_low=y_low,
+                y_high=y_high,
+                price=price,
                 applied=applied,
                 preview=preview,
                 new_episode=new_episode,
@@ -159,6 +169,7 @@ class Session(_Closable):
 
     info = _awaited(blocking_session.Session.info)
     model = _awaited(blocking_session.Session.model)
+    plan = _awaited(blocking_session.Session.plan)
     history = _awaited(blocking_session.Session.history)
     snapshot = _awaited(blocking_session.Session.snapshot)
     update = _awaited(blocking_session.Session.update)

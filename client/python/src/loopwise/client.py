@@ -12,7 +12,7 @@ from loopwise.errors import InvalidArgument
 from loopwise.private_server import PrivateServer
 from loopwise.rpc import Rpc
 from loopwise.session import Fleet, Session, attach_session, open_session, restore_session
-from loopwise.settings import Settings, loop_config
+from loopwise.settings import Counted, Settings, loop_config
 from loopwise.status import SessionInfo
 from loopwise.v1 import sessions_pb2 as pb
 
@@ -74,11 +74,17 @@ class Client:
         return self.rpc.endpoint.address
 
     def open(
-        self, outputs: int, inputs: int, *, name: str | None = None, **settings: Unpack[Settings]
+        self,
+        outputs: Counted,
+        inputs: Counted,
+        *,
+        name: str | None = None,
+        **settings: Unpack[Settings],
     ) -> Session:
-        """Opens a loop that reads `outputs` values and drives `inputs`.
+        """Opens a loop that reads `outputs` and drives `inputs`: each a count, or a list of names.
 
-        A number stands for every channel, or for that multiple of the identity.
+        A number stands for every channel, or for that multiple of the identity. A dict gives
+        channels by name or index.
 
         controller: `Auto()` by default; or `Tracker`, `Ellipsoid`, `Lqr`, `HInfinity` or `Pid`.
         Q, R, S: A step costs eᵀQe + uᵀRu + ΔuᵀSΔu, with e = y − r. Give any, and the missing ones
@@ -90,6 +96,17 @@ class Client:
         fallback: The safe action; by default `u0`.
         probe: The size of a probe. A controller that probes needs this or input limits.
         delay: Whole steps by which the input is known to be late.
+        disturbances: The count or names of measured signals that it sees but cannot move.
+        units, dt: Units by name, and the seconds in a step. They label what the session reports.
+        y_low, y_high: The band that it plans to stay in.
+        band_cost: What one unit outside the band costs in a step; by default it outranks all else.
+        price: A step also costs priceᵀu.
+        direction: The sign of each input's lasting effect on each output: 1, -1, or 0 for unknown.
+        allowed: The values and ranges that an input can take, such as [0, (3.5, 24)].
+        dwell: The fewest steps to stay in a piece of `allowed`: one number, or one for each piece.
+        du_min: The smallest move worth making.
+        period: The reading wraps at this value, and errors go the short way round.
+        patience: The steps that a reading may be missing before the fallback; by default 3.
         seed: The same settings, seed and readings give the same actions.
         name: Unique on the server. A named session stays until it is deleted.
         """
@@ -98,8 +115,8 @@ class Client:
     def open_fleet(
         self,
         count: int,
-        outputs: int,
-        inputs: int,
+        outputs: Counted,
+        inputs: Counted,
         *,
         name: str | None = None,
         **settings: Unpack[Settings],

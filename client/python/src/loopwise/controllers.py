@@ -5,19 +5,24 @@ The .proto file of each one documents its options in full.
 
 import abc
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from numpy.typing import ArrayLike
 
 from loopwise import logs, values
 from loopwise.errors import InvalidArgument
+from loopwise.labels import Labels, PerChannel
 from loopwise.v1 import auto_pb2, classic_pb2, ellipsoid_pb2, loop_pb2, tracker_pb2
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Controller(abc.ABC):
     kind: ClassVar[str]
+
+    def for_loop(self, labels: Labels) -> "Controller":
+        """The same law, with all that it gives by a channel's name as plain arrays."""
+        return self
 
     def to_proto(self, outputs: int, inputs: int) -> loop_pb2.Controller:
         return loop_pb2.Controller(**{self.kind: self._options(outputs, inputs)})
@@ -41,11 +46,20 @@ class Pid(Controller):
     """u = u0 + kp·e + ki·Σe − kd·Δy with e = r − y, and anti-windup. Gains are per step."""
 
     kind: ClassVar[str] = "pid"
-    kp: ArrayLike | None = None
-    ki: ArrayLike | None = None
-    kd: ArrayLike | None = None
-    setpoint_weight: ArrayLike | None = None
-    derivative_filter: ArrayLike | None = None
+    kp: PerChannel | None = None
+    ki: PerChannel | None = None
+    kd: PerChannel | None = None
+    setpoint_weight: PerChannel | None = None
+    derivative_filter: PerChannel | None = None
+
+    def for_loop(self, labels: Labels) -> "Pid":
+        options = vars(self).items()
+        return Pid(
+            **{
+                name: labels.inputs.in_order(name, value, 1 if name == "setpoint_weight" else 0)
+                for name, value in options
+            }
+        )
 
     def _options(self, outputs: int, inputs: int) -> classic_pb2.Pid:
         return classic_pb2.Pid(
@@ -59,8 +73,9 @@ class Auto(Controller):
 
     shadow: Only learn, while another controller acts, until `session.take_over()`.
     log: A CSV file, a pandas frame or a `History` to learn from first.
-    log_y, log_u: With `log`, the names of the columns with the readings and with the inputs applied
-        after them. Without it, those values themselves, a row per step.
+    log_y, log_u, log_d: With `log`, the names of the columns with the readings, the inputs applied
+        after them, and the disturbances; by default the channels' names. Without it, those values
+        themselves, a row per step.
     log_timezone: The zone of a log in local time, such as "Europe/Berlin".
     A, B, C: A rough model x′ = Ax + B(u − u0), y = Cx + a constant.
     gain, pid: A law that is known to be safe, which acts until a model has earned trust.
@@ -78,6 +93,21 @@ class Auto(Controller):
     C: ArrayLike | None = None
     gain: ArrayLike | None = None
     pid: Pid | None = None
+
+    def for_loop(self, labels: Labels) -> "Auto":
+        auto = replace(self, pid=self.pid.for_loop(labels)) if isinstance(self.pid, Pid) else self
+        logged = logs.read_for(
+            labels, self.log, self.log_y, self.log_u, self.log_d, self.log_timezone
+        )
+        if logged is None:
+            return auto
+        return replace(
+            auto,
+            log=None,
+            log_y=logged.y,
+            log_u=logged.u,
+            log_d=logged.d if logged.d.size else None,
+        )
 
     def _options(self, outputs: int, inputs: int) -> auto_pb2.Auto:
         logged = logs.read(

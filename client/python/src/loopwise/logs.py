@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Union
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from loopwise import values
 from loopwise.errors import InvalidArgument
 from loopwise.history import History
+from loopwise.labels import Labels
 from loopwise.values import Array, column_names
 
 if TYPE_CHECKING:
@@ -64,6 +66,42 @@ def read(
     return Logged(y, u, values.table("log_d", log_d, len(y), _count(disturbances)))
 
 
+def read_for(
+    labels: Labels, log: Log | None, log_y: Any, log_u: Any, log_d: Any, timezone: str | None
+) -> Logged | None:
+    """As `read`, for a loop. Each option may be a dict by channel."""
+    options = []
+    for signal, given in zip("yud", (log_y, log_u, log_d), strict=True):
+        channels = labels.channels(signal)
+        ordered = channels.in_order(f"log_{signal}", given)
+        is_columns = log is None and channels.is_keyed(given)
+        options.append(values.array(f"log_{signal}", ordered).T if is_columns else ordered)
+    wanted = [each.names or each.count for each in map(labels.channels, "yud")]
+    if isinstance(log, History) and all(option is None for option in options):
+        own = [log.labels.channels(signal) for signal in "yud"]
+        # Channels are matched by name where both loops have names, and else by their order.
+        wanted = [
+            names if each.names else labels.channels(signal).count
+            for signal, names, each in zip("yud", wanted, own, strict=True)
+        ]
+        kept = (
+            each.count if isinstance(names, int) else each.names
+            for names, each in zip(wanted, own, strict=True)
+        )
+        log = replace(log, labels=replace(Labels.of(*kept), dt=log.labels.dt))
+    return read(
+        log,
+        options[0],
+        options[1],
+        wanted[0],
+        wanted[1],
+        log_d=options[2],
+        disturbances=wanted[2],
+        dt=labels.dt,
+        timezone=timezone,
+    )
+
+
 def _count(channels: Channels) -> int | None:
     return channels if channels is None or isinstance(channels, int) else len(channels)
 
@@ -98,7 +136,7 @@ def _from_table(
         raise InvalidArgument(f"{error}; name the right ones in log_y, log_u or log_d") from None
     rows = recording.values
     if is_history:
-        rows = _as_applied(table, rows, len(y), u if signals["u"][0] is None else [])
+        rows = _as_applied(table, rows, len(y), u if signals["u"][0] is None else [], dt)
     for name, count in zip([*y, *u, *d], recording.statuses, strict=True):
         if count:
             _log.warning(
@@ -111,7 +149,9 @@ def _from_table(
     return Logged(readings, inputs, disturbances, recording)
 
 
-def _as_applied(table: "Table", rows: Array, outputs: int, inputs: list[Any]) -> Array:
+def _as_applied(
+    table: "Table", rows: Array, outputs: int, inputs: list[Any], dt: float | None
+) -> Array:
     """A history also says what was really applied, which readings were bad, and where it breaks."""
     import pandas as pd
 
@@ -122,12 +162,17 @@ def _as_applied(table: "Table", rows: Array, outputs: int, inputs: list[Any]) ->
 
     if "member" in table.names and np.ptp(column("member")) > 0:
         raise InvalidArgument("log holds several members of a fleet; give one member's history")
+    if dt and "seconds" in table.names and not np.allclose(column("seconds"), dt * column("step")):
+        raise InvalidArgument(f"log is the history of a loop with another dt than {dt:g} s")
     applied = [name for name in table.names if "applied" in str(name)]
     if len(applied) == len(inputs):
         for j, name in enumerate(applied, outputs):
             after = column(name)[1:]
             rows[:-1, j] = np.where(np.isnan(after), rows[:-1, j], after)
-    rows[["bad_reading" in str(f) for f in frame[table.names.index("flags")]], :outputs] = np.nan
+    flags = frame[table.names.index("flags")].astype(str)
+    # A reading that is merely missing says nothing against the others of its step.
+    unexplained = flags.str.contains("bad_reading") & ~np.isnan(rows[:, :outputs]).any(axis=1)
+    rows[np.asarray(unexplained | flags.str.contains("outlier|stuck")), :outputs] = np.nan
     breaks = 1 + np.flatnonzero((np.diff(column("step")) != 1) | (column("new_episode")[1:] != 0))
     return np.insert(rows, breaks, np.nan, axis=0)
 
@@ -137,7 +182,11 @@ def _names(table: "Table", signal: str, given: Any, channels: Channels) -> list[
     size = _count(channels)
     if given is None:
         if isinstance(channels, Sequence):
-            return list(channels)
+            # A history marks a channel that is called like one of its own columns.
+            return [
+                f"{name} ({signal})" if f"{name} ({signal})" in table.names else name
+                for name in channels
+            ]
         found = sum(str(name).startswith(f"{signal}[") for name in table.names)
         return column_names(signal, (found or 1) if size is None else size)
     names = [given] if np.ndim(given) == 0 else list(given)

@@ -10,10 +10,13 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from loopwise.errors import InvalidArgument
+from loopwise.labels import Labels
 from loopwise.status import Flag, Phase
-from loopwise.values import Array, column_names
+from loopwise.values import Array
 
 _MAX_PANELS = 8
+# An axis of time takes the longest unit of which it spans at least three.
+_TIME_UNITS = (("days", 86_400), ("h", 3600), ("min", 60))
 _SHADES = {
     Phase.IDENTIFYING: "#fdebc8",
     Phase.SHADOW: "#e4e4e4",
@@ -35,6 +38,16 @@ class Steps(Protocol):
     @property
     def u(self) -> Array: ...
     @property
+    def d(self) -> Array: ...
+    @property
+    def y_low(self) -> Array: ...
+    @property
+    def y_high(self) -> Array: ...
+    @property
+    def price(self) -> Array: ...
+    @property
+    def labels(self) -> Labels: ...
+    @property
     def new_episodes(self) -> NDArray[np.bool_]: ...
     def flagged(self, flag: Flag) -> NDArray[np.bool_]: ...
     def in_phase(self, phase: Phase) -> NDArray[np.bool_]: ...
@@ -48,40 +61,58 @@ def plot_history(
     input_names: Sequence[str] | None = None,
     times: NDArray[np.float64] | None = None,
 ) -> Figure:
-    """A panel for each of the first 8 outputs and inputs. `times`, in seconds, replace steps."""
+    """A panel for each of the first 8 outputs, inputs and disturbances.
+
+    The names, and `times` in seconds, replace those that the session's labels give.
+    """
     if history.y.ndim == 3:
         raise InvalidArgument("a plot shows one member of a fleet: use history(member=0)")
     if len(history.steps) == 0:
         raise InvalidArgument("there are no steps to plot")
-    outputs = _labels("output_names", output_names, "y", history.y.shape[1])
-    inputs = _labels("input_names", input_names, "u", history.u.shape[1])
-    x = history.steps if times is None else times
+    outputs = _labels("output_names", output_names, history.labels.captions("y"))
+    inputs = _labels("input_names", input_names, history.labels.captions("u"))
+    disturbances = history.labels.captions("d")[:_MAX_PANELS]
+    x, x_label = _time_axis(history, times)
     # One absurd value would flatten all the others.
     unused = history.flagged(Flag.BAD_READING)
-    y = np.where(unused[:, None], np.nan, history.y)
+    absent = np.isnan(history.y)
+    # A sensor that is slower than the others does not hide them.
+    y = np.where((unused & ~absent.any(axis=1))[:, None], np.nan, _plausible(history.y))
     r = np.where(history.flagged(Flag.BAD_REFERENCE)[:, None], np.nan, history.r)
 
     with matplotlib.rc_context({"text.parse_math": False}):
-        count = len(outputs) + len(inputs)
+        count = len(outputs) + len(inputs) + len(disturbances)
         figure = Figure(figsize=(10, 1.2 + 1.7 * count), layout="constrained")
         panels = figure.subplots(count, sharex=True)
         for index, (axes, name) in enumerate(zip(panels, outputs, strict=False)):
-            axes.plot(x, y[:, index], color="C0", linewidth=1, label="reading")
-            axes.plot(x, r[:, index], "k--", linewidth=1, drawstyle="steps-post", label="reference")
-            _mark(axes, x[unused], "x", "C3", "bad reading")
+            dots = "." if absent[:, index].mean() > 0.25 else ""
+            axes.plot(
+                x, y[:, index], color="C0", linewidth=1, marker=dots, markersize=2, label="reading"
+            )
+            _held(axes, x, r[:, index], "reference", color="k", linestyle="--")
+            for edge in history.y_low, history.y_high:
+                _held(axes, x, _plausible(edge[:, index]), "band", color="C1")
+            _mark(axes, x[unused & np.isnan(y[:, index])], "x", "C3", "bad reading")
             axes.set_ylabel(name)
-        for index, (axes, name) in enumerate(zip(panels[len(outputs) :], inputs, strict=True)):
-            u = history.u[:, index]
-            axes.plot(x, u, color="C2", linewidth=1, drawstyle="steps-post", label="action")
+        for index, (axes, name) in enumerate(zip(panels[len(outputs) :], inputs, strict=False)):
+            _held(axes, x, history.u[:, index], "action", color="C2")
+            axes.set_ylabel(name)
+            if history.price[:, index].any():
+                beside = axes.twinx()
+                _held(beside, x, _plausible(history.price[:, index]), "price", color="C7")
+                beside.set_ylabel("price")
+        for index, name in enumerate(disturbances):
+            axes = panels[len(outputs) + len(inputs) + index]
+            _held(axes, x, _plausible(history.d[:, index]), "disturbance", color="C5")
             axes.set_ylabel(name)
         for axes in panels:
             _shade_phases(axes, x, history)
             _mark(axes, x[history.new_episodes], "^", "C4", "new episode")
             axes.grid(alpha=0.3)
             axes.margins(x=0)
-        panels[-1].set_xlabel("step" if times is None else "time (s)")
+        panels[-1].set_xlabel(x_label)
         keys: dict[str, Any] = {}
-        for axes in panels:
+        for axes in figure.axes:
             handles, labels = axes.get_legend_handles_labels()
             keys.update(zip(labels, handles, strict=True))
         figure.legend(keys.values(), list(keys), loc="outside lower center", ncols=6, frameon=False)
@@ -89,9 +120,33 @@ def plot_history(
     return figure
 
 
-def _labels(option: str, given: Sequence[str] | None, signal: str, size: int) -> list[str]:
+def _time_axis(history: Steps, times: NDArray[np.float64] | None) -> tuple[NDArray[Any], str]:
+    if times is not None:
+        return times, "time (s)"
+    if history.labels.dt is None:
+        return history.steps, "step"
+    seconds = history.steps * history.labels.dt
+    unit, length = next((each for each in _TIME_UNITS if np.ptp(seconds) >= 3 * each[1]), ("s", 1))
+    return seconds / length, f"time ({unit})"
+
+
+def _plausible(signal: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Without what the server calls absurd."""
+    return np.where(np.abs(signal) <= 1e100, signal, np.nan)
+
+
+def _held(
+    axes: Axes, x: NDArray[Any], signal: NDArray[np.float64], label: str, **style: Any
+) -> None:
+    """Draws a signal that holds between steps, unless it has no value at all."""
+    if not np.isnan(signal).all():
+        axes.plot(x, signal, linewidth=1, drawstyle="steps-post", label=label, **style)
+
+
+def _labels(option: str, given: Sequence[str] | None, own: list[str]) -> list[str]:
+    size = len(own)
     if given is None:
-        given = column_names(signal, size)
+        given = own
     names = [given] if isinstance(given, str) else list(given)
     if len(names) != size:
         raise InvalidArgument(f"{option} must have {size} name(s), not {len(names)}")

@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any, Protocol
 from numpy.typing import ArrayLike
 
 from loopwise import errors, settings, values
-from loopwise.history import History
+from loopwise.history import ABSENT, History
+from loopwise.labels import Labels, PerChannel
 from loopwise.model import Model
+from loopwise.plan import Plan
 from loopwise.readings import Encoder
-from loopwise.rpc import Rpc
+from loopwise.rpc import Rpc, check_size
 from loopwise.status import SessionInfo, Step
 from loopwise.stepper import Stepper
 from loopwise.v1 import common_pb2, loop_pb2
@@ -46,29 +48,43 @@ class Session:
         self.name: str | None = session.name or None
         self.outputs: int = session.config.outputs
         self.inputs: int = session.config.inputs
+        self.disturbances: int = session.config.disturbances
+        self.labels = Labels.from_proto(session.config)
         self._members: int = session.members
         self._rpc = rpc
         self._writer = writer or _new_writer()
         self._claimed = writer is not None
         self._detached = False
-        self._encode = Encoder(self._members, self.outputs, self.inputs).encode
+        self._encoder = Encoder(self._members, self.labels)
+        self._encode = self._encoder.encode
         shape = (self._members, self.inputs) if self._members else (self.inputs,)
         self._stepper = Stepper(rpc, self.id, self._writer, shape)
         self._stepper.restart(session.next_step)
+        # The band and price as this handle last read or set them, and the last answer at that time.
+        self._own: tuple[Any, pb.StepResponse] = (session.config, self._stepper.response)
         weakref.finalize(self, self._stepper.hang_up)
 
     def step(
         self,
-        y: ArrayLike,
-        r: ArrayLike,
+        y: PerChannel,
+        r: PerChannel | None = None,
         *,
-        applied: ArrayLike | None = None,
-        preview: ArrayLike | None = None,
+        d: PerChannel | None = None,
+        y_low: PerChannel | None = None,
+        y_high: PerChannel | None = None,
+        price: PerChannel | None = None,
+        applied: PerChannel | None = None,
+        preview: PerChannel | None = None,
         new_episode: ArrayLike = False,
         timeout: float | None = None,
     ) -> Array:
         """Sends a reading and its reference, and returns the action: finite, and within its limits.
 
+        y: NaN, or a name left out of a dict, is a missing reading.
+        r: With a band it may be left out; any earlier one then stands.
+        d: The measured disturbances. This and the next three take the present value, or a table
+            with a row per step from now on, whose last row holds.
+        y_low, y_high, price: The band and the price, in place of the session's own for this step.
         applied: What the actuator really did after the previous step.
         preview: The references after `r`, a row per step.
         new_episode: The plant was reset, so this reading does not follow from the last.
@@ -76,6 +92,11 @@ class Session:
             `Timeout`, just step again with a new reading.
         """
         body = self._encode(y, r, applied, preview, new_episode)
+        if d is not None or y_low is not None or y_high is not None or price is not None:
+            tables = self._encoder.forecasts(
+                self._standing, d=d, y_low=y_low, y_high=y_high, price=price
+            )
+            body = check_size(body + tables)
         timeout = self._rpc.timeout if timeout is None else values.seconds("timeout", timeout)
         if self._detached or self._rpc.process.forked:
             self._check_attached()
@@ -104,7 +125,14 @@ class Session:
     def model(self, member: int = 0) -> Model:
         """What the controller has learned; in a fleet, that member's."""
         request = pb.ModelRequest(session=self.id, member=self._member(member))
-        return Model.from_proto(self._rpc.unary("SessionService/Model", request, pb.ModelResponse))
+        model = self._rpc.unary("SessionService/Model", request, pb.ModelResponse)
+        return Model.from_proto(model, self.labels)
+
+    def plan(self, member: int = 0) -> Plan:
+        """The readings and actions that the controller now expects; in a fleet, that member's."""
+        request = pb.PlanRequest(session=self.id, member=self._member(member))
+        plan = self._rpc.unary("SessionService/Plan", request, pb.PlanResponse)
+        return Plan.from_proto(plan, self.labels)
 
     def history(
         self, start: int = 0, stop: int | None = None, *, member: int | None = None
@@ -118,7 +146,7 @@ class Session:
         )
         chunks = self._rpc.stream("SessionService/History", request, None)
         members = self._members if member is None else 0
-        return History.decode(chunks, members, self.outputs, self.inputs)
+        return History.decode(chunks, members, self.labels)
 
     def snapshot(self) -> bytes:
         """The settings and state, without the history, for `Client.restore` on any server."""
@@ -127,20 +155,31 @@ class Session:
         return b"".join(part.chunk for part in parts)
 
     def update(self, **changes: Unpack[settings.Changes]) -> None:
-        """Changes weights or limits from the next step on. What is not given stays as it is."""
+        """Changes weights, limits, the band or the price from the next step on.
+
+        What is not given stays as it is, and so does a channel that a dict leaves out.
+        """
         settings.check_keywords(changes, settings.Changes.__annotations__)
         switches: dict[str, Any] = {
             name: values.boolean(name, value)
             for name in ("frozen", "shadow", "resume")
             if (value := changes.get(name)) is not None
         }
-        request = pb.UpdateRequest(
-            session=self.id,
-            cost=self._merged(settings.cost(self.outputs, self.inputs, changes)),
-            limits=settings.limits(self.outputs, self.inputs, changes),
-            **switches,
-        )
+        given = {name for name, value in changes.items() if value is not None}
+        replans = not given.isdisjoint(settings.PlanSettings.__annotations__)
+        partial = replans or any(hasattr(value, "keys") for value in changes.values())
+        partial = partial or not given.isdisjoint(settings.CostSettings.__annotations__)
+        standing = _describe(self._rpc, self.id).config if partial else loop_pb2.LoopConfig()
+        fields = settings.changeable(self.labels, changes, standing)
+        fields["cost"] = _merged(standing.cost, fields["cost"])
+        request = pb.UpdateRequest(session=self.id, **fields, **switches)
         self._rpc.unary("SessionService/Update", request, pb.UpdateResponse)
+        if replans:
+            own = {
+                name: fields[name] or getattr(standing, name)
+                for name in ("y_low", "y_high", "price")
+            }
+            self._own = (pb.StepResponse(**own), self._stepper.response)
 
     def freeze(self, frozen: bool = True) -> None:
         """Stops learning and probing, and keeps controlling. `freeze(False)` starts them again."""
@@ -214,17 +253,12 @@ class Session:
     def _member(self, member: int) -> int:
         return values.integer("member", member, 0, max(self._members - 1, 0))
 
-    def _merged(self, change: common_pb2.Cost) -> common_pb2.Cost | None:
-        """The session's cost with a change laid over it, as the protocol replaces it whole."""
-        if not change.ListFields():
-            return None
-        cost = _describe(self._rpc, self.id).config.cost
-        if change.shape in (common_pb2.COST_SHAPE_QUADRATIC, common_pb2.COST_SHAPE_L1):
-            cost.ClearField("width")
-        for field, _ in change.ListFields():
-            cost.ClearField(field.name)
-        cost.MergeFrom(change)
-        return cost
+    def _standing(self, name: str) -> ArrayLike:
+        """The session's own y_low, y_high or price, by the latest word of it; NaN for d."""
+        own, answer = self._own
+        if self._stepper.response is not answer:
+            own = self._stepper.response
+        return list(getattr(own, name, ())) or ABSENT[name]
 
 
 class Fleet(Session):
@@ -232,7 +266,9 @@ class Fleet(Session):
 
     `step(Y, R)` takes and returns a row for each member. `R` may also be one row or one number for
     all, `preview` has the shape (count, steps, outputs) or (steps, outputs), and `new_episode` is
-    one bool or one for each member. Member i gives the bits of a session with the seed `seed + i`.
+    one bool or one for each member. `d`, `y_low`, `y_high` and `price` are one row for all or a row
+    for each; as forecasts they have the shape (count or 1, steps, channels). Member i gives the
+    bits of a session with the seed `seed + i`.
     """
 
     @property
@@ -267,6 +303,18 @@ def restore_session(rpc: Rpc, snapshot: bytes, name: str | None) -> Session:
 def _describe(rpc: Rpc, id_or_name: str) -> pb.Session:
     request = pb.GetRequest(session=id_or_name)
     return rpc.unary("SessionService/Get", request, pb.GetResponse).session
+
+
+def _merged(cost: common_pb2.Cost, change: common_pb2.Cost) -> common_pb2.Cost | None:
+    """`cost` with a change laid over it, as the protocol replaces it whole."""
+    if not change.ListFields():
+        return None
+    if change.shape in (common_pb2.COST_SHAPE_QUADRATIC, common_pb2.COST_SHAPE_L1):
+        cost.ClearField("width")
+    for field, _ in change.ListFields():
+        cost.ClearField(field.name)
+    cost.MergeFrom(change)
+    return cost
 
 
 def _handle(rpc: Rpc, session: pb.Session, writer: int | None) -> Session:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loopwise.errors import InvalidArgument
+from loopwise.labels import Labels
 from loopwise.v1 import loop_pb2, sessions_pb2
 
 
@@ -135,6 +136,10 @@ class SessionInfo:
     created: datetime
     active: datetime
     config: loop_pb2.LoopConfig = field(repr=False)
+
+    @property
+    def labels(self) -> Labels:
+        return Labels.from_proto(self.config)
 
     @classmethod
     def from_proto(cls, session: sessions_pb2.Session) -> "SessionInfo":

@@ -59,6 +59,11 @@ class Stepper:
         return None if self._answered is None else Step.from_proto(self._answered, self._verdict)
 
     @property
+    def response(self) -> StepResponse:
+        """The last answer, without its number and action. It is a new object when it differs."""
+        return self._verdict
+
+    @property
     def unanswered(self) -> int:
         return self._state[2]
 

@@ -22,6 +22,8 @@ struct StepOptions {
   bool new_episode = false;
   std::span<const uint32_t> new_episode_members;
   std::optional<Seconds> timeout;  // the default is the connection's
+  // Each is the present row, or a row per step from now on, whose last holds.
+  std::span<const double> d, y_low, y_high, price;
 };
 
 // One thread at a time may step a session; the const methods are for any thread. Destroying the
@@ -33,7 +35,7 @@ class Session {
   ~Session();
 
   // Sends the reading `y` and the reference `r`, and returns the action, which is valid until the
-  // next step. In a fleet each has a row per member.
+  // next step. In a fleet each has a row per member. With a band, `r` may be empty.
   //
   // A broken link is mended within the timeout. After a timeout, just step again with a new
   // reading: the late answer is dropped, and the server is told that its action went unused.
@@ -45,11 +47,14 @@ class Session {
   // The session as it stood when this handle was made.
   const v1::Session& info() const { return info_; }
   const std::string& id() const { return info_.id(); }
+  // Its names, units and dt, which models, plans and histories carry too.
+  const v1::Labels& labels() const { return info_.config().labels(); }
 
   // Where these take a request, they fill in its `session`.
   absl::StatusOr<v1::Session> Describe() const;
   absl::Status Update(v1::UpdateRequest changes) const;
   absl::StatusOr<v1::ModelResponse> Model(uint32_t member = 0) const;
+  absl::StatusOr<v1::PlanResponse> Plan(uint32_t member = 0) const;
   absl::StatusOr<v1::HistoryResponse> History(v1::HistoryRequest range = {}) const;
   absl::StatusOr<std::string> Snapshot() const;
   absl::Status Delete() const;

@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING, Any
 import fmpy
 import numpy as np
 
-from loopwise import values
+from loopwise import allowed, values
 from loopwise.client import Client
 from loopwise.errors import Error, InvalidArgument
+from loopwise.labels import Channels
 from loopwise.session import Session
 from loopwise.values import Array
 
@@ -44,6 +45,7 @@ class Plant:
     outputs, inputs: The names of real variables. An array stands for all its elements, which are
         named as in Modelica: T[1], T[2] and so on. By default every scalar of that causality, or
         every array if there is no scalar.
+    disturbances: Variables that the controller sees but does not move.
     dt: The seconds between steps; by default the FMU's own step size.
     start_values: Parameters and start values, by name.
     """
@@ -54,6 +56,7 @@ class Plant:
         outputs: Sequence[str] | None = None,
         inputs: Sequence[str] | None = None,
         *,
+        disturbances: Sequence[str] | None = None,
         dt: float | None = None,
         start_values: Mapping[str, Any] | None = None,
     ) -> None:
@@ -66,8 +69,11 @@ class Plant:
             )
         with self._explained("has an array whose size cannot be read"):
             channels = _real_channels(description, start_values or {})
-        self._outputs = _choose(channels, "output", outputs)
-        self._inputs = _choose(channels, "input", inputs)
+        self._disturbances = _choose(channels, "disturbance", disturbances) if disturbances else []
+        others = [each for each in channels if each not in self._disturbances]
+        self._outputs = _choose(channels if outputs else others, "output", outputs)
+        self._inputs = _choose(channels if inputs else others, "input", inputs)
+        self.disturbances: list[str] = [channel.name for channel in self._disturbances]
         self.outputs: list[str] = [channel.name for channel in self._outputs]
         self.inputs: list[str] = [channel.name for channel in self._inputs]
 
@@ -103,32 +109,59 @@ class Plant:
             stack.callback(self._terminate)
             self._u0 = self._get(self._inputs)
             # An array is set whole, so its elements that are not driven keep their start values.
-            self._held = self._get_variables(self._inputs)
+            self._held = self._get_variables(self._inputs + self._disturbances)
             self._resources = stack.pop_all()
 
     @property
     def time(self) -> float:
         return self.start_time + self._steps * self.dt
 
-    def open(self, client: Client, **settings: Any) -> Session:
-        """Opens a session whose limits and `u0` default to the inputs' bounds and start values."""
-        size = len(self.inputs)
-        low = settings.setdefault("u_min", [_bound(each, "min", -np.inf) for each in self._inputs])
-        high = settings.setdefault("u_max", [_bound(each, "max", np.inf) for each in self._inputs])
-        low, high = values.vector("u_min", low, size), values.vector("u_max", high, size)
-        settings.setdefault("u0", np.clip(self._u0, low, high))
-        return client.open(len(self.outputs), size, **settings)
+    def open(self, client: Client, *, named: bool = False, **settings: Any) -> Session:
+        """Opens a session whose limits and `u0` default to the inputs' bounds and start values.
+
+        named: Give it the FMU's names, units and step size too.
+        """
+        inputs = Channels.of("inputs", self.inputs)
+        for name, side, none in (("u_min", "min", -np.inf), ("u_max", "max", np.inf)):
+            own = [_bound(each, side, none) for each in self._inputs]
+            settings[name] = inputs.listed(name, settings.get(name), own) or own
+        low, high = np.array(settings["u_min"]), np.array(settings["u_max"])
+        for index, each in enumerate(allowed.to_proto(inputs, settings.get("allowed"), None)):
+            low[index] = max(low[index], min((piece.low for piece in each.pieces), default=-np.inf))
+            high[index] = min(
+                high[index], max((piece.high for piece in each.pieces), default=np.inf)
+            )
+        start = np.clip(self._u0, low, high)
+        settings["u0"] = inputs.listed("u0", settings.get("u0"), start) or start
+        if not named:
+            settings.setdefault("disturbances", len(self.disturbances))
+            return client.open(len(self.outputs), len(self.inputs), **settings)
+        channels = self._outputs + self._inputs + self._disturbances
+        units = {each.name: unit for each in channels if (unit := _unit(each))}
+        labels: dict[str, Any] = {"disturbances": self.disturbances, "units": units, "dt": self.dt}
+        return client.open(self.outputs, self.inputs, **(labels | settings))
 
     def read(self) -> Array:
         with self._explained(f"failed at time {self.time:g}"):
             return self._get(self._outputs)
 
+    def read_disturbances(self) -> Array:
+        with self._explained(f"failed at time {self.time:g}"):
+            return self._get(self._disturbances)
+
+    def disturb(self, d: Array) -> None:
+        """Sets the disturbances, which must be inputs of the FMU."""
+        for channel in self._disturbances:
+            if channel.variable.causality != "input":
+                raise InvalidArgument(
+                    f"d: {channel.name} is no input of the FMU, so it cannot be set"
+                )
+        with self._explained(f"failed at time {self.time:g}"):
+            self._set(self._disturbances, d)
+
     def apply(self, u: Array) -> None:
         with self._explained(f"failed at time {self.time:g}"):
-            for channel, value in zip(self._inputs, u, strict=True):
-                self._held[channel.variable][channel.index] = value
-            for variable, elements in self._held.items():
-                getattr(self._fmu, f"set{variable.type}")([variable.valueReference], elements)
+            self._set(self._inputs, u)
             outcome = self._fmu.doStep(self.time, self.dt)
         if self._is_fmi3 and outcome[1]:
             raise Error(f"{self._path} ended the simulation at time {self.time:g}")
@@ -142,6 +175,14 @@ class Plant:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _set(self, channels: list[_Channel], given: Array) -> None:
+        for channel, value in zip(channels, given, strict=True):
+            self._held[channel.variable][channel.index] = value
+        for variable in dict.fromkeys(channel.variable for channel in channels):
+            getattr(self._fmu, f"set{variable.type}")(
+                [variable.valueReference], self._held[variable]
+            )
 
     def _get(self, channels: list[_Channel]) -> Array:
         found = self._get_variables(channels)
@@ -197,26 +238,30 @@ def _choose(real: list[_Channel], causality: str, names: Sequence[str] | None) -
             raise InvalidArgument(f"the FMU has no real {causality} to choose")
         return [each for each in declared if not each.variable.dimensions] or declared
     # Any variable can be read, but only an input can be driven.
-    allowed: dict[str, list[_Channel]] = {}
-    for each in real if causality == "output" else declared:
+    known: dict[str, list[_Channel]] = {}
+    for each in declared if causality == "input" else real:
         for name in {each.name, each.variable.name}:
-            allowed.setdefault(name, []).append(each)
+            known.setdefault(name, []).append(each)
     chosen: list[_Channel] = []
     for name in [names] if isinstance(names, str) else names:
-        if name not in allowed:
-            hints = difflib.get_close_matches(name, allowed) or [c.name for c in declared[:20]]
+        if name not in known:
+            hints = difflib.get_close_matches(name, known) or [c.name for c in declared[:20]]
             raise InvalidArgument(
                 f"the FMU has no real {causality} {name!r}; it has {', '.join(hints) or 'none'}"
             )
-        if any(each in chosen for each in allowed[name]):
+        if any(each in chosen for each in known[name]):
             raise InvalidArgument(f"{causality}s names {name!r} twice")
-        chosen += allowed[name]
+        chosen += known[name]
     return chosen
 
 
 def _attribute(element: Any, name: str) -> float | None:
     value = getattr(element, name, None)
     return None if value is None else float(value)
+
+
+def _unit(channel: _Channel) -> str | None:
+    return channel.variable.unit or getattr(channel.variable.declaredType, "unit", None)
 
 
 def _bound(channel: _Channel, name: str, default: float) -> float:

@@ -71,7 +71,10 @@ def _show(client: loopwise.Client, args: argparse.Namespace) -> None:
     for key, value in _describe(info).items():
         print(f"{key + ':':12}{value}")
     print("\nsettings:")
-    print(text_format.MessageToString(info.config, indent=2, use_short_repeated_primitives=True))
+    settings = text_format.MessageToString(
+        info.config, as_utf8=True, indent=2, use_short_repeated_primitives=True
+    )
+    print("\n".join(map(printable, settings.split("\n"))))
     parts: dict[str, Any] = {**vars(model), **model.matrices, **model.figures}
     known = {key: value for key, value in parts.items() if isinstance(value, np.ndarray | float)}
     if model.verdict:
@@ -98,7 +101,7 @@ def _export(client: loopwise.Client, args: argparse.Namespace) -> None:
     from loopwise.tables import write_csv
 
     history = client.attach(args.session).history(args.start, args.stop, member=args.member)
-    write_csv(history.to_frame(), args.out or sys.stdout)
+    write_csv(history.to_frame(units=True), args.out or sys.stdout)
 
 
 def _delete(client: loopwise.Client, args: argparse.Namespace) -> None:
@@ -132,8 +135,8 @@ def _describe(info: loopwise.SessionInfo) -> dict[str, str]:
         "id": info.id,
         "name": printable(info.name) or "-",
         "controller": info.controller,
-        "outputs": str(info.outputs),
-        "inputs": str(info.inputs),
+        "outputs": printable(", ".join(info.labels.outputs.names)) or str(info.outputs),
+        "inputs": printable(", ".join(info.labels.inputs.names)) or str(info.inputs),
         "members": str(info.members or "-"),
         "steps": str(info.next_step),
         "phase": info.phase.value if info.next_step else "-",
