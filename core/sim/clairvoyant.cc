@@ -24,7 +24,7 @@ std::vector<Optimum> Clairvoyant::Solve(const Draw& draw, int count) const {
     Scorer scorer(scenario_, draw);
     Series plan(scenario_.steps, plant.inputs(), lanes);
     sweep_->Backward(draw.w, draw.r, {}, plan);
-    sweep_->Forward(draw.w, plan, false, [&](int, int steps, Rows y, Rows u) {
+    sweep_->Forward(draw, plan, false, [&](int, int steps, Rows y, Rows u) {
       scorer.Add(steps, y, u);
       for (int k = 0; limited && k < steps; ++k) {
         for (int at = 0; at < plant.inputs() * lanes; ++at) {

@@ -166,7 +166,7 @@ class Splitting {
       });
     }
     sweep_->Backward(draw_.w, output_targets_, input_targets_, plan_);
-    sweep_->Forward(draw_.w, plan_, false, [this](int first, int count, Rows y, Rows u) {
+    sweep_->Forward(draw_, plan_, false, [this](int first, int count, Rows y, Rows u) {
       for (int k = 0; k < count; ++k) {
         double* z = z_[first + k];
         for (int i = 0; i < p_; ++i) z[i] = y[k][i] - draw_.r[first + k][i];
@@ -200,7 +200,7 @@ class Splitting {
 
   Score Follow(bool clip) const {
     Scorer scorer(scenario_, draw_);
-    sweep_->Forward(draw_.w, plan_, clip,
+    sweep_->Forward(draw_, plan_, clip,
                     [&](int, int count, Rows y, Rows u) { scorer.Add(count, y, u); });
     return scorer.Finish(0);
   }

@@ -2,14 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
-#include <limits>
 #include <memory>
+#include <utility>
 
 #include "core/control/lanes.h"
-#include "core/sim/kernels.h"
 #include "core/sim/plant_block.h"
-#include "core/sim/scorer.h"
 #include "core/status.h"
 
 namespace loopwise::sim {
@@ -31,79 +28,72 @@ class Episodes {
         options_(options),
         stop_(stop),
         lanes_(draw.lanes()),
-        block_(plant_, lanes_, !draw.noise.empty()),
-        costs_(kBlock, 1, lanes_),
-        scorer_(scenario, draw),
-        outcomes_(loops.size()),
-        running_(static_cast<int>(loops.size())) {
-    if (lanes_ == kLanes && options.preview == 0) together_ = LoopLanes::Join(loops);
-    if (lanes_ == kLanes && together_ == nullptr) {
+        runs_(static_cast<int>(loops.size())),
+        simulation_(scenario, draw, runs_),
+        block_(simulation_.block()) {
+    const bool in_lanes = lanes_ == kLanes && scenario.LinearThroughout();
+    if (in_lanes && options.preview == 0) together_ = LoopLanes::Join(loops);
+    if (in_lanes && together_ == nullptr) {
       for (int lane = 0; lane < kLanes; ++lane) {
-        own_blocks_.emplace_back(plant_, 1, !draw.noise.empty());
+        own_blocks_.emplace_back(plant_, 1, !draw.noise.empty(), draw.starts.Lane(lane)[0]);
         own_draws_.push_back({Series(kBlock, draw.w.channels(), 1),
                               Series(kBlock + options.preview, draw.r.channels(), 1),
                               Series(kBlock, draw.noise.channels(), 1)});
       }
     }
-    for (int lane = 0; lane < std::ssize(loops); ++lane) {
-      if (loops[lane] == nullptr) End(lane, Ending::kRefused, 0);
+    for (int lane = 0; lane < runs_; ++lane) {
+      if (loops[lane] == nullptr) simulation_.End(lane, Ending::kRefused, 0);
     }
   }
 
   std::vector<Outcome> Run() {
-    for (int first = 0; first < scenario_.steps && running_ > 0;) {
+    while (simulation_.first() < scenario_.steps && simulation_.AnyRunning()) {
+      const int first = simulation_.first();
       const int index = scenario_.CostAt(first);
       if (index > 0 && scenario_.costs[index].step == first && options_.tell_costs) Tell(index);
       const int count = std::min(kBlock, scenario_.CostEnd(index) - first);
-      together_ != nullptr ? StepTogether(first, count) : StepInTurn(first, count);
-      if (stop_) return outcomes_;
-      Review(first, count);
-      block_.Slide(count);
-      first += count;
-    }
-    block_.Observe(0);
-    if (together_ != nullptr) together_->Sync();
-    for (int lane = 0; lane < std::ssize(loops_); ++lane) {
-      Outcome& outcome = outcomes_[lane];
-      outcome.score = scorer_.Finish(lane, block_.outputs()[0]);
-      if (outcome.ending == Ending::kFinished) {
-        outcome.steps = scenario_.steps;
-        outcome.peak_state = peak_[lane];
-        const char* reason =
-            together_ == nullptr ? reasons_[lane] : together_->verdict(lane).reason;
-        if (reason != nullptr) outcome.message = reason;
+      if (together_ != nullptr) {
+        StepTogether(first, count);
+      } else if (scenario_.LinearThroughout()) {
+        StepInTurn(first, count);
       } else {
-        outcome.score.GiveUp(scenario_, outcome.steps);
-        outcome.peak_state = std::numeric_limits<double>::infinity();
+        StepSideBySide(first, count);
       }
+      if (stop_) return std::vector<Outcome>(runs_);
+      simulation_.Review(count);
+      if (options_.watch) Show(first, count);
+      simulation_.Next(count);
     }
-    return outcomes_;
+    if (together_ != nullptr) together_->Sync();
+    std::vector<Outcome> outcomes = simulation_.Finish();
+    for (int lane = 0; lane < runs_; ++lane) {
+      if (!Running(lane)) continue;
+      const char* reason = together_ == nullptr ? reasons_[lane] : together_->verdict(lane).reason;
+      if (reason != nullptr) outcomes[lane].message = reason;
+    }
+    return outcomes;
   }
 
  private:
-  bool Running(int lane) const { return outcomes_[lane].ending == Ending::kFinished; }
-
-  void End(int lane, Ending ending, int steps) {
-    outcomes_[lane].ending = ending;
-    outcomes_[lane].steps = steps;
-    --running_;
-    if (together_ != nullptr) together_->Drop(lane);
-  }
+  bool Running(int lane) const { return simulation_.Running(lane); }
 
   void Tell(int index) {
     const TimedCost& timed = scenario_.costs[index];
     const Change change = ChangeTo(timed.cost);
     if (together_ != nullptr) together_->Sync();
-    for (int lane = 0; lane < std::ssize(loops_); ++lane) {
+    for (int lane = 0; lane < runs_; ++lane) {
       if (!Running(lane)) continue;
       const absl::Status status = loops_[lane]->Update(change);
       if (status.ok()) continue;
-      End(lane, Ending::kRefused, timed.step);
-      outcomes_[lane].message = absl::StrCat("cost_changes[", index - 1, "]: ", status.message());
+      simulation_.End(lane, Ending::kRefused, timed.step,
+                      absl::StrCat("cost_changes[", index - 1, "]: ", status.message()));
     }
   }
 
   void StepTogether(int first, int count) {
+    for (int lane = 0; lane < runs_; ++lane) {
+      if (!Running(lane) && !std::exchange(dropped_[lane], true)) together_->Drop(lane);
+    }
     const Rows w = draw_.w.From(first);
     const Rows noise = draw_.noise.From(first);
     for (int row = 0; row < count; ++row) {
@@ -120,7 +110,7 @@ class Episodes {
     draw_.w.Split(first, count, [&](int lane) { return own_draws_[lane].w[0]; });
     draw_.r.Split(first, shown, [&](int lane) { return own_draws_[lane].r[0]; });
     draw_.noise.Split(first, count, [&](int lane) { return own_draws_[lane].noise[0]; });
-    for (int lane = 0; lane < std::ssize(loops_); ++lane) {
+    for (int lane = 0; lane < runs_; ++lane) {
       StepAlone(lane, first, count, own_blocks_[lane], own_draws_[lane], 0);
     }
     block_.Merge(own_blocks_, count);
@@ -145,30 +135,44 @@ class Episodes {
     }
   }
 
-  // Scores a block, and ends the episodes that diverged within it.
-  void Review(int first, int count) {
-    scorer_.Add(count, block_.outputs(), block_.inputs(), costs_.From(0));
-    RaisePeak(lanes_, count * plant_.states(), block_.states()[0], peak_);
-    for (int lane = 0; lane < std::ssize(loops_); ++lane) {
-      if (Running(lane) &&
-          !(peak_[lane] <= scenario_.divergence_bound && std::isfinite(scorer_.total_cost(lane)))) {
-        int row = 0;
-        while (row + 1 < count && Sound(lane, row)) ++row;
-        End(lane, Ending::kDiverged, first + row);
+  // For a plant with equations or episodes: its lanes move together, and each loop acts alone.
+  void StepSideBySide(int first, int count) {
+    const size_t p = plant_.outputs();
+    const size_t q = plant_.disturbances();
+    Vector y(p), u(plant_.inputs());
+    Vector r(p * (1 + options_.preview)), d(q * (1 + options_.preview));
+    for (int row = 0; row < count && !stop_; ++row) {
+      const int step = first + row;
+      const size_t shown = std::min(1 + options_.preview, scenario_.steps - step);
+      simulation_.Read(row);
+      for (int lane = 0; lane < runs_; ++lane) {
+        if (!Running(lane)) continue;
+        const Values references = Gather(draw_.r[step], lane, p * shown, r);
+        restarts_[row] = simulation_.episode_end(lane) != EpisodeEnd::kNone;
+        verdicts_[row] = loops_[lane]->Act({.y = Gather(block_.readings()[row], lane, p, y),
+                                            .r = references.first(p),
+                                            .preview = references.subspan(p),
+                                            .new_episode = restarts_[row],
+                                            .d = Gather(draw_.d[step], lane, q * shown, d)},
+                                           AsMutableValues(u));
+        loops_[lane]->Learn();
+        reasons_[lane] = verdicts_[row].reason;
+        for (int j = 0; j < u.size(); ++j) block_.action(row)[j * lanes_ + lane] = u[j];
       }
-    }
-    if (options_.watch) {
-      options_.watch({first, Running(0) ? count : outcomes_[0].steps - first, block_.states(),
-                      block_.readings(), block_.inputs(), costs_.From(0), verdicts_.data()});
+      simulation_.Advance(row);
     }
   }
 
-  bool Sound(int lane, int row) const {
-    for (int i = 0; i < plant_.states(); ++i) {
-      if (!(std::abs(block_.states()[row][i * lanes_ + lane]) <= scenario_.divergence_bound))
-        return false;
-    }
-    return std::isfinite(costs_[row][lane]);
+  // Copies a lane's first `count` values, from the start of a row on, to the front of `out`.
+  Values Gather(const double* row, int lane, size_t count, Vector& out) const {
+    for (size_t i = 0; i < count; ++i) out[i] = row[i * lanes_ + lane];
+    return AsValues(out).first(count);
+  }
+
+  void Show(int first, int count) const {
+    options_.watch({first, Running(0) ? count : simulation_.StepsTaken(0) - first, block_.states(),
+                    block_.readings(), block_.inputs(), simulation_.costs(), verdicts_.data(),
+                    restarts_.data()});
   }
 
   const Scenario& scenario_;
@@ -178,17 +182,16 @@ class Episodes {
   const EpisodeOptions& options_;
   const StopFlag& stop_;
   int lanes_;
-  PlantBlock block_;
-  std::vector<PlantBlock> own_blocks_;  // each lane's, where they step in turn
-  std::vector<Draw> own_draws_;         // and its signals over the block
-  Series costs_;
+  int runs_;
+  Simulation simulation_;
+  PlantBlock& block_;
+  std::vector<PlantBlock> own_blocks_;   // each lane's, where they step in turn
+  std::vector<Draw> own_draws_;          // and its signals over the block
   std::unique_ptr<LoopLanes> together_;  // null where each loop steps by itself
-  Scorer scorer_;
-  Sums::PerLane peak_{};
+  std::array<bool, kLanes> dropped_{};   // from those lanes
   std::array<Verdict, kBlock> verdicts_;
+  std::array<bool, kBlock> restarts_{};
   std::array<const char*, kLanes> reasons_{};
-  std::vector<Outcome> outcomes_;
-  int running_;
 };
 
 }  // namespace

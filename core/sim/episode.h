@@ -4,28 +4,13 @@
 
 #include <functional>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "core/control/loop.h"
 #include "core/sim/scenario.h"
-#include "core/sim/score.h"
+#include "core/sim/simulation.h"
 
 namespace loopwise::sim {
-
-enum class Ending : uint8_t {
-  kFinished,
-  kDiverged,  // a state passed the scenario's bound, or the cost overflowed
-  kRefused,   // the controller refused its settings, or a change of cost
-};
-
-struct Outcome {
-  Ending ending = Ending::kFinished;
-  int steps = 0;          // taken before it ended
-  Score score;            // infinite unless it finished
-  double peak_state = 0;  // likewise
-  std::string message;    // the refusal, or what the loop said was amiss at its last step
-};
 
 // Some consecutive steps of a lone episode.
 struct Stretch {
@@ -33,10 +18,11 @@ struct Stretch {
   int count = 0;
   Rows x, readings, u, costs;
   const Verdict* verdicts = nullptr;
+  const bool* restarts = nullptr;  // whether the plant started again just before the step
 };
 
 struct EpisodeOptions {
-  int preview = 0;         // how many coming references each step is shown
+  int preview = 0;         // how many coming references and disturbances each step is shown
   bool tell_costs = true;  // whether the loops are updated when the scenario's cost changes
   // If set, it is shown every step. The draw must have one lane.
   std::function<void(const Stretch&)> watch;

@@ -206,7 +206,8 @@ void LqSweep::Backward(const Series& w, const Series& output_targets, const Seri
   for (const Span& span : spans_) Visit(span, true, kBlock, step_back);
 }
 
-void LqSweep::Forward(const Series& w, const Series& plan, bool clip, const Sink& sink) const {
+void LqSweep::Forward(const Draw& draw, const Series& plan, bool clip, const Sink& sink) const {
+  const Series& w = draw.w;
   const Plant& plant = scenario_.plant;
   const int lanes = w.lanes();
   const int n = plant.states();
@@ -216,7 +217,7 @@ void LqSweep::Forward(const Series& w, const Series& plan, bool clip, const Sink
   Series u(kBlock + 1, m, lanes);                                    // row 1 is, here
   Series y(kBlock, plant.outputs(), lanes);
   s.SetZero();
-  s.SetAllLanes(0, plant.x0);
+  std::copy_n(draw.starts[0], draw.starts.width(), s[0]);
   u.SetAllLanes(0, plant.u0);
   if (moves_) s.SetAllLanes(delay, plant.u0, n);
   Transform(plant.B, lanes, delay, {u[0], 0}, w.From(0), s.From(1));

@@ -36,7 +36,7 @@ class LqSweep {
                 Series& plan) const;
   // Follows the plan. With `clip`, which takes one lane, each input is first brought within the
   // plant's limits, and feedback makes up for that.
-  void Forward(const Series& w, const Series& plan, bool clip, const Sink& sink) const;
+  void Forward(const Draw& draw, const Series& plan, bool clip, const Sink& sink) const;
 
  private:
   struct Stage {

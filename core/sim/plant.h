@@ -1,12 +1,15 @@
-// A simulated plant: x′ = Ax + Bu + w, with u arriving `delay` steps late, and y = Cx.
+// A simulated plant: x′ = Ax + Bu + w, with u arriving `delay` steps late, and y = Cx. Or else
+// one with equations (equations.h).
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 
 #include "absl/status/statusor.h"
 #include "core/control/problem.h"
 #include "core/math/matrix.h"
+#include "core/sim/equations.h"
 
 namespace loopwise::sim {
 
@@ -30,8 +33,11 @@ struct Plant : Dynamics {
   int states() const { return static_cast<int>(A.rows()); }
   int inputs() const { return static_cast<int>(B.cols()); }
   int outputs() const { return static_cast<int>(C.rows()); }
+  int disturbances() const { return equations ? equations->variables.disturbances : 0; }
   // Whether y = x.
-  bool ShowsState() const { return outputs() == states() && C.isIdentity(0); }
+  bool ShowsState() const {
+    return equations ? equations->shows_state : outputs() == states() && C.isIdentity(0);
+  }
   // Whether any input or rate limit is finite.
   bool Limited() const;
   // The nearest value to `u` that the limits allow input i, which was last at `previous`.
@@ -43,9 +49,15 @@ struct Plant : Dynamics {
   Matrix C;  // outputs × states
   Vector x0;
   int delay = 0;
-  Vector sensor_noise;  // the standard deviation on each reading
-  Limits limits;        // resolved
-  Vector u0;            // the input before the first action arrives
+  Vector sensor_noise;   // the standard deviation on each reading
+  Matrix sensor_factor;  // empty, or F where that noise has the covariance FFᵀ
+  Limits limits;         // resolved
+  Vector u0;             // the input before the first action arrives
+  Vector setpoint;
+  // If set, these move the plant. A, B and C are then their linearisation at the origin, or zeros
+  // that only give the sizes if the plant does not rest there.
+  std::shared_ptr<const Equations> equations;
+  bool has_matrices = true;  // false for those zeros
 };
 
 // The LQR gain K (u = −Kx) of `dynamics`, whose first states C reads, for the weights Q and R + S.

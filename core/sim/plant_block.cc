@@ -4,7 +4,7 @@
 
 namespace loopwise::sim {
 
-PlantBlock::PlantBlock(const Plant& plant, int lanes, bool noisy)
+PlantBlock::PlantBlock(const Plant& plant, int lanes, bool noisy, const double* start)
     : delay_(plant.delay),
       lead_(std::max(delay_, 1)),
       A_(plant.A, lanes),
@@ -12,12 +12,12 @@ PlantBlock::PlantBlock(const Plant& plant, int lanes, bool noisy)
       C_(plant.C, lanes),
       x_(kRows + 1, plant.states(), lanes),
       u_(lead_ + kRows, plant.inputs(), lanes) {
-  if (!plant.ShowsState()) y_ = Series(kRows + 1, plant.outputs(), lanes);
-  if (noisy) readings_ = Series(kRows, plant.outputs(), lanes);
+  if (plant.equations || !plant.ShowsState()) y_ = Series(kRows + 1, plant.outputs(), lanes);
+  if (noisy) readings_ = Series(kRows + 1, plant.outputs(), lanes);
   // Lanes that never step are scored too.
   x_.SetZero();
   y_.SetZero();
-  x_.SetAllLanes(0, plant.x0);
+  std::copy_n(start, x_.width(), x_[0]);
   for (int row = 0; row < u_.steps(); ++row) u_.SetAllLanes(row, plant.u0);
 }
 

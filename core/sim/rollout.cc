@@ -45,7 +45,7 @@ Rollout::Rollout(const Scenario& scenario, const Draw& draw, Rows features, cons
       y_(scenario.steps + 1, scenario.plant.outputs(), 1),
       u_(scenario.steps + 1, scenario.plant.inputs(), 1) {
   const Plant& plant = scenario.plant;
-  state_.SetAllLanes(0, plant.x0);
+  std::copy_n(draw.starts[0], plant.states(), state_[0]);
   for (int i = 0; i < plant.delay; ++i) {
     state_.SetAllLanes(0, plant.u0, plant.states() + i * plant.inputs());
   }

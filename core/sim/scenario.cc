@@ -10,6 +10,8 @@ namespace {
 constexpr uint64_t kDisturbanceStream = 0x100000000;
 constexpr uint64_t kReferenceStream = 0x200000000;
 constexpr uint64_t kNoiseStream = 0x300000000;
+constexpr uint64_t kStartStream = 0x500000000;
+constexpr uint64_t kMeasuredStreams = 0x600000000;  // and one more for each further channel
 
 Series Sample(const Signal& signal, int steps, int channels, std::span<const uint64_t> seeds,
               uint64_t stream) {
@@ -20,7 +22,38 @@ Series Sample(const Signal& signal, int steps, int channels, std::span<const uin
   return series;
 }
 
+Series SampleMeasured(const Scenario& scenario, std::span<const uint64_t> seeds, int lanes) {
+  const int channels = static_cast<int>(scenario.measured.size());
+  if (channels == 0) return {};
+  Series d(scenario.steps, channels, lanes);
+  for (int i = 0; i < channels; ++i) {
+    const Series one = Sample(scenario.measured[i], d.steps(), 1, seeds, kMeasuredStreams + i);
+    for (int k = 0; k < d.steps(); ++k) std::copy_n(one[k], lanes, d[k] + i * lanes);
+  }
+  return d;
+}
+
+Series SampleStarts(const Scenario& scenario, std::span<const uint64_t> seeds) {
+  const Vector& x0 = scenario.plant.x0;
+  const int n = scenario.plant.states();
+  if (!scenario.start_spread.fill) return Sample(Constant(x0), 1, n, seeds, kStartStream);
+  Series starts = Sample(scenario.start_spread, scenario.MostEpisodes(), n, seeds, kStartStream);
+  for (int k = 0; k < starts.steps(); ++k) {
+    for (int at = 0; at < starts.width(); ++at) starts[k][at] += x0[at / starts.lanes()];
+  }
+  return starts;
+}
+
 }  // namespace
+
+bool Scenario::Terminates() const {
+  return divergence_ends_episode || (plant.equations && !plant.equations->until.empty());
+}
+
+int Scenario::MostEpisodes() const {
+  if (Terminates()) return steps;
+  return episode_steps > 0 ? (steps - 1) / episode_steps + 1 : 1;
+}
 
 bool Scenario::Quadratic() const {
   return std::ranges::all_of(
@@ -76,9 +109,14 @@ Draw MakeDraw(const Scenario& scenario, std::span<const uint64_t> seeds, const D
     draw.r = Sample(scenario.reference, scenario.steps, plant.outputs(), seeds, kReferenceStream);
   }
   if (!plant.sensor_noise.isZero(0)) {
-    draw.noise = Sample(Gaussian(Vector::Zero(plant.outputs()), plant.sensor_noise), scenario.steps,
-                        plant.outputs(), seeds, kNoiseStream);
+    const Vector mean = Vector::Zero(plant.outputs());
+    const Signal noise = plant.sensor_factor.size() > 0
+                             ? CorrelatedGaussian(mean, plant.sensor_factor)
+                             : Gaussian(mean, plant.sensor_noise);
+    draw.noise = Sample(noise, scenario.steps, plant.outputs(), seeds, kNoiseStream);
   }
+  draw.d = SampleMeasured(scenario, seeds, draw.lanes());
+  draw.starts = SampleStarts(scenario, seeds);
   return draw;
 }
 

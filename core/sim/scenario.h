@@ -26,13 +26,23 @@ struct Scenario {
   std::vector<TimedCost> costs;  // in order of step, the first at 0
   Signal disturbance;
   Signal reference;
-  int steps = 0;           // more than the warm-up and the plant's delay
-  int warmup = 0;          // the steps that the mean cost and the tracking errors leave out
-  std::vector<int> marks;  // rising counts of steps, at which the cost so far is noted
+  std::vector<Signal> measured;  // the plant's measured disturbances, of one channel each
+  Signal start_spread;           // empty, or added to x0, with a step for each episode
+  int steps = 0;                 // more than the warm-up and the plant's delay
+  int warmup = 0;                // the steps that the mean cost and the tracking errors leave out
+  std::vector<int> marks;        // rising counts of steps, at which the cost so far is noted
   double divergence_bound = 1e9;
+  int episode_steps = 0;  // 0 for no limit
+  bool divergence_ends_episode = false;
 
-  // Whether the disturbance or the reference depends on the seed.
-  bool Seeded() const { return disturbance.random || reference.random; }
+  // Whether the disturbance, the reference or the start depends on the seed.
+  bool Seeded() const { return disturbance.random || reference.random || start_spread.random; }
+  // Whether an episode can end at any step.
+  bool Terminates() const;
+  bool Episodic() const { return episode_steps > 0 || Terminates(); }
+  int MostEpisodes() const;
+  // Whether it is one unbroken run of a linear plant, as the comparators need.
+  bool LinearThroughout() const { return plant.equations == nullptr && !Episodic(); }
   // Whether every cost is.
   bool Quadratic() const;
   // The index of the cost in force at `step`.
@@ -48,11 +58,15 @@ std::vector<int> CurveMarks(int steps, int warmup, int points);
 // The signals of a scenario, with a lane for each seed. A lane depends on its seed alone.
 struct Draw {
   int lanes() const { return w.lanes(); }
-  Draw Lane(int lane) const { return {w.Lane(lane), r.Lane(lane), noise.Lane(lane)}; }
+  Draw Lane(int lane) const {
+    return {w.Lane(lane), r.Lane(lane), noise.Lane(lane), d.Lane(lane), starts.Lane(lane)};
+  }
 
   Series w;
   Series r;
-  Series noise;  // empty if the sensors have none
+  Series noise;   // empty if the sensors have none
+  Series d;       // empty if the plant has no measured disturbance
+  Series starts;  // each episode's first state, or one row for them all
 };
 
 // Takes 1 to kLanes seeds. Lanes beyond them hold the draw of seed 0. `fixed` is empty, or what

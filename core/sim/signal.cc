@@ -6,6 +6,7 @@
 #include <numbers>
 #include <utility>
 
+#include "core/math/product.h"
 #include "core/sim/kernels.h"
 #include "core/sim/normal.h"
 
@@ -103,6 +104,7 @@ Signal Exosystem(Matrix S, Matrix F, Vector z0) {
 }
 
 Signal Gaussian(Vector mean, Vector deviation) {
+  Matrix covariance = deviation.cwiseAbs2().asDiagonal();
   const auto fill = [mean = std::move(mean), deviation = std::move(deviation)](
                         std::span<Random> random, Series& out) {
     using AllLanes = Eigen::Array<double, kLanes, 1>;
@@ -118,7 +120,25 @@ Signal Gaussian(Vector mean, Vector deviation) {
       }
     }
   };
-  return {.fill = fill, .random = true};
+  return {.fill = fill, .random = true, .covariance = std::move(covariance)};
+}
+
+Signal CorrelatedGaussian(Vector mean, Matrix factor) {
+  Matrix covariance = Product(factor, factor.transpose());
+  const auto fill = [mean = std::move(mean), factor = std::move(factor)](std::span<Random> random,
+                                                                         Series& out) {
+    Normals normals(random);
+    Series independent(1, out.channels(), out.lanes());
+    const LinearMap mix(factor, out.lanes());
+    for (int k = 0; k < out.steps(); ++k) {
+      for (int i = 0; i < out.channels(); ++i) {
+        std::copy_n(normals.Next(), out.lanes(), independent[0] + i * out.lanes());
+      }
+      out.SetAllLanes(k, mean);
+      mix(1, independent.From(0), out.From(k), out.From(k));
+    }
+  };
+  return {.fill = fill, .random = true, .covariance = std::move(covariance)};
 }
 
 Signal RandomWalk(Vector deviation, double decay) {
@@ -168,8 +188,19 @@ Signal Ball(double radius) {
   return {.fill = fill, .random = true};
 }
 
+Matrix Covariance(const Signal& signal, int channels, int steps) {
+  constexpr int kSamples = 2048;  // enough to find a variance within about 3%
+  if (signal.covariance.size() > 0) return signal.covariance;
+  Series series(std::min(steps, kSamples), channels, 1);
+  Random random(0);
+  signal.fill({&random, 1}, series);
+  const Matrix samples = Matrix::Map(series[0], channels, series.steps());
+  return Product(samples, samples.transpose()) / series.steps();
+}
+
 Signal Scaled(Signal signal, double factor) {
   if (factor == 1) return signal;
+  signal.covariance *= factor * factor;
   signal.fill = [fill = std::move(signal.fill), factor](std::span<Random> random, Series& out) {
     fill(random, out);
     for (double* value = out[0]; value < out[out.steps()]; ++value) *value *= factor;

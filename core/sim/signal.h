@@ -19,7 +19,8 @@ struct Signal {
   bool random = false;  // whether it depends on the seed
   // For z′ = Sz with the signal Fz: the signal z. It is empty for any other kind.
   std::function<void(std::span<Random>, Series&)> fill_state;
-  int states = 0;  // the size of z
+  int states = 0;     // the size of z
+  Matrix covariance;  // of a Gaussian signal; empty for any other kind
 };
 
 enum class Waveform : uint8_t { kSine, kSquare, kTriangle };
@@ -39,11 +40,16 @@ Signal Recorded(Matrix values);
 Signal Exosystem(Matrix S, Matrix F, Vector z0);
 
 Signal Gaussian(Vector mean, Vector deviation);
+// Its covariance is factor · factorᵀ.
+Signal CorrelatedGaussian(Vector mean, Matrix factor);
 // w′ = decay · w + a normal value, from w = 0.
 Signal RandomWalk(Vector deviation, double decay);
 Signal Uniform(Vector low, Vector high);
 // Uniform in the Euclidean ball around 0.
 Signal Ball(double radius);
+
+// A Gaussian signal's covariance. For any other, the mean of wwᵀ over one draw of its first steps.
+Matrix Covariance(const Signal& signal, int channels, int steps);
 
 // `signal` times `factor`.
 Signal Scaled(Signal signal, double factor);

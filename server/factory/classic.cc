@@ -2,7 +2,9 @@
 
 #include <utility>
 
+#include "core/control/lqg.h"
 #include "core/control/lqr.h"
+#include "core/control/online_lqr.h"
 #include "core/status.h"
 #include "server/factory/convert.h"
 #include "server/factory/factory.h"
@@ -11,11 +13,17 @@
 namespace loopwise {
 namespace {
 
+absl::StatusOr<Exosystem> ToExosystem(const v1::Exosystem& message) {
+  Exosystem exosystem;
+  LOOPWISE_ASSIGN_OR_RETURN(exosystem.S, ToMatrix(message.s(), "exosystem.S"));
+  LOOPWISE_ASSIGN_OR_RETURN(exosystem.F, ToMatrix(message.f(), "exosystem.F"));
+  return exosystem;
+}
+
 // Lqr and HInfinity give their model, or the means to identify one, in the same fields.
 template <typename Message>
 BuiltController BuildLinear(const Problem& problem, Message& message, LinearOptions options) {
-  LOOPWISE_ASSIGN_OR_RETURN(options.exosystem.S, ToMatrix(message.exosystem().s(), "exosystem.S"));
-  LOOPWISE_ASSIGN_OR_RETURN(options.exosystem.F, ToMatrix(message.exosystem().f(), "exosystem.F"));
+  LOOPWISE_ASSIGN_OR_RETURN(options.exosystem, ToExosystem(message.exosystem()));
   LOOPWISE_ASSIGN_OR_RETURN(const Matrix A, ToMatrix(message.a(), "A"));
   LOOPWISE_ASSIGN_OR_RETURN(const Matrix B, ToMatrix(message.b(), "B"));
   LOOPWISE_ASSIGN_OR_RETURN(const Matrix gain, ToMatrix(message.gain(), "gain"));
@@ -48,6 +56,25 @@ BuiltController Build(const Problem& problem, v1::HInfinity& options) {
   if (options.has_margin()) robustness.margin = options.margin();
   options.set_margin(robustness.margin);
   return BuildLinear(problem, options, {.robustness = robustness});
+}
+
+BuiltController Build(const Problem& problem, v1::Lqg& options) {
+  LqgOptions lqg;
+  LOOPWISE_ASSIGN_OR_RETURN(lqg.A, ToMatrix(options.a(), "A"));
+  LOOPWISE_ASSIGN_OR_RETURN(lqg.B, ToMatrix(options.b(), "B"));
+  LOOPWISE_ASSIGN_OR_RETURN(lqg.C, ToMatrix(options.c(), "C"));
+  LOOPWISE_ASSIGN_OR_RETURN(lqg.W, ToMatrix(options.w(), "W"));
+  LOOPWISE_ASSIGN_OR_RETURN(lqg.V, ToMatrix(options.v(), "V"));
+  LOOPWISE_ASSIGN_OR_RETURN(lqg.exosystem, ToExosystem(options.exosystem()));
+  return MakeLqg(problem, std::move(lqg));
+}
+
+BuiltController Build(const Problem& problem, v1::OnlineLqr& options) {
+  OnlineLqrOptions online;
+  LOOPWISE_ASSIGN_OR_RETURN(online.gain, ToMatrix(options.gain(), "gain"));
+  if (options.has_dither_decay()) online.dither_decay = options.dither_decay();
+  options.set_dither_decay(online.dither_decay);
+  return MakeOnlineLqr(problem, std::move(online));
 }
 
 PidOptions ToPidOptions(const v1::Pid& message) {

@@ -5,6 +5,7 @@
 #include <limits>
 #include <utility>
 
+#include "core/control/hold.h"
 #include "core/status.h"
 #include "server/factory/convert.h"
 #include "server/factory/labels.h"
@@ -37,6 +38,12 @@ BuiltController BuildController(const Problem& problem, v1::Controller& controll
       return Build(problem, *controller.mutable_hinf());
     case v1::Controller::kPid:
       return Build(problem, *controller.mutable_pid());
+    case v1::Controller::kHold:
+      return MakeHold(problem);
+    case v1::Controller::kLqg:
+      return Build(problem, *controller.mutable_lqg());
+    case v1::Controller::kCe:
+      return Build(problem, *controller.mutable_ce());
     case v1::Controller::kAuto:
     case v1::Controller::KIND_NOT_SET:
       break;

@@ -21,5 +21,7 @@ BuiltController Build(const Problem& problem, v1::Ellipsoid& options);
 BuiltController Build(const Problem& problem, v1::Lqr& options);
 BuiltController Build(const Problem& problem, v1::HInfinity& options);
 BuiltController Build(const Problem& problem, v1::Pid& options);
+BuiltController Build(const Problem& problem, v1::Lqg& options);
+BuiltController Build(const Problem& problem, v1::OnlineLqr& options);
 
 }  // namespace loopwise

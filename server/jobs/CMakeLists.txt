@@ -2,6 +2,8 @@
 loopwise_add_protos(loopwise_jobs_proto ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_LIST_DIR}/record.proto)
 target_link_libraries(loopwise_jobs_proto PUBLIC loopwise_proto)
 
+find_package(muparser CONFIG REQUIRED)
+
 file(GLOB sources CONFIGURE_DEPENDS jobs/*.cc)
 add_library(loopwise_jobs STATIC ${sources})
 set_source_files_properties(jobs/job_service.cc PROPERTIES COMPILE_DEFINITIONS
@@ -9,4 +11,4 @@ set_source_files_properties(jobs/job_service.cc PROPERTIES COMPILE_DEFINITIONS
 target_link_libraries(
   loopwise_jobs
   PUBLIC loopwise_cores loopwise_database loopwise_factory loopwise_jobs_proto absl::flat_hash_map
-  PRIVATE absl::random_random absl::time Threads::Threads)
+  PRIVATE absl::random_random absl::time muparser::muparser Threads::Threads)

@@ -63,10 +63,24 @@ Batch::Batch(std::shared_ptr<CellCache> cache, std::vector<uint64_t> seed_indice
   for (const uint64_t index : seed_indices_) seeds_.push_back(plan_.Seed(index));
 }
 
-absl::StatusOr<std::vector<RunRecord>> Batch::Run(size_t position) {
+absl::Status Batch::Prepare() {
   LOOPWISE_RETURN_IF_ERROR(cache_->scenario().status());
-  const sim::Scenario& scenario = *cache_->scenario();
   std::call_once(draw_once_, [&] { draw_ = cache_->Draw(seeds_); });
+  return absl::OkStatus();
+}
+
+std::vector<RunRecord> Batch::Records(const std::vector<sim::Outcome>& outcomes) {
+  std::call_once(comparators_once_, [&] { Compare(scenario()); });
+  std::vector<RunRecord> records;
+  for (size_t lane = 0; lane < outcomes.size() && !cache_->stop(); ++lane) {
+    records.push_back(Record(0, lane, {scenario(), outcomes[lane], {}, comparators_[lane]}));
+  }
+  return records;
+}
+
+absl::StatusOr<std::vector<RunRecord>> Batch::Run(size_t position) {
+  LOOPWISE_RETURN_IF_ERROR(Prepare());
+  const sim::Scenario& scenario = this->scenario();
 
   const int contender = cell_.contenders[position];
   const absl::StatusOr<v1::LoopConfig> shared = Configure(plan_.spec, cell_, contender, scenario);
@@ -103,6 +117,7 @@ absl::StatusOr<std::vector<RunRecord>> Batch::Run(size_t position) {
 }
 
 void Batch::Compare(const sim::Scenario& scenario) {
+  if (!scenario.LinearThroughout()) return comparators_.resize(seeds_.size());
   const v1::Comparators& wanted = plan_.spec.comparators();
   const sim::StopFlag& stop = cache_->stop();
   const int distinct = scenario.Seeded() ? static_cast<int>(seeds_.size()) : 1;
@@ -143,7 +158,7 @@ RunRecord Batch::Record(size_t position, size_t lane, const Measured& measured) 
   row.add_warmups(cell_.warmup);
   row.add_statuses(record.status);
   row.mutable_values()->Reserve(plan_.layout.columns_size());
-  Tabulate(spec.comparators(), plan_.has_ellipsoid, measured,
+  Tabulate(spec.comparators(), plan_.optional_columns, measured,
            [&row](absl::string_view, double value) { row.add_values(value); });
   const auto& figures = measured.description.figures;
   while (row.values_size() < plan_.layout.columns_size()) {

@@ -62,6 +62,14 @@ class Batch {
   // records mean nothing if the stop flag was set meanwhile. An error is the server's own fault.
   absl::StatusOr<std::vector<RunRecord>> Run(size_t position);
 
+  // For runs that someone else steps. Prepare makes the scenario and the draw.
+  absl::Status Prepare();
+  int runs() const { return static_cast<int>(seeds_.size()); }
+  const sim::Scenario& scenario() const { return *cache_->scenario(); }
+  const sim::Draw& draw() const { return draw_; }
+  // Their records, as those of the cell's first controller.
+  std::vector<RunRecord> Records(const std::vector<sim::Outcome>& outcomes);
+
  private:
   void Compare(const sim::Scenario& scenario);
   RunRecord Record(size_t position, size_t lane, const Measured& measured) const;

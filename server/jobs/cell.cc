@@ -22,6 +22,11 @@ absl::StatusOr<sim::Scenario> ReadPlantAndCosts(const v1::Spec& spec, int plant,
   absl::StatusOr<sim::Plant> read = ReadPlant(source, seed);
   if (!read.ok()) return Within(path, read.status());
   sim::Scenario scenario{.plant = *std::move(read)};
+  const uint32_t episode =
+      source.has_episode_steps() ? source.episode_steps() : spec.episode_steps();
+  LOOPWISE_RETURN_IF_ERROR(CheckRange("episode_steps", episode, 0, kMaxSteps));
+  scenario.episode_steps = static_cast<int>(episode);
+  scenario.divergence_ends_episode = spec.divergence_ends_episode();
 
   const int p = scenario.plant.outputs();
   const int m = scenario.plant.inputs();
@@ -50,6 +55,27 @@ absl::StatusOr<sim::Scenario> ReadPlantAndCosts(const v1::Spec& spec, int plant,
   return scenario;
 }
 
+absl::Status ReadPlantSignals(const v1::Plant& plant, sim::Scenario& scenario) {
+  scenario.measured.clear();
+  for (const v1::Signal& source : plant.disturbances()) {
+    absl::StatusOr<sim::Signal> signal = ReadSignal(source, 1, scenario.steps);
+    if (!signal.ok()) return Within("disturbances." + source.name() + ".", signal.status());
+    scenario.measured.push_back(*std::move(signal));
+  }
+  if (!plant.has_x0_spread()) return absl::OkStatus();
+  absl::StatusOr<sim::Signal> spread =
+      ReadSignal(plant.x0_spread(), scenario.plant.states(), scenario.MostEpisodes());
+  if (!spread.ok()) return Within("x0_spread.", spread.status());
+  scenario.start_spread = *std::move(spread);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<sim::Signal> ReadReference(const v1::Signal& signal, const sim::Plant& plant,
+                                          int steps) {
+  if (signal.has_setpoint()) return sim::Constant(plant.setpoint);
+  return ReadSignal(signal, plant.outputs(), steps);
+}
+
 absl::StatusOr<sim::Scenario> ReadScenario(const v1::Spec& spec, const Cell& cell, uint64_t seed) {
   LOOPWISE_ASSIGN_OR_RETURN(sim::Scenario scenario, ReadPlantAndCosts(spec, cell.plant, seed));
   const sim::Plant& plant = scenario.plant;
@@ -60,9 +86,9 @@ absl::StatusOr<sim::Scenario> ReadScenario(const v1::Spec& spec, const Cell& cel
                                                                amplitude);
                                        }));
   LOOPWISE_ASSIGN_OR_RETURN(scenario.reference,
-                            ReadSignal(spec.references(cell.reference), plant.outputs(), cell.steps,
-                                       [](const Vector&) { return 1; }));
+                            ReadReference(spec.references(cell.reference), plant, cell.steps));
   scenario.steps = cell.steps;
+  LOOPWISE_RETURN_IF_ERROR(ReadPlantSignals(spec.plants(cell.plant), scenario));
   scenario.warmup = cell.warmup;
   scenario.marks =
       sim::CurveMarks(cell.steps, cell.warmup, static_cast<int>(spec.curves().points()));

@@ -1,5 +1,7 @@
 #include "server/jobs/columns.h"
 
+#include <cmath>
+
 #include "core/math/dense.h"
 
 namespace loopwise::jobs {
@@ -24,17 +26,19 @@ constexpr std::array<Names, kComparators.size()> kNames{
 double Regret(const Measured& run, Comparator comparator, double sim::Score::* figure) {
   const double own = run.outcome.score.*figure;
   const std::optional<sim::Score>& other = run.comparators.scores[comparator];
+  if (!run.scenario.LinearThroughout()) return kAbsent;
   if (run.outcome.ending != sim::Ending::kFinished) return own;
   if (!other) return kAbsent;
   const double regret = own - *other.*figure;
-  // A controller that matches its comparator is not to beat it by rounding.
-  return regret < 0 && -regret < 1e-10 * own ? 0 : regret;
+  // A controller that matches its comparator is not to differ from it by rounding.
+  return std::abs(regret) < 1e-10 * own ? 0 : regret;
 }
 
 // Whether the controller has a model of the plant's own state that it was not handed.
 bool Identified(const Description& model, const sim::Plant& plant) {
-  return model.A.size() > 0 && plant.ShowsState() && model.A.rows() == plant.states() &&
-         model.B.cols() == plant.inputs() && model.C.isIdentity(0) && model.A != plant.A;
+  return !plant.equations && model.A.size() > 0 && plant.ShowsState() &&
+         model.A.rows() == plant.states() && model.B.cols() == plant.inputs() &&
+         model.C.isIdentity(0) && model.A != plant.A;
 }
 
 void AddModelErrors(const Measured& run, Add add) {
@@ -59,7 +63,7 @@ bool Uses(const v1::Comparators& comparators, Comparator comparator) {
                     comparators.lqr()}[comparator];
 }
 
-void Tabulate(const v1::Comparators& comparators, bool has_ellipsoid, const Measured& run,
+void Tabulate(const v1::Comparators& comparators, OptionalColumns optional, const Measured& run,
               Add add) {
   const sim::Score& score = run.outcome.score;
   add("mean_cost", score.late_cost / (run.scenario.steps - run.scenario.warmup));
@@ -87,7 +91,11 @@ void Tabulate(const v1::Comparators& comparators, bool has_ellipsoid, const Meas
     add("loss", score.loss);
     add("loss_regret", Regret(run, kLqr, &sim::Score::loss));
   }
-  if (has_ellipsoid) add("cut_bound", run.cut_bound);
+  if (optional.terminations) {
+    const bool counts = run.scenario.Terminates() && run.outcome.ending == sim::Ending::kFinished;
+    add("terminations", counts ? run.outcome.terminations : kAbsent);
+  }
+  if (optional.cut_bound) add("cut_bound", run.cut_bound);
 }
 
 }  // namespace loopwise::jobs

@@ -40,9 +40,15 @@ struct Measured {
   double cut_bound = kAbsent;
 };
 
+// The columns that only some specs have.
+struct OptionalColumns {
+  bool terminations = false;
+  bool cut_bound = false;
+};
+
 // Calls `add(name, value)` for each column in order, up to the controllers' own figures. The names
 // depend on the first two arguments alone.
-void Tabulate(const v1::Comparators& comparators, bool has_ellipsoid, const Measured& run,
+void Tabulate(const v1::Comparators& comparators, OptionalColumns optional, const Measured& run,
               absl::FunctionRef<void(absl::string_view, double)> add);
 
 }  // namespace loopwise::jobs

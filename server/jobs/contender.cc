@@ -6,11 +6,17 @@
 
 #include "core/math/dense.h"
 #include "core/math/gemm.h"
+#include "core/math/product.h"
 #include "core/status.h"
+#include "server/jobs/spec_signal.h"
 #include "server/jobs/spec_values.h"
 
 namespace loopwise::jobs {
 namespace {
+
+// Added to the variances that `lqg` is given, as a share of the largest, so that a channel without
+// noise still leaves it a stable filter.
+constexpr double kNoiseFloor = 1e-9;
 
 // Fills in the options of one controller.
 class Filler {
@@ -36,6 +42,11 @@ class Filler {
           return Invalid("shadow: in a job no other controller acts");
         if (controller.auto_().has_pid()) Fill(*controller.mutable_auto_()->mutable_pid());
         break;
+      case v1::Controller::kLqg:
+        return Fill(*controller.mutable_lqg());
+      case v1::Controller::kCe:
+        return plant_.has_matrices ? FillGain(*controller.mutable_ce()) : absl::OkStatus();
+      case v1::Controller::kHold:
       case v1::Controller::KIND_NOT_SET:
         break;
     }
@@ -43,11 +54,17 @@ class Filler {
   }
 
  private:
+  absl::Status NeedMatrices(absl::string_view field) const {
+    if (plant_.has_matrices) return absl::OkStatus();
+    return Invalid(field, ": give this yourself. A plant with equations is linearised only if it ",
+                   "rests at x = 0 with y = 0, and this one does not");
+  }
+
   absl::Status NeedState(absl::string_view field) const {
-    if (plant_.ShowsState()) return absl::OkStatus();
+    if (plant_.ShowsState()) return NeedMatrices(field);
     return Invalid(field,
                    ": this controller needs the whole state as its reading, so this cannot be "
-                   "taken from a plant that has a C");
+                   "taken from a plant that has a C or other outputs");
   }
 
   template <typename Options>
@@ -75,12 +92,17 @@ class Filler {
   }
 
   template <typename Options>
-  absl::Status FillBaseline(Options& options) const {
+  void FillExosystem(Options& options) const {
     const v1::Signal& reference = spec_.references(cell_.reference);
     if (!options.has_exosystem() && reference.has_exosystem()) {
       *options.mutable_exosystem()->mutable_s() = reference.exosystem().s();
       *options.mutable_exosystem()->mutable_f() = reference.exosystem().f();
     }
+  }
+
+  template <typename Options>
+  absl::Status FillBaseline(Options& options) const {
+    FillExosystem(options);
     if (options.has_gain() || options.has_identification()) {
       FillIdentification(options);
       return FillGain(options);
@@ -91,7 +113,42 @@ class Filler {
     return absl::OkStatus();
   }
 
+  absl::Status Fill(v1::Lqg& lqg) const {
+    FillExosystem(lqg);
+    if (!lqg.has_a() || !lqg.has_b()) LOOPWISE_RETURN_IF_ERROR(NeedMatrices("A"));
+    if (!lqg.has_a()) *lqg.mutable_a() = ToProto(plant_.A);
+    if (!lqg.has_b()) *lqg.mutable_b() = ToProto(plant_.B);
+    // A model of other states than the plant's gets neither its C nor its W.
+    const bool same_states = static_cast<int>(lqg.a().rows()) == plant_.states();
+    if (!lqg.has_c() && same_states && plant_.has_matrices) *lqg.mutable_c() = ToProto(plant_.C);
+    LOOPWISE_ASSIGN_OR_RETURN(const Matrix W, DisturbanceCovariance());
+    const Matrix& F = plant_.sensor_factor;
+    const Matrix V = F.size() > 0 ? Product(F, F.transpose())
+                                  : Matrix(plant_.sensor_noise.cwiseAbs2().asDiagonal());
+    const double largest = std::max(W.trace(), V.trace());
+    const auto definite = [floor = largest > 0 ? kNoiseFloor * largest : 1](Matrix covariance) {
+      covariance.diagonal().array() += floor;
+      return ToProto(covariance);
+    };
+    if (!lqg.has_w() && same_states) *lqg.mutable_w() = definite(W);
+    if (!lqg.has_v()) *lqg.mutable_v() = definite(V);
+    SpreadWeight(*lqg.mutable_w(),
+                 static_cast<int>(std::min<uint32_t>(lqg.a().rows(), kMaxOutputs)));
+    SpreadWeight(*lqg.mutable_v(), plant_.outputs());
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Matrix> DisturbanceCovariance() const {
+    LOOPWISE_ASSIGN_OR_RETURN(
+        const sim::Signal signal,
+        ReadSignal(spec_.disturbances(cell_.disturbance), plant_.states(), cell_.steps));
+    return sim::Covariance(signal, plant_.states(), cell_.steps);
+  }
+
   absl::Status Fill(v1::Ellipsoid& ellipsoid) const {
+    if (plant_.equations && !(ellipsoid.has_radius() && ellipsoid.has_noise_bound())) {
+      return Invalid("noise_bound: on a plant with equations, give this and radius yourself");
+    }
     if (!ellipsoid.has_b()) {
       LOOPWISE_RETURN_IF_ERROR(NeedState("B"));
       *ellipsoid.mutable_b() = ToProto(plant_.B);
@@ -149,8 +206,10 @@ absl::StatusOr<v1::LoopConfig> Configure(const v1::Spec& spec, const Cell& cell,
   v1::LoopConfig config;
   config.set_outputs(p);
   config.set_inputs(m);
+  config.set_disturbances(scenario.plant.disturbances());
   config.set_delay(source.has_delay() ? source.delay() : plant.delay());
   *config.mutable_limits() = Spread(plant.limits(), p, m);
+  if (!plant.u0().empty()) *config.mutable_u0() = ToProto(scenario.plant.u0);
   *config.mutable_probe() = source.probe();
   Spread(*config.mutable_probe(), m);
   const Vector range = scenario.plant.limits.u_max - scenario.plant.limits.u_min;

@@ -10,6 +10,7 @@
 #include "core/status.h"
 #include "server/jobs/dispatcher.h"
 #include "server/jobs/job_table.h"
+#include "server/jobs/outside_runs.h"
 #include "server/jobs/plan.h"
 #include "server/jobs/trajectory_streams.h"
 #include "server/log.h"
@@ -131,6 +132,10 @@ class JobService::Handlers {
     return trajectories_.Open(std::move(plan), request);
   }
 
+  std::unique_ptr<jobs::OutsideRuns> Simulate(const Abandoned& abandoned) {
+    return std::make_unique<jobs::OutsideRuns>(simulations_, abandoned);
+  }
+
  private:
   // The store may have become readable only now, with jobs to go on with.
   void WakeIfQueued() {
@@ -146,6 +151,7 @@ class JobService::Handlers {
   jobs::JobTable table_;
   std::optional<jobs::Dispatcher> dispatcher_;
   jobs::TrajectoryStreams trajectories_;
+  jobs::SimulationBudget simulations_;
 };
 
 JobService::JobService(const Options& options) : handlers_(std::make_unique<Handlers>(options)) {}
@@ -174,6 +180,8 @@ void JobService::Register(Router& router) {
   unary("DeleteJob", &Handlers::DeleteJob);
   download("Results", &Handlers::Results);
   download("Trajectory", &Handlers::Trajectory);
+  router.Conversation<v1::SimulateRequest, v1::SimulateResponse>(
+      service + "Simulate", std::bind_front(&Handlers::Simulate, handlers_.get()));
 }
 
 }  // namespace loopwise

@@ -11,7 +11,8 @@ inline constexpr size_t kMaxSpecBytes = size_t{32} << 20;
 inline constexpr size_t kMaxLabelBytes = 128;
 inline constexpr int kMaxPlants = 256;
 inline constexpr int kMaxSignals = 64;  // disturbances, and references
-inline constexpr int kMaxContenders = 64;
+inline constexpr int kMaxContenders = 256;
+inline constexpr int kMaxSweptValues = 4096;
 inline constexpr int kMaxLengths = 32;
 inline constexpr int kMaxCells = 20'000;  // plants × disturbances × references × lengths
 inline constexpr uint64_t kMaxRuns = 100'000'000;
@@ -30,13 +31,20 @@ inline constexpr int kMaxPolicyFeatures = 512;  // policy_memory × (states + ou
 inline constexpr int kMaxCurvePoints = 1024;
 inline constexpr size_t kMaxRunBytes = size_t{512} << 20;
 
+// Of a plant's equations.
+inline constexpr size_t kMaxExpressionBytes = 10'000;
+inline constexpr size_t kMaxEquationBytes = 32'000;  // all its expressions together
+inline constexpr int kMaxParameters = 256;
+inline constexpr int kMaxStepOperations = 1'000'000;  // their operations × substeps
+
 // Of the server.
 inline constexpr uint64_t kMaxJobRuns = 10'000'000;
 inline constexpr int kMaxUnfinishedJobs = 1000;
 inline constexpr size_t kMaxRunningJobs = 32;  // each holds its plan in memory; the rest are queued
 inline constexpr int kMaxJobs = 10'000;
 inline constexpr int kMaxTrajectories = 64;  // being sent at once
-// The runs under way share this much memory, and so do the trajectories being sent.
+// The runs under way share this much memory. So do the trajectories being sent, and so do the
+// simulations that clients step.
 inline constexpr size_t kMaxWorkingBytes = size_t{1} << 30;
 
 // What a streamed response aims for.

@@ -9,6 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "core/status.h"
 #include "server/jobs/limits.h"
+#include "server/jobs/nonlinear_catalogue.h"
 #include "server/jobs/spec_values.h"
 
 namespace loopwise::jobs {
@@ -50,7 +51,6 @@ absl::Status Label(absl::string_view field, Items& items, int most, DefaultName 
 
 absl::Status LabelAll(v1::Spec& spec, v1::Layout& layout) {
   if (spec.disturbances().empty()) spec.add_disturbances();
-  if (spec.references().empty()) spec.add_references();
   LOOPWISE_RETURN_IF_ERROR(CheckLabel("name", spec.name()));
   LOOPWISE_RETURN_IF_ERROR(Label(
       "plants", *spec.mutable_plants(), kMaxPlants,
@@ -58,6 +58,16 @@ absl::Status LabelAll(v1::Spec& spec, v1::Layout& layout) {
         return plant.has_catalogue() ? plant.catalogue() : KindName(plant, "");
       },
       *layout.mutable_plants()));
+  bool has_setpoint = false;
+  for (int i = 0; i < spec.plants_size(); ++i) {
+    LOOPWISE_RETURN_IF_ERROR(
+        Within(absl::StrCat("plants[", i, "]."), WriteOutEquations(*spec.mutable_plants(i))));
+    has_setpoint |= !spec.plants(i).setpoint().empty();
+  }
+  if (spec.references().empty()) {
+    v1::Signal& reference = *spec.add_references();
+    if (has_setpoint) reference.mutable_setpoint();
+  }
   LOOPWISE_RETURN_IF_ERROR(Label(
       "disturbances", *spec.mutable_disturbances(), kMaxSignals,
       [](const v1::Signal& signal) { return KindName(signal, "none"); },
@@ -70,6 +80,18 @@ absl::Status LabelAll(v1::Spec& spec, v1::Layout& layout) {
       "controllers", *spec.mutable_controllers(), kMaxContenders,
       [](const v1::Contender& contender) { return KindName(contender.controller(), "auto"); },
       *layout.mutable_controllers());
+}
+
+absl::Status CopySwept(const v1::Spec& spec, v1::Layout& layout) {
+  LOOPWISE_RETURN_IF_ERROR(CheckRange("swept (its length)", spec.swept_size(), 0, kMaxSweptValues));
+  for (const v1::SweptValue& swept : spec.swept()) {
+    for (const std::string* text :
+         {&swept.kind(), &swept.label(), &swept.base(), &swept.option(), &swept.value()}) {
+      LOOPWISE_RETURN_IF_ERROR(CheckLabel("swept", *text));
+    }
+  }
+  *layout.mutable_swept() = spec.swept();
+  return absl::OkStatus();
 }
 
 absl::Status WriteDefaults(v1::Spec& spec) {
@@ -207,6 +229,7 @@ absl::StatusOr<Plan> Outline(v1::Spec spec) {
   }
   Plan plan{.spec = std::move(spec)};
   LOOPWISE_RETURN_IF_ERROR(LabelAll(plan.spec, plan.layout));
+  LOOPWISE_RETURN_IF_ERROR(CopySwept(plan.spec, plan.layout));
   LOOPWISE_RETURN_IF_ERROR(WriteDefaults(plan.spec));
   LOOPWISE_RETURN_IF_ERROR(CheckLengths(plan.spec));
   LOOPWISE_ASSIGN_OR_RETURN(plan.seeds, CountSeeds(plan.spec));

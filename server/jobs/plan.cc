@@ -39,10 +39,18 @@ class Checker {
         longest_(static_cast<int>(*std::ranges::max_element(spec_.steps()))) {}
 
   absl::Status Run() {
+    const v1::Comparators& comparators = spec_.comparators();
     auto cell = plan_.cells.begin();
     for (int plant = 0; plant < spec_.plants_size(); ++plant) {
       LOOPWISE_ASSIGN_OR_RETURN(scenario_, ReadPlantAndCosts(spec_, plant, plan_.Seed(0)));
       LOOPWISE_RETURN_IF_ERROR(Charge(1 + static_cast<double>(scenario_.costs.size()) / 256));
+      scenario_.steps = longest_;
+      LOOPWISE_RETURN_IF_ERROR(Within(absl::StrCat("plants[", plant, "]."),
+                                      ReadPlantSignals(spec_.plants(plant), scenario_)));
+      plan_.optional_columns.terminations |= scenario_.Terminates();
+      if (!scenario_.LinearThroughout() && (comparators.clairvoyant() || HasLaws(comparators))) {
+        plan_.layout.add_plants_without_comparators(spec_.plants(plant).name());
+      }
       const auto on_plant = [&](const absl::Status& status) {
         if (status.ok()) return status;
         return absl::Status(status.code(), absl::StrCat(status.message(), " (on plant \"",
@@ -57,6 +65,9 @@ class Checker {
       for (auto sized = first; sized != cell; ++sized) {
         LOOPWISE_RETURN_IF_ERROR(on_plant(Weigh(*sized)));
       }
+    }
+    if (plan_.layout.plants_without_comparators_size() == spec_.plants_size()) {
+      plan_.spec.mutable_comparators()->Clear();
     }
     NameColumns();
     return absl::OkStatus();
@@ -80,6 +91,7 @@ class Checker {
     if (scenario_.costs.back().step >= longest_) {
       return Invalid("cost_changes[", scenario_.costs.size() - 2, "].step: no run is that long");
     }
+    if (!scenario_.LinearThroughout()) return absl::OkStatus();
     const v1::Comparators& comparators = spec_.comparators();
     if (HasLaws(spec_.comparators()) && DelayedStates() > kMaxPlantSize) {
       return Invalid(
@@ -98,7 +110,7 @@ class Checker {
   absl::Status CheckSignal(absl::string_view list, int index, const v1::Signal& signal,
                            int channels) {
     if (!signals_.emplace(&signal, channels).second) return absl::OkStatus();
-    const auto read = ReadSignal(signal, channels, longest_, [](const Vector&) { return 1; });
+    const auto read = ReadSignal(signal, channels, longest_);
     return Within(absl::StrCat(list, "[", index, "]."), read.status());
   }
 
@@ -107,8 +119,10 @@ class Checker {
     LOOPWISE_RETURN_IF_ERROR(CheckSignal("disturbances", cell.disturbance,
                                          spec_.disturbances(cell.disturbance),
                                          scenario_.plant.states()));
-    LOOPWISE_RETURN_IF_ERROR(
-        CheckSignal("references", cell.reference, reference, scenario_.plant.outputs()));
+    if (!reference.has_setpoint()) {
+      LOOPWISE_RETURN_IF_ERROR(
+          CheckSignal("references", cell.reference, reference, scenario_.plant.outputs()));
+    }
     for (const int contender : cell.contenders) {
       const int exosystem = reference.has_exosystem() ? cell.reference : -1;
       if (!loops_.emplace(cell.plant, exosystem, contender).second) continue;
@@ -122,7 +136,7 @@ class Checker {
   absl::Status CheckLoop(const Cell& cell, int contender) {
     LOOPWISE_ASSIGN_OR_RETURN(v1::LoopConfig config, Configure(spec_, cell, contender, scenario_));
     if (config.controller().has_ellipsoid()) {
-      plan_.has_ellipsoid = true;
+      plan_.optional_columns.cut_bound = true;
       v1::Ellipsoid& ellipsoid = *config.mutable_controller()->mutable_ellipsoid();
       if (!ellipsoid.has_noise_bound()) ellipsoid.set_noise_bound(1);
     }
@@ -149,7 +163,8 @@ class Checker {
     const size_t n = plant.states();
     const size_t m = plant.inputs();
     const size_t p = plant.outputs();
-    const size_t per_lane = n + (plant.sensor_noise.isZero(0) ? p : 2 * p) + m;
+    const size_t per_lane = n + (plant.sensor_noise.isZero(0) ? p : 2 * p) + m +
+                            plant.disturbances() + (scenario_.Episodic() ? n : 0);
     const bool bounded = plant.Limited() || !scenario_.Quadratic();
     const size_t z = spec_.references(cell.reference).exosystem().s().rows();
     const size_t bound = bounded && spec_.comparators().clairvoyant() ? 3 * p + 7 * m : 0;
@@ -157,10 +172,16 @@ class Checker {
         HasLaws(spec_.comparators()) ? DelayedStates() + p + 2 * m + std::max(n + p, z) : 0;
     // A Riccati recursion that never settles keeps a matrix for every 64 steps.
     const size_t riccati = spec_.comparators().clairvoyant() ? (n + m) * (n + m) / 64 + 1 : 0;
-    const size_t per_batch = std::max(bound, laws) + riccati;
+    const size_t per_batch = scenario_.LinearThroughout() ? std::max(bound, laws) + riccati : 0;
     const size_t step_bytes = sizeof(double) * cell.steps;
     cell.lane_bytes = step_bytes * per_lane + loop_bytes_;
     cell.batch_bytes = step_bytes * per_batch;
+    const size_t rows = sim::PlantBlock::kRows + plant.delay;
+    const size_t slots = plant.equations ? plant.equations->slots() : 0;
+    cell.simulation_bytes =
+        sizeof(double) *
+        (sim::kLanes * (rows * (n + m + 2 * p + 1) + slots + spec_.curves().points()) +
+         4 * (n + m + p) * (n + m + p));
     const size_t bytes = cell.lane_bytes + cell.batch_bytes;
     if (bytes <= kMaxRunBytes) return absl::OkStatus();
     return Invalid("steps: a run of ", cell.steps, " steps would take ", bytes >> 20,
@@ -169,7 +190,7 @@ class Checker {
 
   void NameColumns() {
     v1::Layout& layout = plan_.layout;
-    Tabulate(spec_.comparators(), plan_.has_ellipsoid, {scenario_, {}, {}, {}},
+    Tabulate(spec_.comparators(), plan_.optional_columns, {scenario_, {}, {}, {}},
              [&](absl::string_view name, double) {
                layout.add_columns(std::string(name));
                figures_.erase(std::string(name));

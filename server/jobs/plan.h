@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "loopwise/v1/jobs.pb.h"
 #include "server/jobs/cell.h"
+#include "server/jobs/columns.h"
 
 namespace loopwise::jobs {
 
@@ -22,7 +23,7 @@ struct Plan {
   v1::Layout layout;
   uint64_t seeds = 0;
   std::vector<Cell> cells;  // in run order, without those that no controller runs in
-  bool has_ellipsoid = false;
+  OptionalColumns optional_columns;
 };
 
 // Checks all of `spec` and builds each controller for each plant, in bounded time and memory. An

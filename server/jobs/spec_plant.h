@@ -14,7 +14,7 @@ inline bool VariesBySeed(const v1::Plant& plant) {
   return plant.has_random() && !plant.random().has_seed();
 }
 
-// An error starts with a field of `plant`.
+// A plant of the nonlinear catalogue has been written out. An error starts with a field of `plant`.
 absl::StatusOr<sim::Plant> ReadPlant(const v1::Plant& plant, uint64_t seed);
 
 // `original`, with the matrices that ReadPlant made of it.

@@ -46,6 +46,12 @@ Result Read(const v1::WaveSignal& signal, int channels, sim::Waveform form) {
 
 Result Read(const v1::GaussianSignal& signal, int channels) {
   LOOPWISE_ASSIGN_OR_RETURN(Vector mean, ReadChannels("mean", signal.mean(), channels, 0, kAny));
+  if (signal.has_covariance()) {
+    if (!signal.std().empty()) return Invalid("covariance: give either this or std, not both");
+    LOOPWISE_ASSIGN_OR_RETURN(Matrix factor,
+                              ReadCovarianceFactor("covariance", signal.covariance(), channels));
+    return sim::CorrelatedGaussian(std::move(mean), std::move(factor));
+  }
   LOOPWISE_ASSIGN_OR_RETURN(Vector deviation, ReadChannels("std", signal.std(), channels, 0.1, 0));
   return sim::Gaussian(std::move(mean), std::move(deviation));
 }
@@ -160,6 +166,8 @@ Result ReadKind(const v1::Signal& signal, int channels, int steps,
       return Read(signal.recorded(), channels, steps);
     case v1::Signal::kExosystem:
       return Read(signal.exosystem(), channels, steps);
+    case v1::Signal::kSetpoint:
+      return Invalid("name: only a reference can be the setpoint");
     case v1::Signal::KIND_NOT_SET:
       break;
   }
@@ -174,6 +182,10 @@ absl::StatusOr<sim::Signal> ReadSignal(const v1::Signal& signal, int channels, i
   Result read = ReadKind(signal, channels, steps, default_hold);
   if (!read.ok()) return Within(KindName(signal, "") + ".", read.status());
   return sim::Scaled(*std::move(read), std::pow(steps, signal.horizon_exponent()));
+}
+
+absl::StatusOr<sim::Signal> ReadSignal(const v1::Signal& signal, int channels, int steps) {
+  return ReadSignal(signal, channels, steps, [](const Vector&) { return 1; });
 }
 
 }  // namespace loopwise::jobs

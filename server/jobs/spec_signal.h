@@ -12,5 +12,7 @@ namespace loopwise::jobs {
 // starts with a field of `signal`.
 absl::StatusOr<sim::Signal> ReadSignal(const v1::Signal& signal, int channels, int steps,
                                        absl::FunctionRef<int(const Vector&)> default_hold);
+// The same, where that hold is 1.
+absl::StatusOr<sim::Signal> ReadSignal(const v1::Signal& signal, int channels, int steps);
 
 }  // namespace loopwise::jobs

@@ -2,18 +2,16 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
+#include "core/math/covariance.h"
 #include "core/status.h"
 #include "server/jobs/limits.h"
 
 namespace loopwise::jobs {
-namespace {
 
 void SpreadWeight(v1::Matrix& weight, int size) {
   if (weight.rows() != 1 || weight.columns() != 1 || weight.values_size() != 1) return;
   weight = ToProto(Matrix(Vector::Constant(size, weight.values(0)).asDiagonal()));
 }
-
-}  // namespace
 
 absl::Status CheckRange(absl::string_view field, double value, double low, double high) {
   if (value >= low && value <= high) return absl::OkStatus();
@@ -42,6 +40,13 @@ absl::StatusOr<Matrix> ReadMatrix(absl::string_view field, const v1::Matrix& mat
                    matrix.values(at), ", but must be within ±", kMaxValue);
   }
   return result;
+}
+
+absl::StatusOr<Matrix> ReadCovarianceFactor(absl::string_view field, v1::Matrix covariance,
+                                            int channels) {
+  SpreadWeight(covariance, channels);
+  LOOPWISE_ASSIGN_OR_RETURN(const Matrix matrix, ReadMatrix(field, covariance));
+  return CovarianceFactor(field, matrix, channels);
 }
 
 void Spread(Doubles& values, int channels) {

@@ -25,9 +25,13 @@ absl::StatusOr<Vector> ReadChannels(absl::string_view field, const Doubles& valu
                                     double by_default, double low);
 // A matrix that must be there, with values within kMaxValue.
 absl::StatusOr<Matrix> ReadMatrix(absl::string_view field, const v1::Matrix& matrix);
+// F, where the covariance is FFᵀ. One value stands for that multiple of the identity.
+absl::StatusOr<Matrix> ReadCovarianceFactor(absl::string_view field, v1::Matrix covariance,
+                                            int channels);
 
 // These spell out the values that stand for every channel, as a session needs them.
 void Spread(Doubles& values, int channels);
+void SpreadWeight(v1::Matrix& weight, int size);
 v1::Limits Spread(v1::Limits limits, int outputs, int inputs);
 v1::Cost Spread(v1::Cost cost, int outputs, int inputs);
 

@@ -106,6 +106,24 @@ class Router {
     methods_[path].shape = Shape::kDialogue;
   }
 
+  // The same, where a call has state. `start` makes each call's partner, which has
+  // `absl::StatusOr<Response> Answer(Request&)`.
+  template <typename Request, typename Response, typename Start>
+  void Conversation(const std::string& path, Start start) {
+    Add<Request, Response>(
+        path, Shape::kDialogue, [start = std::move(start)](const Abandoned& abandoned) {
+          const std::shared_ptr partner = start(abandoned);
+          const auto asked = std::make_shared<Request*>();
+          return Exchange{
+              [asked](Message& request) {
+                *asked = &static_cast<Request&>(request);
+                return absl::OkStatus();
+              },
+              [answer = Once<Response>([partner, asked] { return partner->Answer(**asked); })](
+                  Message& response) { return answer(static_cast<Response&>(response)); }};
+        });
+  }
+
   // Says that the method locks the session which its request's field `session` names. Its calls
   // then wait for that session's turn (session_turns.h), and never behind other kinds of call.
   void TakeSessionTurn(const std::string& path) { methods_.at(path).takes_session_turn = true; }

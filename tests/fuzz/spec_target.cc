@@ -59,6 +59,12 @@ Target SpecTarget() {
                " controllers {controller {pid {kp: [1, 1]}}}",
                " cost {shape: COST_SHAPE_HUBER width: [1, 1]}", " cost_changes {step: 30 cost {q ",
                identity, "}}"),
+           absl::StrCat(
+               "plants {nonlinear {states {name: 'x' expression: 'x > a ? -x^3 : min(u, d)'}",
+               " inputs: 'u' sample_time: 0.1 until: 'abs(x) > 2'} x0_spread {ball {}}",
+               " parameters {name: 'a' expression: 'sin(t)'} disturbances {name: 'd' uniform {}}}",
+               " controllers {controller {ce {}}} controllers {controller {lqg {}}} episode_steps: "
+               "30"),
            absl::StrCat("plants {catalogue: 'paper'} disturbances {sign_flipping {}}",
                         " disturbances {random_walk {}} references {sinusoidal {}}",
                         " references {exosystem {s ", identity, " f ", identity, " z0: [1, 1]}}",

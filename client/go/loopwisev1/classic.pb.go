@@ -355,6 +355,191 @@ func (x *Pid) GetDerivativeFilter() []float64 {
 	return nil
 }
 
+// Stays at u0: the open loop, as a baseline.
+type Hold struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Hold) Reset() {
+	*x = Hold{}
+	mi := &file_loopwise_v1_classic_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Hold) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Hold) ProtoMessage() {}
+
+func (x *Hold) ProtoReflect() protoreflect.Message {
+	mi := &file_loopwise_v1_classic_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Hold.ProtoReflect.Descriptor instead.
+func (*Hold) Descriptor() ([]byte, []int) {
+	return file_loopwise_v1_classic_proto_rawDescGZIP(), []int{4}
+}
+
+// Lqr's law on the estimate of a steady-state Kalman filter, for x′ = Ax + B(u − u0) + w and
+// y = Cx + v.
+type Lqg struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A, states × states.
+	A *Matrix `protobuf:"bytes,1,opt,name=a,proto3" json:"a,omitempty"`
+	// B, states × inputs.
+	B *Matrix `protobuf:"bytes,2,opt,name=b,proto3" json:"b,omitempty"`
+	// C, outputs × states. The default is the identity.
+	C *Matrix `protobuf:"bytes,3,opt,name=c,proto3" json:"c,omitempty"`
+	// The covariance of w, states × states. The default is the identity.
+	W *Matrix `protobuf:"bytes,4,opt,name=w,proto3" json:"w,omitempty"`
+	// The covariance of v, outputs × outputs. The default is the identity.
+	V *Matrix `protobuf:"bytes,5,opt,name=v,proto3" json:"v,omitempty"`
+	// The reference's generator. By default the reference is taken as constant.
+	Exosystem     *Exosystem `protobuf:"bytes,6,opt,name=exosystem,proto3" json:"exosystem,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Lqg) Reset() {
+	*x = Lqg{}
+	mi := &file_loopwise_v1_classic_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Lqg) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Lqg) ProtoMessage() {}
+
+func (x *Lqg) ProtoReflect() protoreflect.Message {
+	mi := &file_loopwise_v1_classic_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Lqg.ProtoReflect.Descriptor instead.
+func (*Lqg) Descriptor() ([]byte, []int) {
+	return file_loopwise_v1_classic_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Lqg) GetA() *Matrix {
+	if x != nil {
+		return x.A
+	}
+	return nil
+}
+
+func (x *Lqg) GetB() *Matrix {
+	if x != nil {
+		return x.B
+	}
+	return nil
+}
+
+func (x *Lqg) GetC() *Matrix {
+	if x != nil {
+		return x.C
+	}
+	return nil
+}
+
+func (x *Lqg) GetW() *Matrix {
+	if x != nil {
+		return x.W
+	}
+	return nil
+}
+
+func (x *Lqg) GetV() *Matrix {
+	if x != nil {
+		return x.V
+	}
+	return nil
+}
+
+func (x *Lqg) GetExosystem() *Exosystem {
+	if x != nil {
+		return x.Exosystem
+	}
+	return nil
+}
+
+// Certainty equivalence, online: it fits x′ = Ax + B(u − u0) + offset by least squares, acts by
+// that model's Lqr, and adds a dither. It needs the whole state as its reading.
+type OnlineLqr struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A gain K (u = −Kx) to act by until the first fit. The default is 0.
+	Gain *Matrix `protobuf:"bytes,1,opt,name=gain,proto3" json:"gain,omitempty"`
+	// The dither at step k is ±probe · k^−dither_decay. In [0, 1]; the default is 0.25.
+	DitherDecay   *float64 `protobuf:"fixed64,2,opt,name=dither_decay,json=ditherDecay,proto3,oneof" json:"dither_decay,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OnlineLqr) Reset() {
+	*x = OnlineLqr{}
+	mi := &file_loopwise_v1_classic_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OnlineLqr) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OnlineLqr) ProtoMessage() {}
+
+func (x *OnlineLqr) ProtoReflect() protoreflect.Message {
+	mi := &file_loopwise_v1_classic_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OnlineLqr.ProtoReflect.Descriptor instead.
+func (*OnlineLqr) Descriptor() ([]byte, []int) {
+	return file_loopwise_v1_classic_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *OnlineLqr) GetGain() *Matrix {
+	if x != nil {
+		return x.Gain
+	}
+	return nil
+}
+
+func (x *OnlineLqr) GetDitherDecay() float64 {
+	if x != nil && x.DitherDecay != nil {
+		return *x.DitherDecay
+	}
+	return 0
+}
+
 var File_loopwise_v1_classic_proto protoreflect.FileDescriptor
 
 const file_loopwise_v1_classic_proto_rawDesc = "" +
@@ -386,7 +571,19 @@ const file_loopwise_v1_classic_proto_rawDesc = "" +
 	"\x02ki\x18\x02 \x03(\x01R\x02ki\x12\x0e\n" +
 	"\x02kd\x18\x03 \x03(\x01R\x02kd\x12'\n" +
 	"\x0fsetpoint_weight\x18\x04 \x03(\x01R\x0esetpointWeight\x12+\n" +
-	"\x11derivative_filter\x18\x05 \x03(\x01R\x10derivativeFilterb\x06proto3"
+	"\x11derivative_filter\x18\x05 \x03(\x01R\x10derivativeFilter\"\x06\n" +
+	"\x04Hold\"\xea\x01\n" +
+	"\x03Lqg\x12!\n" +
+	"\x01a\x18\x01 \x01(\v2\x13.loopwise.v1.MatrixR\x01a\x12!\n" +
+	"\x01b\x18\x02 \x01(\v2\x13.loopwise.v1.MatrixR\x01b\x12!\n" +
+	"\x01c\x18\x03 \x01(\v2\x13.loopwise.v1.MatrixR\x01c\x12!\n" +
+	"\x01w\x18\x04 \x01(\v2\x13.loopwise.v1.MatrixR\x01w\x12!\n" +
+	"\x01v\x18\x05 \x01(\v2\x13.loopwise.v1.MatrixR\x01v\x124\n" +
+	"\texosystem\x18\x06 \x01(\v2\x16.loopwise.v1.ExosystemR\texosystem\"m\n" +
+	"\tOnlineLqr\x12'\n" +
+	"\x04gain\x18\x01 \x01(\v2\x13.loopwise.v1.MatrixR\x04gain\x12&\n" +
+	"\fdither_decay\x18\x02 \x01(\x01H\x00R\vditherDecay\x88\x01\x01B\x0f\n" +
+	"\r_dither_decayb\x06proto3"
 
 var (
 	file_loopwise_v1_classic_proto_rawDescOnce sync.Once
@@ -400,33 +597,43 @@ func file_loopwise_v1_classic_proto_rawDescGZIP() []byte {
 	return file_loopwise_v1_classic_proto_rawDescData
 }
 
-var file_loopwise_v1_classic_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_loopwise_v1_classic_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_loopwise_v1_classic_proto_goTypes = []any{
 	(*Exosystem)(nil),      // 0: loopwise.v1.Exosystem
 	(*Lqr)(nil),            // 1: loopwise.v1.Lqr
 	(*HInfinity)(nil),      // 2: loopwise.v1.HInfinity
 	(*Pid)(nil),            // 3: loopwise.v1.Pid
-	(*Matrix)(nil),         // 4: loopwise.v1.Matrix
-	(*Identification)(nil), // 5: loopwise.v1.Identification
+	(*Hold)(nil),           // 4: loopwise.v1.Hold
+	(*Lqg)(nil),            // 5: loopwise.v1.Lqg
+	(*OnlineLqr)(nil),      // 6: loopwise.v1.OnlineLqr
+	(*Matrix)(nil),         // 7: loopwise.v1.Matrix
+	(*Identification)(nil), // 8: loopwise.v1.Identification
 }
 var file_loopwise_v1_classic_proto_depIdxs = []int32{
-	4,  // 0: loopwise.v1.Exosystem.s:type_name -> loopwise.v1.Matrix
-	4,  // 1: loopwise.v1.Exosystem.f:type_name -> loopwise.v1.Matrix
-	4,  // 2: loopwise.v1.Lqr.a:type_name -> loopwise.v1.Matrix
-	4,  // 3: loopwise.v1.Lqr.b:type_name -> loopwise.v1.Matrix
+	7,  // 0: loopwise.v1.Exosystem.s:type_name -> loopwise.v1.Matrix
+	7,  // 1: loopwise.v1.Exosystem.f:type_name -> loopwise.v1.Matrix
+	7,  // 2: loopwise.v1.Lqr.a:type_name -> loopwise.v1.Matrix
+	7,  // 3: loopwise.v1.Lqr.b:type_name -> loopwise.v1.Matrix
 	0,  // 4: loopwise.v1.Lqr.exosystem:type_name -> loopwise.v1.Exosystem
-	4,  // 5: loopwise.v1.Lqr.gain:type_name -> loopwise.v1.Matrix
-	5,  // 6: loopwise.v1.Lqr.identification:type_name -> loopwise.v1.Identification
-	4,  // 7: loopwise.v1.HInfinity.a:type_name -> loopwise.v1.Matrix
-	4,  // 8: loopwise.v1.HInfinity.b:type_name -> loopwise.v1.Matrix
+	7,  // 5: loopwise.v1.Lqr.gain:type_name -> loopwise.v1.Matrix
+	8,  // 6: loopwise.v1.Lqr.identification:type_name -> loopwise.v1.Identification
+	7,  // 7: loopwise.v1.HInfinity.a:type_name -> loopwise.v1.Matrix
+	7,  // 8: loopwise.v1.HInfinity.b:type_name -> loopwise.v1.Matrix
 	0,  // 9: loopwise.v1.HInfinity.exosystem:type_name -> loopwise.v1.Exosystem
-	4,  // 10: loopwise.v1.HInfinity.gain:type_name -> loopwise.v1.Matrix
-	5,  // 11: loopwise.v1.HInfinity.identification:type_name -> loopwise.v1.Identification
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	7,  // 10: loopwise.v1.HInfinity.gain:type_name -> loopwise.v1.Matrix
+	8,  // 11: loopwise.v1.HInfinity.identification:type_name -> loopwise.v1.Identification
+	7,  // 12: loopwise.v1.Lqg.a:type_name -> loopwise.v1.Matrix
+	7,  // 13: loopwise.v1.Lqg.b:type_name -> loopwise.v1.Matrix
+	7,  // 14: loopwise.v1.Lqg.c:type_name -> loopwise.v1.Matrix
+	7,  // 15: loopwise.v1.Lqg.w:type_name -> loopwise.v1.Matrix
+	7,  // 16: loopwise.v1.Lqg.v:type_name -> loopwise.v1.Matrix
+	0,  // 17: loopwise.v1.Lqg.exosystem:type_name -> loopwise.v1.Exosystem
+	7,  // 18: loopwise.v1.OnlineLqr.gain:type_name -> loopwise.v1.Matrix
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_loopwise_v1_classic_proto_init() }
@@ -438,13 +645,14 @@ func file_loopwise_v1_classic_proto_init() {
 	file_loopwise_v1_tracker_proto_init()
 	file_loopwise_v1_classic_proto_msgTypes[1].OneofWrappers = []any{}
 	file_loopwise_v1_classic_proto_msgTypes[2].OneofWrappers = []any{}
+	file_loopwise_v1_classic_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_loopwise_v1_classic_proto_rawDesc), len(file_loopwise_v1_classic_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -22,3 +22,12 @@ func (x *HInfinity) AsController() *Controller { return &Controller{Kind: &Contr
 
 // AsController returns the choice of this control law.
 func (x *Pid) AsController() *Controller { return &Controller{Kind: &Controller_Pid{x}} }
+
+// AsController returns the choice of this control law.
+func (x *Hold) AsController() *Controller { return &Controller{Kind: &Controller_Hold{x}} }
+
+// AsController returns the choice of this control law.
+func (x *Lqg) AsController() *Controller { return &Controller{Kind: &Controller_Lqg{x}} }
+
+// AsController returns the choice of this control law.
+func (x *OnlineLqr) AsController() *Controller { return &Controller{Kind: &Controller_Ce{x}} }

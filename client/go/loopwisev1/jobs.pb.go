@@ -148,6 +148,63 @@ func (RunStatus) EnumDescriptor() ([]byte, []int) {
 	return file_loopwise_v1_jobs_proto_rawDescGZIP(), []int{1}
 }
 
+// How a step left a run.
+type StepEnding int32
+
+const (
+	// The episode goes on.
+	StepEnding_STEP_ENDING_UNSPECIFIED StepEnding = 0
+	// The plant's condition ended the episode, and a new one has started.
+	StepEnding_STEP_ENDING_TERMINATED StepEnding = 1
+	// The episode reached `episode_steps`, and a new one has started.
+	StepEnding_STEP_ENDING_TRUNCATED StepEnding = 2
+	// The run has diverged or failed, now or earlier. Its values mean nothing.
+	StepEnding_STEP_ENDING_LOST StepEnding = 3
+)
+
+// Enum value maps for StepEnding.
+var (
+	StepEnding_name = map[int32]string{
+		0: "STEP_ENDING_UNSPECIFIED",
+		1: "STEP_ENDING_TERMINATED",
+		2: "STEP_ENDING_TRUNCATED",
+		3: "STEP_ENDING_LOST",
+	}
+	StepEnding_value = map[string]int32{
+		"STEP_ENDING_UNSPECIFIED": 0,
+		"STEP_ENDING_TERMINATED":  1,
+		"STEP_ENDING_TRUNCATED":   2,
+		"STEP_ENDING_LOST":        3,
+	}
+)
+
+func (x StepEnding) Enum() *StepEnding {
+	p := new(StepEnding)
+	*p = x
+	return p
+}
+
+func (x StepEnding) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (StepEnding) Descriptor() protoreflect.EnumDescriptor {
+	return file_loopwise_v1_jobs_proto_enumTypes[2].Descriptor()
+}
+
+func (StepEnding) Type() protoreflect.EnumType {
+	return &file_loopwise_v1_jobs_proto_enumTypes[2]
+}
+
+func (x StepEnding) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use StepEnding.Descriptor instead.
+func (StepEnding) EnumDescriptor() ([]byte, []int) {
+	return file_loopwise_v1_jobs_proto_rawDescGZIP(), []int{2}
+}
+
 // What decides a run's last bits, besides the spec. A job that was resumed by another build names
 // both, joined by " and ".
 type Build struct {
@@ -394,6 +451,10 @@ type Layout struct {
 	//	                Q = ηI/2 and R = βI/2 it is the second paper's loss
 	//	loss_regret     loss less the loss of LQR
 	//
+	// Where a condition can end an episode:
+	//
+	//	terminations    how many episodes it ended, over the whole run
+	//
 	// With an `ellipsoid`:
 	//
 	//	cut_bound       2(mn)² ln(R/r), the most cuts that its theory allows on this plant
@@ -403,7 +464,11 @@ type Layout struct {
 	// The comparators in use: clairvoyant, linear, policy, lqr.
 	Comparators []string `protobuf:"bytes,7,rep,name=comparators,proto3" json:"comparators,omitempty"`
 	// The number of steps in all the runs together.
-	Steps         uint64 `protobuf:"varint,8,opt,name=steps,proto3" json:"steps,omitempty"`
+	Steps uint64 `protobuf:"varint,8,opt,name=steps,proto3" json:"steps,omitempty"`
+	// The labels of the plants on which the comparators that were asked for are left out.
+	PlantsWithoutComparators []string `protobuf:"bytes,9,rep,name=plants_without_comparators,json=plantsWithoutComparators,proto3" json:"plants_without_comparators,omitempty"`
+	// The spec's `swept`.
+	Swept         []*SweptValue `protobuf:"bytes,10,rep,name=swept,proto3" json:"swept,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -492,6 +557,20 @@ func (x *Layout) GetSteps() uint64 {
 		return x.Steps
 	}
 	return 0
+}
+
+func (x *Layout) GetPlantsWithoutComparators() []string {
+	if x != nil {
+		return x.PlantsWithoutComparators
+	}
+	return nil
+}
+
+func (x *Layout) GetSwept() []*SweptValue {
+	if x != nil {
+		return x.Swept
+	}
+	return nil
 }
 
 // Asks whether a spec is sound.
@@ -1600,13 +1679,14 @@ func (*TrajectoryRequest_Spec) isTrajectoryRequest_Source() {}
 
 // Some steps of a run, as columns with a row per step. A run that diverged ends early.
 //
-// To redo the run live, open a session with `config` and step it with `y` and `r`, updating its cost
-// before each step in `cost_changes`: it answers with `u`.
+// To redo the run live, open a session with `config` and step it with `y`, `r`, `d` and `new_episode`,
+// updating its cost before each step in `cost_changes`: it answers with `u`.
 type TrajectoryResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// In the first chunk: the loop's settings, with all that the server filled in.
 	Config *LoopConfig `protobuf:"bytes,1,opt,name=config,proto3" json:"config,omitempty"`
-	// In the first chunk: the plant, as discrete `linear` matrices with its `c` and `x0`.
+	// In the first chunk: the plant with its `x0`, as discrete `linear` matrices and `c`, or as
+	// equations.
 	Plant *Plant `protobuf:"bytes,2,opt,name=plant,proto3" json:"plant,omitempty"`
 	// In the first chunk: the changes of cost that the controller was told of.
 	CostChanges []*CostChange `protobuf:"bytes,3,rep,name=cost_changes,json=costChanges,proto3" json:"cost_changes,omitempty"`
@@ -1629,7 +1709,11 @@ type TrajectoryResponse struct {
 	// The phases, a byte each.
 	Phases []byte `protobuf:"bytes,12,opt,name=phases,proto3" json:"phases,omitempty"`
 	// The flags, as bit masks.
-	Flags         []uint32 `protobuf:"fixed32,13,rep,packed,name=flags,proto3" json:"flags,omitempty"`
+	Flags []uint32 `protobuf:"fixed32,13,rep,packed,name=flags,proto3" json:"flags,omitempty"`
+	// The measured disturbances.
+	D []float64 `protobuf:"fixed64,30,rep,packed,name=d,proto3" json:"d,omitempty"`
+	// Whether the plant started again just before the step.
+	NewEpisode    []bool `protobuf:"varint,31,rep,packed,name=new_episode,json=newEpisode,proto3" json:"new_episode,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1755,6 +1839,555 @@ func (x *TrajectoryResponse) GetFlags() []uint32 {
 	return nil
 }
 
+func (x *TrajectoryResponse) GetD() []float64 {
+	if x != nil {
+		return x.D
+	}
+	return nil
+}
+
+func (x *TrajectoryResponse) GetNewEpisode() []bool {
+	if x != nil {
+		return x.NewEpisode
+	}
+	return nil
+}
+
+// One turn of a simulation. The first opens it; then come actions, until no run is going on; and
+// then requests for results, until all have come.
+type SimulateRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What is asked.
+	//
+	// Types that are valid to be assigned to Kind:
+	//
+	//	*SimulateRequest_Open
+	//	*SimulateRequest_Actions
+	//	*SimulateRequest_Results
+	Kind isSimulateRequest_Kind `protobuf_oneof:"kind"`
+	// Adds to the readings what no controller is shown: `x`, `w` and `noise`.
+	Reveal        bool `protobuf:"varint,4,opt,name=reveal,proto3" json:"reveal,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SimulateRequest) Reset() {
+	*x = SimulateRequest{}
+	mi := &file_loopwise_v1_jobs_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SimulateRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SimulateRequest) ProtoMessage() {}
+
+func (x *SimulateRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_loopwise_v1_jobs_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SimulateRequest.ProtoReflect.Descriptor instead.
+func (*SimulateRequest) Descriptor() ([]byte, []int) {
+	return file_loopwise_v1_jobs_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *SimulateRequest) GetKind() isSimulateRequest_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return nil
+}
+
+func (x *SimulateRequest) GetOpen() *OpenSimulation {
+	if x != nil {
+		if x, ok := x.Kind.(*SimulateRequest_Open); ok {
+			return x.Open
+		}
+	}
+	return nil
+}
+
+func (x *SimulateRequest) GetActions() *Actions {
+	if x != nil {
+		if x, ok := x.Kind.(*SimulateRequest_Actions); ok {
+			return x.Actions
+		}
+	}
+	return nil
+}
+
+func (x *SimulateRequest) GetResults() bool {
+	if x != nil {
+		if x, ok := x.Kind.(*SimulateRequest_Results); ok {
+			return x.Results
+		}
+	}
+	return false
+}
+
+func (x *SimulateRequest) GetReveal() bool {
+	if x != nil {
+		return x.Reveal
+	}
+	return false
+}
+
+type isSimulateRequest_Kind interface {
+	isSimulateRequest_Kind()
+}
+
+type SimulateRequest_Open struct {
+	// Starts the runs. The response has their `setup`, and the first `readings`.
+	Open *OpenSimulation `protobuf:"bytes,1,opt,name=open,proto3,oneof"`
+}
+
+type SimulateRequest_Actions struct {
+	// Takes a step. The response has the next `readings`.
+	Actions *Actions `protobuf:"bytes,2,opt,name=actions,proto3,oneof"`
+}
+
+type SimulateRequest_Results struct {
+	// Asks for the `results` of the next few runs.
+	Results bool `protobuf:"varint,3,opt,name=results,proto3,oneof"`
+}
+
+func (*SimulateRequest_Open) isSimulateRequest_Kind() {}
+
+func (*SimulateRequest_Actions) isSimulateRequest_Kind() {}
+
+func (*SimulateRequest_Results) isSimulateRequest_Kind() {}
+
+// Some seeds of one scenario. They meet the same draws as they do in a job.
+type OpenSimulation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The spec. Its controllers are ignored.
+	Spec *Spec `protobuf:"bytes,1,opt,name=spec,proto3" json:"spec,omitempty"`
+	// Counts from 0 in the order plant, disturbance, reference, steps.
+	Scenario uint32 `protobuf:"varint,2,opt,name=scenario,proto3" json:"scenario,omitempty"`
+	// The place of the first seed wanted among the spec's seeds.
+	Start uint32 `protobuf:"varint,3,opt,name=start,proto3" json:"start,omitempty"`
+	// The place after the last one wanted. The default is all the rest.
+	Stop          *uint32 `protobuf:"varint,4,opt,name=stop,proto3,oneof" json:"stop,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OpenSimulation) Reset() {
+	*x = OpenSimulation{}
+	mi := &file_loopwise_v1_jobs_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OpenSimulation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OpenSimulation) ProtoMessage() {}
+
+func (x *OpenSimulation) ProtoReflect() protoreflect.Message {
+	mi := &file_loopwise_v1_jobs_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OpenSimulation.ProtoReflect.Descriptor instead.
+func (*OpenSimulation) Descriptor() ([]byte, []int) {
+	return file_loopwise_v1_jobs_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *OpenSimulation) GetSpec() *Spec {
+	if x != nil {
+		return x.Spec
+	}
+	return nil
+}
+
+func (x *OpenSimulation) GetScenario() uint32 {
+	if x != nil {
+		return x.Scenario
+	}
+	return 0
+}
+
+func (x *OpenSimulation) GetStart() uint32 {
+	if x != nil {
+		return x.Start
+	}
+	return 0
+}
+
+func (x *OpenSimulation) GetStop() uint32 {
+	if x != nil && x.Stop != nil {
+		return *x.Stop
+	}
+	return 0
+}
+
+// The actions of one step.
+type Actions struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A row per run. Each is clipped to the plant's limits. A value that is not finite fails its run.
+	// The row of a run that has ended is ignored.
+	U []float64 `protobuf:"fixed64,1,rep,packed,name=u,proto3" json:"u,omitempty"`
+	// By row: why the controller gave up. Those runs fail.
+	Failures      map[uint32]string `protobuf:"bytes,2,rep,name=failures,proto3" json:"failures,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Actions) Reset() {
+	*x = Actions{}
+	mi := &file_loopwise_v1_jobs_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Actions) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Actions) ProtoMessage() {}
+
+func (x *Actions) ProtoReflect() protoreflect.Message {
+	mi := &file_loopwise_v1_jobs_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Actions.ProtoReflect.Descriptor instead.
+func (*Actions) Descriptor() ([]byte, []int) {
+	return file_loopwise_v1_jobs_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *Actions) GetU() []float64 {
+	if x != nil {
+		return x.U
+	}
+	return nil
+}
+
+func (x *Actions) GetFailures() map[uint32]string {
+	if x != nil {
+		return x.Failures
+	}
+	return nil
+}
+
+// The answer to one turn.
+type SimulateResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// After `open`.
+	Setup *SimulationSetup `protobuf:"bytes,1,opt,name=setup,proto3" json:"setup,omitempty"`
+	// After `open` and `actions`.
+	Readings *Readings `protobuf:"bytes,2,opt,name=readings,proto3" json:"readings,omitempty"`
+	// After `results`: some runs, with their curves. They are numbered as if the spec had one
+	// controller. It is empty once all have been sent.
+	Results       *ResultsResponse `protobuf:"bytes,3,opt,name=results,proto3" json:"results,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SimulateResponse) Reset() {
+	*x = SimulateResponse{}
+	mi := &file_loopwise_v1_jobs_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SimulateResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SimulateResponse) ProtoMessage() {}
+
+func (x *SimulateResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_loopwise_v1_jobs_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SimulateResponse.ProtoReflect.Descriptor instead.
+func (*SimulateResponse) Descriptor() ([]byte, []int) {
+	return file_loopwise_v1_jobs_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *SimulateResponse) GetSetup() *SimulationSetup {
+	if x != nil {
+		return x.Setup
+	}
+	return nil
+}
+
+func (x *SimulateResponse) GetReadings() *Readings {
+	if x != nil {
+		return x.Readings
+	}
+	return nil
+}
+
+func (x *SimulateResponse) GetResults() *ResultsResponse {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
+// What a simulation's runs share.
+type SimulationSetup struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The sizes, cost, limits, u0, probe and delay that a controller in a job would be given.
+	Config *LoopConfig `protobuf:"bytes,1,opt,name=config,proto3" json:"config,omitempty"`
+	// The length of a run.
+	Steps uint32 `protobuf:"varint,2,opt,name=steps,proto3" json:"steps,omitempty"`
+	// The time that a step takes, or 0 for a discrete plant.
+	SampleTime float64 `protobuf:"fixed64,3,opt,name=sample_time,json=sampleTime,proto3" json:"sample_time,omitempty"`
+	// The plant's label.
+	Plant string `protobuf:"bytes,4,opt,name=plant,proto3" json:"plant,omitempty"`
+	// Each run's seed.
+	Seeds []uint64 `protobuf:"varint,5,rep,packed,name=seeds,proto3" json:"seeds,omitempty"`
+	// The labels and columns of the results.
+	Layout        *Layout `protobuf:"bytes,6,opt,name=layout,proto3" json:"layout,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SimulationSetup) Reset() {
+	*x = SimulationSetup{}
+	mi := &file_loopwise_v1_jobs_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SimulationSetup) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SimulationSetup) ProtoMessage() {}
+
+func (x *SimulationSetup) ProtoReflect() protoreflect.Message {
+	mi := &file_loopwise_v1_jobs_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SimulationSetup.ProtoReflect.Descriptor instead.
+func (*SimulationSetup) Descriptor() ([]byte, []int) {
+	return file_loopwise_v1_jobs_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *SimulationSetup) GetConfig() *LoopConfig {
+	if x != nil {
+		return x.Config
+	}
+	return nil
+}
+
+func (x *SimulationSetup) GetSteps() uint32 {
+	if x != nil {
+		return x.Steps
+	}
+	return 0
+}
+
+func (x *SimulationSetup) GetSampleTime() float64 {
+	if x != nil {
+		return x.SampleTime
+	}
+	return 0
+}
+
+func (x *SimulationSetup) GetPlant() string {
+	if x != nil {
+		return x.Plant
+	}
+	return ""
+}
+
+func (x *SimulationSetup) GetSeeds() []uint64 {
+	if x != nil {
+		return x.Seeds
+	}
+	return nil
+}
+
+func (x *SimulationSetup) GetLayout() *Layout {
+	if x != nil {
+		return x.Layout
+	}
+	return nil
+}
+
+// What the controller sees before a step. Each list has a row per run.
+type Readings struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The number of steps taken. After the last one, the last step's signals stand.
+	Step uint32 `protobuf:"varint,1,opt,name=step,proto3" json:"step,omitempty"`
+	// The readings, with their noise.
+	Y []float64 `protobuf:"fixed64,2,rep,packed,name=y,proto3" json:"y,omitempty"`
+	// The references.
+	R []float64 `protobuf:"fixed64,3,rep,packed,name=r,proto3" json:"r,omitempty"`
+	// The measured disturbances.
+	D []float64 `protobuf:"fixed64,4,rep,packed,name=d,proto3" json:"d,omitempty"`
+	// The actions of the step before, after clipping; at first u0.
+	U []float64 `protobuf:"fixed64,5,rep,packed,name=u,proto3" json:"u,omitempty"`
+	// What the step before cost; at first 0.
+	Cost []float64 `protobuf:"fixed64,6,rep,packed,name=cost,proto3" json:"cost,omitempty"`
+	// A StepEnding for each run, a byte each.
+	Endings []byte `protobuf:"bytes,7,opt,name=endings,proto3" json:"endings,omitempty"`
+	// For only those runs whose episode has just ended, in order: its last reading.
+	FinalY []float64 `protobuf:"fixed64,8,rep,packed,name=final_y,json=finalY,proto3" json:"final_y,omitempty"`
+	// With `reveal`: the states.
+	X []float64 `protobuf:"fixed64,9,rep,packed,name=x,proto3" json:"x,omitempty"`
+	// With `reveal`: the disturbances that the coming step adds to them.
+	W []float64 `protobuf:"fixed64,10,rep,packed,name=w,proto3" json:"w,omitempty"`
+	// With `reveal`: the sensor noise in `y`.
+	Noise         []float64 `protobuf:"fixed64,11,rep,packed,name=noise,proto3" json:"noise,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Readings) Reset() {
+	*x = Readings{}
+	mi := &file_loopwise_v1_jobs_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Readings) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Readings) ProtoMessage() {}
+
+func (x *Readings) ProtoReflect() protoreflect.Message {
+	mi := &file_loopwise_v1_jobs_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Readings.ProtoReflect.Descriptor instead.
+func (*Readings) Descriptor() ([]byte, []int) {
+	return file_loopwise_v1_jobs_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *Readings) GetStep() uint32 {
+	if x != nil {
+		return x.Step
+	}
+	return 0
+}
+
+func (x *Readings) GetY() []float64 {
+	if x != nil {
+		return x.Y
+	}
+	return nil
+}
+
+func (x *Readings) GetR() []float64 {
+	if x != nil {
+		return x.R
+	}
+	return nil
+}
+
+func (x *Readings) GetD() []float64 {
+	if x != nil {
+		return x.D
+	}
+	return nil
+}
+
+func (x *Readings) GetU() []float64 {
+	if x != nil {
+		return x.U
+	}
+	return nil
+}
+
+func (x *Readings) GetCost() []float64 {
+	if x != nil {
+		return x.Cost
+	}
+	return nil
+}
+
+func (x *Readings) GetEndings() []byte {
+	if x != nil {
+		return x.Endings
+	}
+	return nil
+}
+
+func (x *Readings) GetFinalY() []float64 {
+	if x != nil {
+		return x.FinalY
+	}
+	return nil
+}
+
+func (x *Readings) GetX() []float64 {
+	if x != nil {
+		return x.X
+	}
+	return nil
+}
+
+func (x *Readings) GetW() []float64 {
+	if x != nil {
+		return x.W
+	}
+	return nil
+}
+
+func (x *Readings) GetNoise() []float64 {
+	if x != nil {
+		return x.Noise
+	}
+	return nil
+}
+
 var File_loopwise_v1_jobs_proto protoreflect.FileDescriptor
 
 const file_loopwise_v1_jobs_proto_rawDesc = "" +
@@ -1778,7 +2411,7 @@ const file_loopwise_v1_jobs_proto_rawDesc = "" +
 	"created_ms\x18\n" +
 	" \x01(\x03R\tcreatedMs\x12\x19\n" +
 	"\bended_ms\x18\v \x01(\x03R\aendedMs\x12(\n" +
-	"\x05build\x18\f \x01(\v2\x12.loopwise.v1.BuildR\x05build\"\xec\x01\n" +
+	"\x05build\x18\f \x01(\v2\x12.loopwise.v1.BuildR\x05build\"\xd9\x02\n" +
 	"\x06Layout\x12\x12\n" +
 	"\x04runs\x18\x01 \x01(\x04R\x04runs\x12\x16\n" +
 	"\x06plants\x18\x02 \x03(\tR\x06plants\x12\"\n" +
@@ -1789,7 +2422,10 @@ const file_loopwise_v1_jobs_proto_rawDesc = "" +
 	"\vcontrollers\x18\x05 \x03(\tR\vcontrollers\x12\x18\n" +
 	"\acolumns\x18\x06 \x03(\tR\acolumns\x12 \n" +
 	"\vcomparators\x18\a \x03(\tR\vcomparators\x12\x14\n" +
-	"\x05steps\x18\b \x01(\x04R\x05steps\"9\n" +
+	"\x05steps\x18\b \x01(\x04R\x05steps\x12<\n" +
+	"\x1aplants_without_comparators\x18\t \x03(\tR\x18plantsWithoutComparators\x12-\n" +
+	"\x05swept\x18\n" +
+	" \x03(\v2\x17.loopwise.v1.SweptValueR\x05swept\"9\n" +
 	"\x10CheckSpecRequest\x12%\n" +
 	"\x04spec\x18\x01 \x01(\v2\x11.loopwise.v1.SpecR\x04spec\"j\n" +
 	"\x11CheckSpecResponse\x12+\n" +
@@ -1864,7 +2500,7 @@ const file_loopwise_v1_jobs_proto_rawDesc = "" +
 	"\x05start\x18\x04 \x01(\rR\x05start\x12\x17\n" +
 	"\x04stop\x18\x05 \x01(\rH\x01R\x04stop\x88\x01\x01B\b\n" +
 	"\x06sourceB\a\n" +
-	"\x05_stop\"\xdf\x02\n" +
+	"\x05_stop\"\x8e\x03\n" +
 	"\x12TrajectoryResponse\x12/\n" +
 	"\x06config\x18\x01 \x01(\v2\x17.loopwise.v1.LoopConfigR\x06config\x12(\n" +
 	"\x05plant\x18\x02 \x01(\v2\x12.loopwise.v1.PlantR\x05plant\x12:\n" +
@@ -1879,7 +2515,53 @@ const file_loopwise_v1_jobs_proto_rawDesc = "" +
 	" \x03(\x01R\x05noise\x12\x12\n" +
 	"\x04cost\x18\v \x03(\x01R\x04cost\x12\x16\n" +
 	"\x06phases\x18\f \x01(\fR\x06phases\x12\x14\n" +
-	"\x05flags\x18\r \x03(\aR\x05flags*\x95\x01\n" +
+	"\x05flags\x18\r \x03(\aR\x05flags\x12\f\n" +
+	"\x01d\x18\x1e \x03(\x01R\x01d\x12\x1f\n" +
+	"\vnew_episode\x18\x1f \x03(\bR\n" +
+	"newEpisode\"\xb2\x01\n" +
+	"\x0fSimulateRequest\x121\n" +
+	"\x04open\x18\x01 \x01(\v2\x1b.loopwise.v1.OpenSimulationH\x00R\x04open\x120\n" +
+	"\aactions\x18\x02 \x01(\v2\x14.loopwise.v1.ActionsH\x00R\aactions\x12\x1a\n" +
+	"\aresults\x18\x03 \x01(\bH\x00R\aresults\x12\x16\n" +
+	"\x06reveal\x18\x04 \x01(\bR\x06revealB\x06\n" +
+	"\x04kind\"\x8b\x01\n" +
+	"\x0eOpenSimulation\x12%\n" +
+	"\x04spec\x18\x01 \x01(\v2\x11.loopwise.v1.SpecR\x04spec\x12\x1a\n" +
+	"\bscenario\x18\x02 \x01(\rR\bscenario\x12\x14\n" +
+	"\x05start\x18\x03 \x01(\rR\x05start\x12\x17\n" +
+	"\x04stop\x18\x04 \x01(\rH\x00R\x04stop\x88\x01\x01B\a\n" +
+	"\x05_stop\"\x94\x01\n" +
+	"\aActions\x12\f\n" +
+	"\x01u\x18\x01 \x03(\x01R\x01u\x12>\n" +
+	"\bfailures\x18\x02 \x03(\v2\".loopwise.v1.Actions.FailuresEntryR\bfailures\x1a;\n" +
+	"\rFailuresEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb1\x01\n" +
+	"\x10SimulateResponse\x122\n" +
+	"\x05setup\x18\x01 \x01(\v2\x1c.loopwise.v1.SimulationSetupR\x05setup\x121\n" +
+	"\breadings\x18\x02 \x01(\v2\x15.loopwise.v1.ReadingsR\breadings\x126\n" +
+	"\aresults\x18\x03 \x01(\v2\x1c.loopwise.v1.ResultsResponseR\aresults\"\xd2\x01\n" +
+	"\x0fSimulationSetup\x12/\n" +
+	"\x06config\x18\x01 \x01(\v2\x17.loopwise.v1.LoopConfigR\x06config\x12\x14\n" +
+	"\x05steps\x18\x02 \x01(\rR\x05steps\x12\x1f\n" +
+	"\vsample_time\x18\x03 \x01(\x01R\n" +
+	"sampleTime\x12\x14\n" +
+	"\x05plant\x18\x04 \x01(\tR\x05plant\x12\x14\n" +
+	"\x05seeds\x18\x05 \x03(\x04R\x05seeds\x12+\n" +
+	"\x06layout\x18\x06 \x01(\v2\x13.loopwise.v1.LayoutR\x06layout\"\xcf\x01\n" +
+	"\bReadings\x12\x12\n" +
+	"\x04step\x18\x01 \x01(\rR\x04step\x12\f\n" +
+	"\x01y\x18\x02 \x03(\x01R\x01y\x12\f\n" +
+	"\x01r\x18\x03 \x03(\x01R\x01r\x12\f\n" +
+	"\x01d\x18\x04 \x03(\x01R\x01d\x12\f\n" +
+	"\x01u\x18\x05 \x03(\x01R\x01u\x12\x12\n" +
+	"\x04cost\x18\x06 \x03(\x01R\x04cost\x12\x18\n" +
+	"\aendings\x18\a \x01(\fR\aendings\x12\x17\n" +
+	"\afinal_y\x18\b \x03(\x01R\x06finalY\x12\f\n" +
+	"\x01x\x18\t \x03(\x01R\x01x\x12\f\n" +
+	"\x01w\x18\n" +
+	" \x03(\x01R\x01w\x12\x14\n" +
+	"\x05noise\x18\v \x03(\x01R\x05noise*\x95\x01\n" +
 	"\bJobState\x12\x19\n" +
 	"\x15JOB_STATE_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10JOB_STATE_QUEUED\x10\x01\x12\x15\n" +
@@ -1891,7 +2573,13 @@ const file_loopwise_v1_jobs_proto_rawDesc = "" +
 	"\x16RUN_STATUS_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rRUN_STATUS_OK\x10\x01\x12\x17\n" +
 	"\x13RUN_STATUS_DIVERGED\x10\x02\x12\x15\n" +
-	"\x11RUN_STATUS_FAILED\x10\x032\xae\x05\n" +
+	"\x11RUN_STATUS_FAILED\x10\x03*v\n" +
+	"\n" +
+	"StepEnding\x12\x1b\n" +
+	"\x17STEP_ENDING_UNSPECIFIED\x10\x00\x12\x1a\n" +
+	"\x16STEP_ENDING_TERMINATED\x10\x01\x12\x19\n" +
+	"\x15STEP_ENDING_TRUNCATED\x10\x02\x12\x14\n" +
+	"\x10STEP_ENDING_LOST\x10\x032\xfb\x05\n" +
 	"\n" +
 	"JobService\x12J\n" +
 	"\tCheckSpec\x12\x1d.loopwise.v1.CheckSpecRequest\x1a\x1e.loopwise.v1.CheckSpecResponse\x12J\n" +
@@ -1903,7 +2591,8 @@ const file_loopwise_v1_jobs_proto_rawDesc = "" +
 	"\tDeleteJob\x12\x1d.loopwise.v1.DeleteJobRequest\x1a\x1e.loopwise.v1.DeleteJobResponse\x12F\n" +
 	"\aResults\x12\x1b.loopwise.v1.ResultsRequest\x1a\x1c.loopwise.v1.ResultsResponse0\x01\x12O\n" +
 	"\n" +
-	"Trajectory\x12\x1e.loopwise.v1.TrajectoryRequest\x1a\x1f.loopwise.v1.TrajectoryResponse0\x01b\x06proto3"
+	"Trajectory\x12\x1e.loopwise.v1.TrajectoryRequest\x1a\x1f.loopwise.v1.TrajectoryResponse0\x01\x12K\n" +
+	"\bSimulate\x12\x1c.loopwise.v1.SimulateRequest\x1a\x1d.loopwise.v1.SimulateResponse(\x010\x01b\x06proto3"
 
 var (
 	file_loopwise_v1_jobs_proto_rawDescOnce sync.Once
@@ -1917,84 +2606,105 @@ func file_loopwise_v1_jobs_proto_rawDescGZIP() []byte {
 	return file_loopwise_v1_jobs_proto_rawDescData
 }
 
-var file_loopwise_v1_jobs_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_loopwise_v1_jobs_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_loopwise_v1_jobs_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_loopwise_v1_jobs_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_loopwise_v1_jobs_proto_goTypes = []any{
 	(JobState)(0),              // 0: loopwise.v1.JobState
 	(RunStatus)(0),             // 1: loopwise.v1.RunStatus
-	(*Build)(nil),              // 2: loopwise.v1.Build
-	(*Job)(nil),                // 3: loopwise.v1.Job
-	(*Layout)(nil),             // 4: loopwise.v1.Layout
-	(*CheckSpecRequest)(nil),   // 5: loopwise.v1.CheckSpecRequest
-	(*CheckSpecResponse)(nil),  // 6: loopwise.v1.CheckSpecResponse
-	(*SubmitJobRequest)(nil),   // 7: loopwise.v1.SubmitJobRequest
-	(*SubmitJobResponse)(nil),  // 8: loopwise.v1.SubmitJobResponse
-	(*WatchJobRequest)(nil),    // 9: loopwise.v1.WatchJobRequest
-	(*WatchJobResponse)(nil),   // 10: loopwise.v1.WatchJobResponse
-	(*GetJobRequest)(nil),      // 11: loopwise.v1.GetJobRequest
-	(*GetJobResponse)(nil),     // 12: loopwise.v1.GetJobResponse
-	(*CancelJobRequest)(nil),   // 13: loopwise.v1.CancelJobRequest
-	(*CancelJobResponse)(nil),  // 14: loopwise.v1.CancelJobResponse
-	(*ListJobsRequest)(nil),    // 15: loopwise.v1.ListJobsRequest
-	(*ListJobsResponse)(nil),   // 16: loopwise.v1.ListJobsResponse
-	(*DeleteJobRequest)(nil),   // 17: loopwise.v1.DeleteJobRequest
-	(*DeleteJobResponse)(nil),  // 18: loopwise.v1.DeleteJobResponse
-	(*ResultsRequest)(nil),     // 19: loopwise.v1.ResultsRequest
-	(*ResultsResponse)(nil),    // 20: loopwise.v1.ResultsResponse
-	(*Curve)(nil),              // 21: loopwise.v1.Curve
-	(*TrajectoryRequest)(nil),  // 22: loopwise.v1.TrajectoryRequest
-	(*TrajectoryResponse)(nil), // 23: loopwise.v1.TrajectoryResponse
-	nil,                        // 24: loopwise.v1.ResultsResponse.MessagesEntry
-	(*Spec)(nil),               // 25: loopwise.v1.Spec
-	(*LoopConfig)(nil),         // 26: loopwise.v1.LoopConfig
-	(*Plant)(nil),              // 27: loopwise.v1.Plant
-	(*CostChange)(nil),         // 28: loopwise.v1.CostChange
+	(StepEnding)(0),            // 2: loopwise.v1.StepEnding
+	(*Build)(nil),              // 3: loopwise.v1.Build
+	(*Job)(nil),                // 4: loopwise.v1.Job
+	(*Layout)(nil),             // 5: loopwise.v1.Layout
+	(*CheckSpecRequest)(nil),   // 6: loopwise.v1.CheckSpecRequest
+	(*CheckSpecResponse)(nil),  // 7: loopwise.v1.CheckSpecResponse
+	(*SubmitJobRequest)(nil),   // 8: loopwise.v1.SubmitJobRequest
+	(*SubmitJobResponse)(nil),  // 9: loopwise.v1.SubmitJobResponse
+	(*WatchJobRequest)(nil),    // 10: loopwise.v1.WatchJobRequest
+	(*WatchJobResponse)(nil),   // 11: loopwise.v1.WatchJobResponse
+	(*GetJobRequest)(nil),      // 12: loopwise.v1.GetJobRequest
+	(*GetJobResponse)(nil),     // 13: loopwise.v1.GetJobResponse
+	(*CancelJobRequest)(nil),   // 14: loopwise.v1.CancelJobRequest
+	(*CancelJobResponse)(nil),  // 15: loopwise.v1.CancelJobResponse
+	(*ListJobsRequest)(nil),    // 16: loopwise.v1.ListJobsRequest
+	(*ListJobsResponse)(nil),   // 17: loopwise.v1.ListJobsResponse
+	(*DeleteJobRequest)(nil),   // 18: loopwise.v1.DeleteJobRequest
+	(*DeleteJobResponse)(nil),  // 19: loopwise.v1.DeleteJobResponse
+	(*ResultsRequest)(nil),     // 20: loopwise.v1.ResultsRequest
+	(*ResultsResponse)(nil),    // 21: loopwise.v1.ResultsResponse
+	(*Curve)(nil),              // 22: loopwise.v1.Curve
+	(*TrajectoryRequest)(nil),  // 23: loopwise.v1.TrajectoryRequest
+	(*TrajectoryResponse)(nil), // 24: loopwise.v1.TrajectoryResponse
+	(*SimulateRequest)(nil),    // 25: loopwise.v1.SimulateRequest
+	(*OpenSimulation)(nil),     // 26: loopwise.v1.OpenSimulation
+	(*Actions)(nil),            // 27: loopwise.v1.Actions
+	(*SimulateResponse)(nil),   // 28: loopwise.v1.SimulateResponse
+	(*SimulationSetup)(nil),    // 29: loopwise.v1.SimulationSetup
+	(*Readings)(nil),           // 30: loopwise.v1.Readings
+	nil,                        // 31: loopwise.v1.ResultsResponse.MessagesEntry
+	nil,                        // 32: loopwise.v1.Actions.FailuresEntry
+	(*SweptValue)(nil),         // 33: loopwise.v1.SweptValue
+	(*Spec)(nil),               // 34: loopwise.v1.Spec
+	(*LoopConfig)(nil),         // 35: loopwise.v1.LoopConfig
+	(*Plant)(nil),              // 36: loopwise.v1.Plant
+	(*CostChange)(nil),         // 37: loopwise.v1.CostChange
 }
 var file_loopwise_v1_jobs_proto_depIdxs = []int32{
 	0,  // 0: loopwise.v1.Job.state:type_name -> loopwise.v1.JobState
-	2,  // 1: loopwise.v1.Job.build:type_name -> loopwise.v1.Build
-	25, // 2: loopwise.v1.CheckSpecRequest.spec:type_name -> loopwise.v1.Spec
-	4,  // 3: loopwise.v1.CheckSpecResponse.layout:type_name -> loopwise.v1.Layout
-	2,  // 4: loopwise.v1.CheckSpecResponse.build:type_name -> loopwise.v1.Build
-	25, // 5: loopwise.v1.SubmitJobRequest.spec:type_name -> loopwise.v1.Spec
-	3,  // 6: loopwise.v1.SubmitJobResponse.job:type_name -> loopwise.v1.Job
-	4,  // 7: loopwise.v1.SubmitJobResponse.layout:type_name -> loopwise.v1.Layout
-	3,  // 8: loopwise.v1.WatchJobResponse.job:type_name -> loopwise.v1.Job
-	3,  // 9: loopwise.v1.GetJobResponse.job:type_name -> loopwise.v1.Job
-	4,  // 10: loopwise.v1.GetJobResponse.layout:type_name -> loopwise.v1.Layout
-	25, // 11: loopwise.v1.GetJobResponse.spec:type_name -> loopwise.v1.Spec
-	3,  // 12: loopwise.v1.CancelJobResponse.job:type_name -> loopwise.v1.Job
-	3,  // 13: loopwise.v1.ListJobsResponse.jobs:type_name -> loopwise.v1.Job
-	1,  // 14: loopwise.v1.ResultsResponse.statuses:type_name -> loopwise.v1.RunStatus
-	24, // 15: loopwise.v1.ResultsResponse.messages:type_name -> loopwise.v1.ResultsResponse.MessagesEntry
-	21, // 16: loopwise.v1.ResultsResponse.curves:type_name -> loopwise.v1.Curve
-	25, // 17: loopwise.v1.TrajectoryRequest.spec:type_name -> loopwise.v1.Spec
-	26, // 18: loopwise.v1.TrajectoryResponse.config:type_name -> loopwise.v1.LoopConfig
-	27, // 19: loopwise.v1.TrajectoryResponse.plant:type_name -> loopwise.v1.Plant
-	28, // 20: loopwise.v1.TrajectoryResponse.cost_changes:type_name -> loopwise.v1.CostChange
-	5,  // 21: loopwise.v1.JobService.CheckSpec:input_type -> loopwise.v1.CheckSpecRequest
-	7,  // 22: loopwise.v1.JobService.SubmitJob:input_type -> loopwise.v1.SubmitJobRequest
-	9,  // 23: loopwise.v1.JobService.WatchJob:input_type -> loopwise.v1.WatchJobRequest
-	11, // 24: loopwise.v1.JobService.GetJob:input_type -> loopwise.v1.GetJobRequest
-	13, // 25: loopwise.v1.JobService.CancelJob:input_type -> loopwise.v1.CancelJobRequest
-	15, // 26: loopwise.v1.JobService.ListJobs:input_type -> loopwise.v1.ListJobsRequest
-	17, // 27: loopwise.v1.JobService.DeleteJob:input_type -> loopwise.v1.DeleteJobRequest
-	19, // 28: loopwise.v1.JobService.Results:input_type -> loopwise.v1.ResultsRequest
-	22, // 29: loopwise.v1.JobService.Trajectory:input_type -> loopwise.v1.TrajectoryRequest
-	6,  // 30: loopwise.v1.JobService.CheckSpec:output_type -> loopwise.v1.CheckSpecResponse
-	8,  // 31: loopwise.v1.JobService.SubmitJob:output_type -> loopwise.v1.SubmitJobResponse
-	10, // 32: loopwise.v1.JobService.WatchJob:output_type -> loopwise.v1.WatchJobResponse
-	12, // 33: loopwise.v1.JobService.GetJob:output_type -> loopwise.v1.GetJobResponse
-	14, // 34: loopwise.v1.JobService.CancelJob:output_type -> loopwise.v1.CancelJobResponse
-	16, // 35: loopwise.v1.JobService.ListJobs:output_type -> loopwise.v1.ListJobsResponse
-	18, // 36: loopwise.v1.JobService.DeleteJob:output_type -> loopwise.v1.DeleteJobResponse
-	20, // 37: loopwise.v1.JobService.Results:output_type -> loopwise.v1.ResultsResponse
-	23, // 38: loopwise.v1.JobService.Trajectory:output_type -> loopwise.v1.TrajectoryResponse
-	30, // [30:39] is the sub-list for method output_type
-	21, // [21:30] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	3,  // 1: loopwise.v1.Job.build:type_name -> loopwise.v1.Build
+	33, // 2: loopwise.v1.Layout.swept:type_name -> loopwise.v1.SweptValue
+	34, // 3: loopwise.v1.CheckSpecRequest.spec:type_name -> loopwise.v1.Spec
+	5,  // 4: loopwise.v1.CheckSpecResponse.layout:type_name -> loopwise.v1.Layout
+	3,  // 5: loopwise.v1.CheckSpecResponse.build:type_name -> loopwise.v1.Build
+	34, // 6: loopwise.v1.SubmitJobRequest.spec:type_name -> loopwise.v1.Spec
+	4,  // 7: loopwise.v1.SubmitJobResponse.job:type_name -> loopwise.v1.Job
+	5,  // 8: loopwise.v1.SubmitJobResponse.layout:type_name -> loopwise.v1.Layout
+	4,  // 9: loopwise.v1.WatchJobResponse.job:type_name -> loopwise.v1.Job
+	4,  // 10: loopwise.v1.GetJobResponse.job:type_name -> loopwise.v1.Job
+	5,  // 11: loopwise.v1.GetJobResponse.layout:type_name -> loopwise.v1.Layout
+	34, // 12: loopwise.v1.GetJobResponse.spec:type_name -> loopwise.v1.Spec
+	4,  // 13: loopwise.v1.CancelJobResponse.job:type_name -> loopwise.v1.Job
+	4,  // 14: loopwise.v1.ListJobsResponse.jobs:type_name -> loopwise.v1.Job
+	1,  // 15: loopwise.v1.ResultsResponse.statuses:type_name -> loopwise.v1.RunStatus
+	31, // 16: loopwise.v1.ResultsResponse.messages:type_name -> loopwise.v1.ResultsResponse.MessagesEntry
+	22, // 17: loopwise.v1.ResultsResponse.curves:type_name -> loopwise.v1.Curve
+	34, // 18: loopwise.v1.TrajectoryRequest.spec:type_name -> loopwise.v1.Spec
+	35, // 19: loopwise.v1.TrajectoryResponse.config:type_name -> loopwise.v1.LoopConfig
+	36, // 20: loopwise.v1.TrajectoryResponse.plant:type_name -> loopwise.v1.Plant
+	37, // 21: loopwise.v1.TrajectoryResponse.cost_changes:type_name -> loopwise.v1.CostChange
+	26, // 22: loopwise.v1.SimulateRequest.open:type_name -> loopwise.v1.OpenSimulation
+	27, // 23: loopwise.v1.SimulateRequest.actions:type_name -> loopwise.v1.Actions
+	34, // 24: loopwise.v1.OpenSimulation.spec:type_name -> loopwise.v1.Spec
+	32, // 25: loopwise.v1.Actions.failures:type_name -> loopwise.v1.Actions.FailuresEntry
+	29, // 26: loopwise.v1.SimulateResponse.setup:type_name -> loopwise.v1.SimulationSetup
+	30, // 27: loopwise.v1.SimulateResponse.readings:type_name -> loopwise.v1.Readings
+	21, // 28: loopwise.v1.SimulateResponse.results:type_name -> loopwise.v1.ResultsResponse
+	35, // 29: loopwise.v1.SimulationSetup.config:type_name -> loopwise.v1.LoopConfig
+	5,  // 30: loopwise.v1.SimulationSetup.layout:type_name -> loopwise.v1.Layout
+	6,  // 31: loopwise.v1.JobService.CheckSpec:input_type -> loopwise.v1.CheckSpecRequest
+	8,  // 32: loopwise.v1.JobService.SubmitJob:input_type -> loopwise.v1.SubmitJobRequest
+	10, // 33: loopwise.v1.JobService.WatchJob:input_type -> loopwise.v1.WatchJobRequest
+	12, // 34: loopwise.v1.JobService.GetJob:input_type -> loopwise.v1.GetJobRequest
+	14, // 35: loopwise.v1.JobService.CancelJob:input_type -> loopwise.v1.CancelJobRequest
+	16, // 36: loopwise.v1.JobService.ListJobs:input_type -> loopwise.v1.ListJobsRequest
+	18, // 37: loopwise.v1.JobService.DeleteJob:input_type -> loopwise.v1.DeleteJobRequest
+	20, // 38: loopwise.v1.JobService.Results:input_type -> loopwise.v1.ResultsRequest
+	23, // 39: loopwise.v1.JobService.Trajectory:input_type -> loopwise.v1.TrajectoryRequest
+	25, // 40: loopwise.v1.JobService.Simulate:input_type -> loopwise.v1.SimulateRequest
+	7,  // 41: loopwise.v1.JobService.CheckSpec:output_type -> loopwise.v1.CheckSpecResponse
+	9,  // 42: loopwise.v1.JobService.SubmitJob:output_type -> loopwise.v1.SubmitJobResponse
+	11, // 43: loopwise.v1.JobService.WatchJob:output_type -> loopwise.v1.WatchJobResponse
+	13, // 44: loopwise.v1.JobService.GetJob:output_type -> loopwise.v1.GetJobResponse
+	15, // 45: loopwise.v1.JobService.CancelJob:output_type -> loopwise.v1.CancelJobResponse
+	17, // 46: loopwise.v1.JobService.ListJobs:output_type -> loopwise.v1.ListJobsResponse
+	19, // 47: loopwise.v1.JobService.DeleteJob:output_type -> loopwise.v1.DeleteJobResponse
+	21, // 48: loopwise.v1.JobService.Results:output_type -> loopwise.v1.ResultsResponse
+	24, // 49: loopwise.v1.JobService.Trajectory:output_type -> loopwise.v1.TrajectoryResponse
+	28, // 50: loopwise.v1.JobService.Simulate:output_type -> loopwise.v1.SimulateResponse
+	41, // [41:51] is the sub-list for method output_type
+	31, // [31:41] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_loopwise_v1_jobs_proto_init() }
@@ -2010,13 +2720,19 @@ func file_loopwise_v1_jobs_proto_init() {
 		(*TrajectoryRequest_Job)(nil),
 		(*TrajectoryRequest_Spec)(nil),
 	}
+	file_loopwise_v1_jobs_proto_msgTypes[22].OneofWrappers = []any{
+		(*SimulateRequest_Open)(nil),
+		(*SimulateRequest_Actions)(nil),
+		(*SimulateRequest_Results)(nil),
+	}
+	file_loopwise_v1_jobs_proto_msgTypes[23].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_loopwise_v1_jobs_proto_rawDesc), len(file_loopwise_v1_jobs_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   23,
+			NumEnums:      3,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -33,6 +33,7 @@ const (
 	JobService_DeleteJob_FullMethodName  = "/loopwise.v1.JobService/DeleteJob"
 	JobService_Results_FullMethodName    = "/loopwise.v1.JobService/Results"
 	JobService_Trajectory_FullMethodName = "/loopwise.v1.JobService/Trajectory"
+	JobService_Simulate_FullMethodName   = "/loopwise.v1.JobService/Simulate"
 )
 
 // JobServiceClient is the client API for JobService service.
@@ -59,6 +60,9 @@ type JobServiceClient interface {
 	Results(ctx context.Context, in *ResultsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ResultsResponse], error)
 	// Runs one run again, and returns its steps in chunks of about 1 MiB.
 	Trajectory(ctx context.Context, in *TrajectoryRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[TrajectoryResponse], error)
+	// Hosts the plants of some runs for a controller on the client's side. Each request gets one
+	// response. The runs last as long as the call, and nothing is stored.
+	Simulate(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SimulateRequest, SimulateResponse], error)
 }
 
 type jobServiceClient struct {
@@ -195,6 +199,19 @@ func (c *jobServiceClient) Trajectory(ctx context.Context, in *TrajectoryRequest
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type JobService_TrajectoryClient = grpc.ServerStreamingClient[TrajectoryResponse]
 
+func (c *jobServiceClient) Simulate(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SimulateRequest, SimulateResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &JobService_ServiceDesc.Streams[4], JobService_Simulate_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[SimulateRequest, SimulateResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type JobService_SimulateClient = grpc.BidiStreamingClient[SimulateRequest, SimulateResponse]
+
 // JobServiceServer is the server API for JobService service.
 // All implementations must embed UnimplementedJobServiceServer
 // for forward compatibility.
@@ -219,6 +236,9 @@ type JobServiceServer interface {
 	Results(*ResultsRequest, grpc.ServerStreamingServer[ResultsResponse]) error
 	// Runs one run again, and returns its steps in chunks of about 1 MiB.
 	Trajectory(*TrajectoryRequest, grpc.ServerStreamingServer[TrajectoryResponse]) error
+	// Hosts the plants of some runs for a controller on the client's side. Each request gets one
+	// response. The runs last as long as the call, and nothing is stored.
+	Simulate(grpc.BidiStreamingServer[SimulateRequest, SimulateResponse]) error
 	mustEmbedUnimplementedJobServiceServer()
 }
 
@@ -255,6 +275,9 @@ func (UnimplementedJobServiceServer) Results(*ResultsRequest, grpc.ServerStreami
 }
 func (UnimplementedJobServiceServer) Trajectory(*TrajectoryRequest, grpc.ServerStreamingServer[TrajectoryResponse]) error {
 	return status.Errorf(codes.Unimplemented, "method Trajectory not implemented")
+}
+func (UnimplementedJobServiceServer) Simulate(grpc.BidiStreamingServer[SimulateRequest, SimulateResponse]) error {
+	return status.Errorf(codes.Unimplemented, "method Simulate not implemented")
 }
 func (UnimplementedJobServiceServer) mustEmbedUnimplementedJobServiceServer() {}
 func (UnimplementedJobServiceServer) testEmbeddedByValue()                    {}
@@ -411,6 +434,13 @@ func _JobService_Trajectory_Handler(srv interface{}, stream grpc.ServerStream) e
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type JobService_TrajectoryServer = grpc.ServerStreamingServer[TrajectoryResponse]
 
+func _JobService_Simulate_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(JobServiceServer).Simulate(&grpc.GenericServerStream[SimulateRequest, SimulateResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type JobService_SimulateServer = grpc.BidiStreamingServer[SimulateRequest, SimulateResponse]
+
 // JobService_ServiceDesc is the grpc.ServiceDesc for JobService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -459,6 +489,12 @@ var JobService_ServiceDesc = grpc.ServiceDesc{
 			StreamName:    "Trajectory",
 			Handler:       _JobService_Trajectory_Handler,
 			ServerStreams: true,
+		},
+		{
+			StreamName:    "Simulate",
+			Handler:       _JobService_Simulate_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
 		},
 	},
 	Metadata: "loopwise/v1/jobs.proto",

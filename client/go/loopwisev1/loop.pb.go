@@ -36,6 +36,9 @@ type Controller struct {
 	//	*Controller_Lqr
 	//	*Controller_Hinf
 	//	*Controller_Pid
+	//	*Controller_Hold
+	//	*Controller_Lqg
+	//	*Controller_Ce
 	Kind          isController_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -132,6 +135,33 @@ func (x *Controller) GetPid() *Pid {
 	return nil
 }
 
+func (x *Controller) GetHold() *Hold {
+	if x != nil {
+		if x, ok := x.Kind.(*Controller_Hold); ok {
+			return x.Hold
+		}
+	}
+	return nil
+}
+
+func (x *Controller) GetLqg() *Lqg {
+	if x != nil {
+		if x, ok := x.Kind.(*Controller_Lqg); ok {
+			return x.Lqg
+		}
+	}
+	return nil
+}
+
+func (x *Controller) GetCe() *OnlineLqr {
+	if x != nil {
+		if x, ok := x.Kind.(*Controller_Ce); ok {
+			return x.Ce
+		}
+	}
+	return nil
+}
+
 type isController_Kind interface {
 	isController_Kind()
 }
@@ -166,6 +196,21 @@ type Controller_Pid struct {
 	Pid *Pid `protobuf:"bytes,6,opt,name=pid,proto3,oneof"`
 }
 
+type Controller_Hold struct {
+	// Needs nothing, and does nothing.
+	Hold *Hold `protobuf:"bytes,7,opt,name=hold,proto3,oneof"`
+}
+
+type Controller_Lqg struct {
+	// Needs a model, but not the whole state.
+	Lqg *Lqg `protobuf:"bytes,8,opt,name=lqg,proto3,oneof"`
+}
+
+type Controller_Ce struct {
+	// Needs the whole state, and no model.
+	Ce *OnlineLqr `protobuf:"bytes,9,opt,name=ce,proto3,oneof"`
+}
+
 func (*Controller_Auto) isController_Kind() {}
 
 func (*Controller_Tracker) isController_Kind() {}
@@ -177,6 +222,12 @@ func (*Controller_Lqr) isController_Kind() {}
 func (*Controller_Hinf) isController_Kind() {}
 
 func (*Controller_Pid) isController_Kind() {}
+
+func (*Controller_Hold) isController_Kind() {}
+
+func (*Controller_Lqg) isController_Kind() {}
+
+func (*Controller_Ce) isController_Kind() {}
 
 // One loop. No value is broadcast: each list is empty or has one value per channel.
 type LoopConfig struct {
@@ -403,7 +454,7 @@ var File_loopwise_v1_loop_proto protoreflect.FileDescriptor
 
 const file_loopwise_v1_loop_proto_rawDesc = "" +
 	"\n" +
-	"\x16loopwise/v1/loop.proto\x12\vloopwise.v1\x1a\x16loopwise/v1/auto.proto\x1a\x19loopwise/v1/classic.proto\x1a\x18loopwise/v1/common.proto\x1a\x1bloopwise/v1/ellipsoid.proto\x1a\x19loopwise/v1/tracker.proto\"\xa1\x02\n" +
+	"\x16loopwise/v1/loop.proto\x12\vloopwise.v1\x1a\x16loopwise/v1/auto.proto\x1a\x19loopwise/v1/classic.proto\x1a\x18loopwise/v1/common.proto\x1a\x1bloopwise/v1/ellipsoid.proto\x1a\x19loopwise/v1/tracker.proto\"\x9a\x03\n" +
 	"\n" +
 	"Controller\x12'\n" +
 	"\x04auto\x18\x01 \x01(\v2\x11.loopwise.v1.AutoH\x00R\x04auto\x120\n" +
@@ -411,7 +462,10 @@ const file_loopwise_v1_loop_proto_rawDesc = "" +
 	"\tellipsoid\x18\x03 \x01(\v2\x16.loopwise.v1.EllipsoidH\x00R\tellipsoid\x12$\n" +
 	"\x03lqr\x18\x04 \x01(\v2\x10.loopwise.v1.LqrH\x00R\x03lqr\x12,\n" +
 	"\x04hinf\x18\x05 \x01(\v2\x16.loopwise.v1.HInfinityH\x00R\x04hinf\x12$\n" +
-	"\x03pid\x18\x06 \x01(\v2\x10.loopwise.v1.PidH\x00R\x03pidB\x06\n" +
+	"\x03pid\x18\x06 \x01(\v2\x10.loopwise.v1.PidH\x00R\x03pid\x12'\n" +
+	"\x04hold\x18\a \x01(\v2\x11.loopwise.v1.HoldH\x00R\x04hold\x12$\n" +
+	"\x03lqg\x18\b \x01(\v2\x10.loopwise.v1.LqgH\x00R\x03lqg\x12(\n" +
+	"\x02ce\x18\t \x01(\v2\x16.loopwise.v1.OnlineLqrH\x00R\x02ceB\x06\n" +
 	"\x04kind\"\x8b\x05\n" +
 	"\n" +
 	"LoopConfig\x12\x18\n" +
@@ -462,11 +516,14 @@ var file_loopwise_v1_loop_proto_goTypes = []any{
 	(*Lqr)(nil),        // 5: loopwise.v1.Lqr
 	(*HInfinity)(nil),  // 6: loopwise.v1.HInfinity
 	(*Pid)(nil),        // 7: loopwise.v1.Pid
-	(*Cost)(nil),       // 8: loopwise.v1.Cost
-	(*Limits)(nil),     // 9: loopwise.v1.Limits
-	(*Labels)(nil),     // 10: loopwise.v1.Labels
-	(*Matrix)(nil),     // 11: loopwise.v1.Matrix
-	(*Allowed)(nil),    // 12: loopwise.v1.Allowed
+	(*Hold)(nil),       // 8: loopwise.v1.Hold
+	(*Lqg)(nil),        // 9: loopwise.v1.Lqg
+	(*OnlineLqr)(nil),  // 10: loopwise.v1.OnlineLqr
+	(*Cost)(nil),       // 11: loopwise.v1.Cost
+	(*Limits)(nil),     // 12: loopwise.v1.Limits
+	(*Labels)(nil),     // 13: loopwise.v1.Labels
+	(*Matrix)(nil),     // 14: loopwise.v1.Matrix
+	(*Allowed)(nil),    // 15: loopwise.v1.Allowed
 }
 var file_loopwise_v1_loop_proto_depIdxs = []int32{
 	2,  // 0: loopwise.v1.Controller.auto:type_name -> loopwise.v1.Auto
@@ -475,17 +532,20 @@ var file_loopwise_v1_loop_proto_depIdxs = []int32{
 	5,  // 3: loopwise.v1.Controller.lqr:type_name -> loopwise.v1.Lqr
 	6,  // 4: loopwise.v1.Controller.hinf:type_name -> loopwise.v1.HInfinity
 	7,  // 5: loopwise.v1.Controller.pid:type_name -> loopwise.v1.Pid
-	0,  // 6: loopwise.v1.LoopConfig.controller:type_name -> loopwise.v1.Controller
-	8,  // 7: loopwise.v1.LoopConfig.cost:type_name -> loopwise.v1.Cost
-	9,  // 8: loopwise.v1.LoopConfig.limits:type_name -> loopwise.v1.Limits
-	10, // 9: loopwise.v1.LoopConfig.labels:type_name -> loopwise.v1.Labels
-	11, // 10: loopwise.v1.LoopConfig.direction:type_name -> loopwise.v1.Matrix
-	12, // 11: loopwise.v1.LoopConfig.allowed:type_name -> loopwise.v1.Allowed
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	8,  // 6: loopwise.v1.Controller.hold:type_name -> loopwise.v1.Hold
+	9,  // 7: loopwise.v1.Controller.lqg:type_name -> loopwise.v1.Lqg
+	10, // 8: loopwise.v1.Controller.ce:type_name -> loopwise.v1.OnlineLqr
+	0,  // 9: loopwise.v1.LoopConfig.controller:type_name -> loopwise.v1.Controller
+	11, // 10: loopwise.v1.LoopConfig.cost:type_name -> loopwise.v1.Cost
+	12, // 11: loopwise.v1.LoopConfig.limits:type_name -> loopwise.v1.Limits
+	13, // 12: loopwise.v1.LoopConfig.labels:type_name -> loopwise.v1.Labels
+	14, // 13: loopwise.v1.LoopConfig.direction:type_name -> loopwise.v1.Matrix
+	15, // 14: loopwise.v1.LoopConfig.allowed:type_name -> loopwise.v1.Allowed
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_loopwise_v1_loop_proto_init() }
@@ -505,6 +565,9 @@ func file_loopwise_v1_loop_proto_init() {
 		(*Controller_Lqr)(nil),
 		(*Controller_Hinf)(nil),
 		(*Controller_Pid)(nil),
+		(*Controller_Hold)(nil),
+		(*Controller_Lqg)(nil),
+		(*Controller_Ce)(nil),
 	}
 	file_loopwise_v1_loop_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}

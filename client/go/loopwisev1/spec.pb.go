@@ -38,7 +38,8 @@ type Spec struct {
 	Plants []*Plant `protobuf:"bytes,2,rep,name=plants,proto3" json:"plants,omitempty"`
 	// Each is added to the state at every step. The default is none, labelled "none".
 	Disturbances []*Signal `protobuf:"bytes,3,rep,name=disturbances,proto3" json:"disturbances,omitempty"`
-	// Each is a path for the outputs to follow. The default is zero, labelled "zero".
+	// Each is a path for the outputs to follow. The default is zero, labelled "zero"; or `setpoint`,
+	// if any plant has one.
 	References []*Signal `protobuf:"bytes,4,rep,name=references,proto3" json:"references,omitempty"`
 	// At least one.
 	Controllers []*Contender `protobuf:"bytes,5,rep,name=controllers,proto3" json:"controllers,omitempty"`
@@ -66,8 +67,15 @@ type Spec struct {
 	Curves *CurveOptions `protobuf:"bytes,15,opt,name=curves,proto3" json:"curves,omitempty"`
 	// A run has diverged once any state is larger than this. The default is 1e9.
 	DivergenceBound *float64 `protobuf:"fixed64,16,opt,name=divergence_bound,json=divergenceBound,proto3,oneof" json:"divergence_bound,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// If not 0, a plant starts again after this many steps of an episode. Controllers are told, and
+	// keep what they have learned.
+	EpisodeSteps uint32 `protobuf:"varint,30,opt,name=episode_steps,json=episodeSteps,proto3" json:"episode_steps,omitempty"`
+	// A state past the divergence bound ends only its episode, as a plant's `until` does.
+	DivergenceEndsEpisode bool `protobuf:"varint,31,opt,name=divergence_ends_episode,json=divergenceEndsEpisode,proto3" json:"divergence_ends_episode,omitempty"`
+	// Which of the plants, signals and controllers are points of a grid. It only labels the results.
+	Swept         []*SweptValue `protobuf:"bytes,32,rep,name=swept,proto3" json:"swept,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Spec) Reset() {
@@ -212,11 +220,114 @@ func (x *Spec) GetDivergenceBound() float64 {
 	return 0
 }
 
-// x′ = Ax + Bu + w, with u arriving `delay` steps late, and y = Cx. Controllers read y plus
-// sensor noise; costs and errors are those of the true y.
+func (x *Spec) GetEpisodeSteps() uint32 {
+	if x != nil {
+		return x.EpisodeSteps
+	}
+	return 0
+}
+
+func (x *Spec) GetDivergenceEndsEpisode() bool {
+	if x != nil {
+		return x.DivergenceEndsEpisode
+	}
+	return false
+}
+
+func (x *Spec) GetSwept() []*SweptValue {
+	if x != nil {
+		return x.Swept
+	}
+	return nil
+}
+
+// The value that a sweep gave to one option of one plant, signal or controller.
+type SweptValue struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One of: plant, disturbance, reference, controller.
+	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	// The label of the one that has this value.
+	Label string `protobuf:"bytes,2,opt,name=label,proto3" json:"label,omitempty"`
+	// The label of the one that it is a variant of.
+	Base string `protobuf:"bytes,3,opt,name=base,proto3" json:"base,omitempty"`
+	// The option, which names a column of the results.
+	Option string `protobuf:"bytes,4,opt,name=option,proto3" json:"option,omitempty"`
+	// The value, as text.
+	Value         string `protobuf:"bytes,5,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SweptValue) Reset() {
+	*x = SweptValue{}
+	mi := &file_loopwise_v1_spec_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SweptValue) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SweptValue) ProtoMessage() {}
+
+func (x *SweptValue) ProtoReflect() protoreflect.Message {
+	mi := &file_loopwise_v1_spec_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SweptValue.ProtoReflect.Descriptor instead.
+func (*SweptValue) Descriptor() ([]byte, []int) {
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *SweptValue) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *SweptValue) GetLabel() string {
+	if x != nil {
+		return x.Label
+	}
+	return ""
+}
+
+func (x *SweptValue) GetBase() string {
+	if x != nil {
+		return x.Base
+	}
+	return ""
+}
+
+func (x *SweptValue) GetOption() string {
+	if x != nil {
+		return x.Option
+	}
+	return ""
+}
+
+func (x *SweptValue) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+// x′ = Ax + Bu + w and y = Cx, or x′ = f(x, u, d) + w and y = h(x, d), with u arriving `delay` steps
+// late. Controllers read y plus sensor noise; costs and errors are those of the true y.
 type Plant struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The label in results. The default is the catalogue's name, "linear" or "random".
+	// The label in results. The default is the catalogue's name, or else the kind's.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The dynamics.
 	//
@@ -225,27 +336,43 @@ type Plant struct {
 	//	*Plant_Catalogue
 	//	*Plant_Linear
 	//	*Plant_Random
+	//	*Plant_Nonlinear
 	Kind isPlant_Kind `protobuf_oneof:"kind"`
 	// C, outputs × states. The default is the identity.
 	C *Matrix `protobuf:"bytes,5,opt,name=c,proto3" json:"c,omitempty"`
 	// The first state. The default is 0.
 	X0 []float64 `protobuf:"fixed64,6,rep,packed,name=x0,proto3" json:"x0,omitempty"`
-	// Whole steps by which the input is late. Until the first action arrives, the input is u0: the
-	// in-range value nearest 0.
+	// Whole steps by which the input is late. Until the first action arrives, the input is u0.
 	Delay uint32 `protobuf:"varint,7,opt,name=delay,proto3" json:"delay,omitempty"`
 	// The standard deviation of the Gaussian noise on each reading.
 	SensorNoise []float64 `protobuf:"fixed64,8,rep,packed,name=sensor_noise,json=sensorNoise,proto3" json:"sensor_noise,omitempty"`
 	// Bounds that every controller, and the comparators' inputs, must keep.
 	Limits *Limits `protobuf:"bytes,9,opt,name=limits,proto3" json:"limits,omitempty"`
 	// Replaces the spec's `cost` and `cost_changes` on this plant.
-	Cost          *Cost `protobuf:"bytes,10,opt,name=cost,proto3" json:"cost,omitempty"`
+	Cost *Cost `protobuf:"bytes,10,opt,name=cost,proto3" json:"cost,omitempty"`
+	// With equations: named numbers or expressions, in any order, that the other equations may use.
+	Parameters []*Equation `protobuf:"bytes,31,rep,name=parameters,proto3" json:"parameters,omitempty"`
+	// With equations: the measured disturbances d. Each has one channel, and the name by which the
+	// equations know it. Controllers see them.
+	Disturbances []*Signal `protobuf:"bytes,32,rep,name=disturbances,proto3" json:"disturbances,omitempty"`
+	// With equations: the input that the plant rests at. The default is the in-range value nearest 0.
+	U0 []float64 `protobuf:"fixed64,33,rep,packed,name=u0,proto3" json:"u0,omitempty"`
+	// The outputs' usual targets, which the reference `setpoint` stands for. The default is 0.
+	Setpoint []float64 `protobuf:"fixed64,34,rep,packed,name=setpoint,proto3" json:"setpoint,omitempty"`
+	// In place of `sensor_noise`: its covariance, outputs × outputs.
+	SensorCovariance *Matrix `protobuf:"bytes,35,opt,name=sensor_covariance,json=sensorCovariance,proto3" json:"sensor_covariance,omitempty"`
+	// Added to x0 at the start of each episode: a signal with a channel per state, and a step per
+	// episode.
+	X0Spread *Signal `protobuf:"bytes,36,opt,name=x0_spread,json=x0Spread,proto3" json:"x0_spread,omitempty"`
+	// Replaces the spec's `episode_steps` on this plant.
+	EpisodeSteps  *uint32 `protobuf:"varint,37,opt,name=episode_steps,json=episodeSteps,proto3,oneof" json:"episode_steps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Plant) Reset() {
 	*x = Plant{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[1]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -257,7 +384,7 @@ func (x *Plant) String() string {
 func (*Plant) ProtoMessage() {}
 
 func (x *Plant) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[1]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -270,7 +397,7 @@ func (x *Plant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Plant.ProtoReflect.Descriptor instead.
 func (*Plant) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{1}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Plant) GetName() string {
@@ -309,6 +436,15 @@ func (x *Plant) GetRandom() *RandomPlant {
 	if x != nil {
 		if x, ok := x.Kind.(*Plant_Random); ok {
 			return x.Random
+		}
+	}
+	return nil
+}
+
+func (x *Plant) GetNonlinear() *NonlinearPlant {
+	if x != nil {
+		if x, ok := x.Kind.(*Plant_Nonlinear); ok {
+			return x.Nonlinear
 		}
 	}
 	return nil
@@ -356,12 +492,62 @@ func (x *Plant) GetCost() *Cost {
 	return nil
 }
 
+func (x *Plant) GetParameters() []*Equation {
+	if x != nil {
+		return x.Parameters
+	}
+	return nil
+}
+
+func (x *Plant) GetDisturbances() []*Signal {
+	if x != nil {
+		return x.Disturbances
+	}
+	return nil
+}
+
+func (x *Plant) GetU0() []float64 {
+	if x != nil {
+		return x.U0
+	}
+	return nil
+}
+
+func (x *Plant) GetSetpoint() []float64 {
+	if x != nil {
+		return x.Setpoint
+	}
+	return nil
+}
+
+func (x *Plant) GetSensorCovariance() *Matrix {
+	if x != nil {
+		return x.SensorCovariance
+	}
+	return nil
+}
+
+func (x *Plant) GetX0Spread() *Signal {
+	if x != nil {
+		return x.X0Spread
+	}
+	return nil
+}
+
+func (x *Plant) GetEpisodeSteps() uint32 {
+	if x != nil && x.EpisodeSteps != nil {
+		return *x.EpisodeSteps
+	}
+	return 0
+}
+
 type isPlant_Kind interface {
 	isPlant_Kind()
 }
 
 type Plant_Catalogue struct {
-	// One of: paper, laplacian, boeing747, quadrotor, mass_spring.
+	// One of: paper, laplacian, boeing747, quadrotor, mass_spring; or, with equations: pendulum,
+	// cart_pole, reactor, ph, four_tanks, building. What is set here replaces the catalogue's own.
 	Catalogue string `protobuf:"bytes,2,opt,name=catalogue,proto3,oneof"`
 }
 
@@ -375,11 +561,166 @@ type Plant_Random struct {
 	Random *RandomPlant `protobuf:"bytes,4,opt,name=random,proto3,oneof"`
 }
 
+type Plant_Nonlinear struct {
+	// The user's own equations.
+	Nonlinear *NonlinearPlant `protobuf:"bytes,30,opt,name=nonlinear,proto3,oneof"`
+}
+
 func (*Plant_Catalogue) isPlant_Kind() {}
 
 func (*Plant_Linear) isPlant_Kind() {}
 
 func (*Plant_Random) isPlant_Kind() {}
+
+func (*Plant_Nonlinear) isPlant_Kind() {}
+
+// A plant from its equations. An expression holds numbers, names, + - * / ^, comparisons, && and ||,
+// `condition ? a : b`, pi, the time t, and the functions abs, sign, sqrt, exp, log, log10, sin, cos,
+// tan, asin, acos, atan, atan2, sinh, cosh, tanh, floor, ceil, min and max.
+type NonlinearPlant struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each state's rate of change if there is a `sample_time`, and else its next value.
+	States []*Equation `protobuf:"bytes,1,rep,name=states,proto3" json:"states,omitempty"`
+	// The inputs' names.
+	Inputs []string `protobuf:"bytes,2,rep,name=inputs,proto3" json:"inputs,omitempty"`
+	// What is read. No output may depend on an input. The default is the states.
+	Outputs []*Equation `protobuf:"bytes,3,rep,name=outputs,proto3" json:"outputs,omitempty"`
+	// The time that a step takes, for which u and d are held.
+	SampleTime *float64 `protobuf:"fixed64,4,opt,name=sample_time,json=sampleTime,proto3,oneof" json:"sample_time,omitempty"`
+	// The number of classical Runge–Kutta steps in that time. The default is 1.
+	Substeps *uint32 `protobuf:"varint,5,opt,name=substeps,proto3,oneof" json:"substeps,omitempty"`
+	// A condition on the state after a step. Where it holds, the episode ends and a new one starts.
+	Until         string `protobuf:"bytes,6,opt,name=until,proto3" json:"until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NonlinearPlant) Reset() {
+	*x = NonlinearPlant{}
+	mi := &file_loopwise_v1_spec_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NonlinearPlant) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NonlinearPlant) ProtoMessage() {}
+
+func (x *NonlinearPlant) ProtoReflect() protoreflect.Message {
+	mi := &file_loopwise_v1_spec_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NonlinearPlant.ProtoReflect.Descriptor instead.
+func (*NonlinearPlant) Descriptor() ([]byte, []int) {
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *NonlinearPlant) GetStates() []*Equation {
+	if x != nil {
+		return x.States
+	}
+	return nil
+}
+
+func (x *NonlinearPlant) GetInputs() []string {
+	if x != nil {
+		return x.Inputs
+	}
+	return nil
+}
+
+func (x *NonlinearPlant) GetOutputs() []*Equation {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
+}
+
+func (x *NonlinearPlant) GetSampleTime() float64 {
+	if x != nil && x.SampleTime != nil {
+		return *x.SampleTime
+	}
+	return 0
+}
+
+func (x *NonlinearPlant) GetSubsteps() uint32 {
+	if x != nil && x.Substeps != nil {
+		return *x.Substeps
+	}
+	return 0
+}
+
+func (x *NonlinearPlant) GetUntil() string {
+	if x != nil {
+		return x.Until
+	}
+	return ""
+}
+
+// A name and its expression.
+type Equation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Letters, digits and _, not starting with a digit. An output's name is only a label.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// For an output, the default is its name.
+	Expression    string `protobuf:"bytes,2,opt,name=expression,proto3" json:"expression,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Equation) Reset() {
+	*x = Equation{}
+	mi := &file_loopwise_v1_spec_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Equation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Equation) ProtoMessage() {}
+
+func (x *Equation) ProtoReflect() protoreflect.Message {
+	mi := &file_loopwise_v1_spec_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Equation.ProtoReflect.Descriptor instead.
+func (*Equation) Descriptor() ([]byte, []int) {
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Equation) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Equation) GetExpression() string {
+	if x != nil {
+		return x.Expression
+	}
+	return ""
+}
 
 // A plant from its matrices.
 type LinearPlant struct {
@@ -396,7 +737,7 @@ type LinearPlant struct {
 
 func (x *LinearPlant) Reset() {
 	*x = LinearPlant{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[2]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -408,7 +749,7 @@ func (x *LinearPlant) String() string {
 func (*LinearPlant) ProtoMessage() {}
 
 func (x *LinearPlant) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[2]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -421,7 +762,7 @@ func (x *LinearPlant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LinearPlant.ProtoReflect.Descriptor instead.
 func (*LinearPlant) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{2}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *LinearPlant) GetA() *Matrix {
@@ -463,7 +804,7 @@ type RandomPlant struct {
 
 func (x *RandomPlant) Reset() {
 	*x = RandomPlant{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[3]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -475,7 +816,7 @@ func (x *RandomPlant) String() string {
 func (*RandomPlant) ProtoMessage() {}
 
 func (x *RandomPlant) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[3]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -488,7 +829,7 @@ func (x *RandomPlant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RandomPlant.ProtoReflect.Descriptor instead.
 func (*RandomPlant) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{3}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RandomPlant) GetStates() uint32 {
@@ -542,6 +883,7 @@ type Signal struct {
 	//	*Signal_Square
 	//	*Signal_Triangle
 	//	*Signal_Ball
+	//	*Signal_Setpoint
 	Kind isSignal_Kind `protobuf_oneof:"kind"`
 	// The signal is multiplied by T to this power. With −0.5 it shrinks as 1/√T.
 	HorizonExponent float64 `protobuf:"fixed64,15,opt,name=horizon_exponent,json=horizonExponent,proto3" json:"horizon_exponent,omitempty"`
@@ -551,7 +893,7 @@ type Signal struct {
 
 func (x *Signal) Reset() {
 	*x = Signal{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[4]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -563,7 +905,7 @@ func (x *Signal) String() string {
 func (*Signal) ProtoMessage() {}
 
 func (x *Signal) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[4]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -576,7 +918,7 @@ func (x *Signal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Signal.ProtoReflect.Descriptor instead.
 func (*Signal) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{4}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Signal) GetName() string {
@@ -710,6 +1052,15 @@ func (x *Signal) GetBall() *BallSignal {
 	return nil
 }
 
+func (x *Signal) GetSetpoint() *SetpointSignal {
+	if x != nil {
+		if x, ok := x.Kind.(*Signal_Setpoint); ok {
+			return x.Setpoint
+		}
+	}
+	return nil
+}
+
 func (x *Signal) GetHorizonExponent() float64 {
 	if x != nil {
 		return x.HorizonExponent
@@ -786,6 +1137,11 @@ type Signal_Ball struct {
 	Ball *BallSignal `protobuf:"bytes,14,opt,name=ball,proto3,oneof"`
 }
 
+type Signal_Setpoint struct {
+	// For a reference: each plant's own `setpoint`.
+	Setpoint *SetpointSignal `protobuf:"bytes,16,opt,name=setpoint,proto3,oneof"`
+}
+
 func (*Signal_Constant) isSignal_Kind() {}
 
 func (*Signal_AmplitudeModulation) isSignal_Kind() {}
@@ -812,6 +1168,8 @@ func (*Signal_Triangle) isSignal_Kind() {}
 
 func (*Signal_Ball) isSignal_Kind() {}
 
+func (*Signal_Setpoint) isSignal_Kind() {}
+
 // A fixed value.
 type ConstantSignal struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -823,7 +1181,7 @@ type ConstantSignal struct {
 
 func (x *ConstantSignal) Reset() {
 	*x = ConstantSignal{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[5]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -835,7 +1193,7 @@ func (x *ConstantSignal) String() string {
 func (*ConstantSignal) ProtoMessage() {}
 
 func (x *ConstantSignal) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[5]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -848,7 +1206,7 @@ func (x *ConstantSignal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConstantSignal.ProtoReflect.Descriptor instead.
 func (*ConstantSignal) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{5}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ConstantSignal) GetValue() []float64 {
@@ -873,7 +1231,7 @@ type ModulatedSignal struct {
 
 func (x *ModulatedSignal) Reset() {
 	*x = ModulatedSignal{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[6]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -885,7 +1243,7 @@ func (x *ModulatedSignal) String() string {
 func (*ModulatedSignal) ProtoMessage() {}
 
 func (x *ModulatedSignal) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[6]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -898,7 +1256,7 @@ func (x *ModulatedSignal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModulatedSignal.ProtoReflect.Descriptor instead.
 func (*ModulatedSignal) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{6}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ModulatedSignal) GetAmplitude() []float64 {
@@ -939,7 +1297,7 @@ type WaveSignal struct {
 
 func (x *WaveSignal) Reset() {
 	*x = WaveSignal{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[7]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -951,7 +1309,7 @@ func (x *WaveSignal) String() string {
 func (*WaveSignal) ProtoMessage() {}
 
 func (x *WaveSignal) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[7]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -964,7 +1322,7 @@ func (x *WaveSignal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaveSignal.ProtoReflect.Descriptor instead.
 func (*WaveSignal) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{7}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *WaveSignal) GetAmplitude() []float64 {
@@ -1001,14 +1359,16 @@ type GaussianSignal struct {
 	// The standard deviation. The default is 0.1.
 	Std []float64 `protobuf:"fixed64,1,rep,packed,name=std,proto3" json:"std,omitempty"`
 	// The mean.
-	Mean          []float64 `protobuf:"fixed64,2,rep,packed,name=mean,proto3" json:"mean,omitempty"`
+	Mean []float64 `protobuf:"fixed64,2,rep,packed,name=mean,proto3" json:"mean,omitempty"`
+	// In place of `std`: the covariance, channels × channels.
+	Covariance    *Matrix `protobuf:"bytes,3,opt,name=covariance,proto3" json:"covariance,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GaussianSignal) Reset() {
 	*x = GaussianSignal{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[8]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1020,7 +1380,7 @@ func (x *GaussianSignal) String() string {
 func (*GaussianSignal) ProtoMessage() {}
 
 func (x *GaussianSignal) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[8]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1033,7 +1393,7 @@ func (x *GaussianSignal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GaussianSignal.ProtoReflect.Descriptor instead.
 func (*GaussianSignal) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{8}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GaussianSignal) GetStd() []float64 {
@@ -1050,6 +1410,50 @@ func (x *GaussianSignal) GetMean() []float64 {
 	return nil
 }
 
+func (x *GaussianSignal) GetCovariance() *Matrix {
+	if x != nil {
+		return x.Covariance
+	}
+	return nil
+}
+
+// Each plant's own `setpoint`.
+type SetpointSignal struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetpointSignal) Reset() {
+	*x = SetpointSignal{}
+	mi := &file_loopwise_v1_spec_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetpointSignal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetpointSignal) ProtoMessage() {}
+
+func (x *SetpointSignal) ProtoReflect() protoreflect.Message {
+	mi := &file_loopwise_v1_spec_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetpointSignal.ProtoReflect.Descriptor instead.
+func (*SetpointSignal) Descriptor() ([]byte, []int) {
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{12}
+}
+
 // w′ = decay · w + a normal value, from w = 0.
 type RandomWalkSignal struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1063,7 +1467,7 @@ type RandomWalkSignal struct {
 
 func (x *RandomWalkSignal) Reset() {
 	*x = RandomWalkSignal{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[9]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1075,7 +1479,7 @@ func (x *RandomWalkSignal) String() string {
 func (*RandomWalkSignal) ProtoMessage() {}
 
 func (x *RandomWalkSignal) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[9]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1088,7 +1492,7 @@ func (x *RandomWalkSignal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RandomWalkSignal.ProtoReflect.Descriptor instead.
 func (*RandomWalkSignal) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{9}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RandomWalkSignal) GetStd() []float64 {
@@ -1118,7 +1522,7 @@ type UniformSignal struct {
 
 func (x *UniformSignal) Reset() {
 	*x = UniformSignal{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[10]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1130,7 +1534,7 @@ func (x *UniformSignal) String() string {
 func (*UniformSignal) ProtoMessage() {}
 
 func (x *UniformSignal) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[10]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1143,7 +1547,7 @@ func (x *UniformSignal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UniformSignal.ProtoReflect.Descriptor instead.
 func (*UniformSignal) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{10}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *UniformSignal) GetLow() []float64 {
@@ -1173,7 +1577,7 @@ type StepsSignal struct {
 
 func (x *StepsSignal) Reset() {
 	*x = StepsSignal{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[11]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1185,7 +1589,7 @@ func (x *StepsSignal) String() string {
 func (*StepsSignal) ProtoMessage() {}
 
 func (x *StepsSignal) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[11]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1198,7 +1602,7 @@ func (x *StepsSignal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepsSignal.ProtoReflect.Descriptor instead.
 func (*StepsSignal) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{11}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *StepsSignal) GetAt() []uint32 {
@@ -1230,7 +1634,7 @@ type SignFlippingSignal struct {
 
 func (x *SignFlippingSignal) Reset() {
 	*x = SignFlippingSignal{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[12]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1242,7 +1646,7 @@ func (x *SignFlippingSignal) String() string {
 func (*SignFlippingSignal) ProtoMessage() {}
 
 func (x *SignFlippingSignal) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[12]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1255,7 +1659,7 @@ func (x *SignFlippingSignal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignFlippingSignal.ProtoReflect.Descriptor instead.
 func (*SignFlippingSignal) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{12}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SignFlippingSignal) GetAmplitude() []float64 {
@@ -1285,7 +1689,7 @@ type RecordedSignal struct {
 
 func (x *RecordedSignal) Reset() {
 	*x = RecordedSignal{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[13]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1297,7 +1701,7 @@ func (x *RecordedSignal) String() string {
 func (*RecordedSignal) ProtoMessage() {}
 
 func (x *RecordedSignal) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[13]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1310,7 +1714,7 @@ func (x *RecordedSignal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecordedSignal.ProtoReflect.Descriptor instead.
 func (*RecordedSignal) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{13}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *RecordedSignal) GetValues() *Matrix {
@@ -1342,7 +1746,7 @@ type ExosystemSignal struct {
 
 func (x *ExosystemSignal) Reset() {
 	*x = ExosystemSignal{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[14]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1354,7 +1758,7 @@ func (x *ExosystemSignal) String() string {
 func (*ExosystemSignal) ProtoMessage() {}
 
 func (x *ExosystemSignal) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[14]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1367,7 +1771,7 @@ func (x *ExosystemSignal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExosystemSignal.ProtoReflect.Descriptor instead.
 func (*ExosystemSignal) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{14}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ExosystemSignal) GetS() *Matrix {
@@ -1402,7 +1806,7 @@ type BallSignal struct {
 
 func (x *BallSignal) Reset() {
 	*x = BallSignal{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[15]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1414,7 +1818,7 @@ func (x *BallSignal) String() string {
 func (*BallSignal) ProtoMessage() {}
 
 func (x *BallSignal) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[15]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1427,7 +1831,7 @@ func (x *BallSignal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BallSignal.ProtoReflect.Descriptor instead.
 func (*BallSignal) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{15}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *BallSignal) GetRadius() float64 {
@@ -1441,9 +1845,12 @@ func (x *BallSignal) GetRadius() float64 {
 //
 //   - `lqr` and `hinf` get the true A and B, and the reference's exosystem if it has one. With
 //     `identification` or `gain` set they are certainty equivalent, and get no model.
-//   - `tracker`, and the certainty-equivalent forms, get the true plant's LQR gain as their `gain`.
+//   - `tracker`, `ce` and the certainty-equivalent forms get the true plant's LQR gain as `gain`.
+//   - `lqg` gets the true A, B and C, and the covariances of the disturbance and the sensor noise.
 //   - `ellipsoid` gets B; as `noise_bound`, the largest norm that the run's disturbance reaches;
 //     and as `radius`, twice the norm of the gain that cancels A, plus 1.
+//
+// For a plant with equations, A, B and C are its linearisation at x = 0, if it rests there.
 type Contender struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The label in results. The default is the name of the controller's kind.
@@ -1456,7 +1863,7 @@ type Contender struct {
 	Cost *Cost `protobuf:"bytes,4,opt,name=cost,proto3" json:"cost,omitempty"`
 	// The delay that this controller is told of. The default is the plant's.
 	Delay *uint32 `protobuf:"varint,5,opt,name=delay,proto3,oneof" json:"delay,omitempty"`
-	// How many coming references it is shown at each step.
+	// How many coming references and measured disturbances it is shown at each step.
 	Preview uint32 `protobuf:"varint,6,opt,name=preview,proto3" json:"preview,omitempty"`
 	// If not empty, the labels of the only plants that it runs on.
 	Plants []string `protobuf:"bytes,7,rep,name=plants,proto3" json:"plants,omitempty"`
@@ -1470,7 +1877,7 @@ type Contender struct {
 
 func (x *Contender) Reset() {
 	*x = Contender{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[16]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1482,7 +1889,7 @@ func (x *Contender) String() string {
 func (*Contender) ProtoMessage() {}
 
 func (x *Contender) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[16]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1495,7 +1902,7 @@ func (x *Contender) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Contender.ProtoReflect.Descriptor instead.
 func (*Contender) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{16}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Contender) GetName() string {
@@ -1574,7 +1981,7 @@ type CostChange struct {
 
 func (x *CostChange) Reset() {
 	*x = CostChange{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[17]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1586,7 +1993,7 @@ func (x *CostChange) String() string {
 func (*CostChange) ProtoMessage() {}
 
 func (x *CostChange) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[17]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1599,7 +2006,7 @@ func (x *CostChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CostChange.ProtoReflect.Descriptor instead.
 func (*CostChange) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{17}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *CostChange) GetStep() uint32 {
@@ -1617,7 +2024,7 @@ func (x *CostChange) GetCost() *Cost {
 }
 
 // What regret is measured against. Each meets the run's own draw, reads the true state, and keeps
-// the plant's input and rate limits.
+// the plant's input and rate limits. They are left out on a plant with equations or episodes.
 type Comparators struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The cheapest inputs, chosen with the plant and the whole future known. No controller beats it.
@@ -1638,7 +2045,7 @@ type Comparators struct {
 
 func (x *Comparators) Reset() {
 	*x = Comparators{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[18]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1650,7 +2057,7 @@ func (x *Comparators) String() string {
 func (*Comparators) ProtoMessage() {}
 
 func (x *Comparators) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[18]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1663,7 +2070,7 @@ func (x *Comparators) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Comparators.ProtoReflect.Descriptor instead.
 func (*Comparators) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{18}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Comparators) GetClairvoyant() bool {
@@ -1714,7 +2121,7 @@ type CurveOptions struct {
 
 func (x *CurveOptions) Reset() {
 	*x = CurveOptions{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[19]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1726,7 +2133,7 @@ func (x *CurveOptions) String() string {
 func (*CurveOptions) ProtoMessage() {}
 
 func (x *CurveOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[19]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1739,7 +2146,7 @@ func (x *CurveOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CurveOptions.ProtoReflect.Descriptor instead.
 func (*CurveOptions) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{19}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *CurveOptions) GetPoints() uint32 {
@@ -1760,7 +2167,7 @@ var File_loopwise_v1_spec_proto protoreflect.FileDescriptor
 
 const file_loopwise_v1_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x16loopwise/v1/spec.proto\x12\vloopwise.v1\x1a\x18loopwise/v1/common.proto\x1a\x16loopwise/v1/loop.proto\"\xc0\x05\n" +
+	"\x16loopwise/v1/spec.proto\x12\vloopwise.v1\x1a\x18loopwise/v1/common.proto\x1a\x16loopwise/v1/loop.proto\"\xcc\x06\n" +
 	"\x04Spec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12*\n" +
 	"\x06plants\x18\x02 \x03(\v2\x12.loopwise.v1.PlantR\x06plants\x127\n" +
@@ -1781,22 +2188,58 @@ const file_loopwise_v1_spec_proto_rawDesc = "" +
 	"\fcost_changes\x18\r \x03(\v2\x17.loopwise.v1.CostChangeR\vcostChanges\x12:\n" +
 	"\vcomparators\x18\x0e \x01(\v2\x18.loopwise.v1.ComparatorsR\vcomparators\x121\n" +
 	"\x06curves\x18\x0f \x01(\v2\x19.loopwise.v1.CurveOptionsR\x06curves\x12.\n" +
-	"\x10divergence_bound\x18\x10 \x01(\x01H\x01R\x0fdivergenceBound\x88\x01\x01B\b\n" +
+	"\x10divergence_bound\x18\x10 \x01(\x01H\x01R\x0fdivergenceBound\x88\x01\x01\x12#\n" +
+	"\repisode_steps\x18\x1e \x01(\rR\fepisodeSteps\x126\n" +
+	"\x17divergence_ends_episode\x18\x1f \x01(\bR\x15divergenceEndsEpisode\x12-\n" +
+	"\x05swept\x18  \x03(\v2\x17.loopwise.v1.SweptValueR\x05sweptB\b\n" +
 	"\x06_seedsB\x13\n" +
-	"\x11_divergence_bound\"\xeb\x02\n" +
+	"\x11_divergence_bound\"x\n" +
+	"\n" +
+	"SweptValue\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x14\n" +
+	"\x05label\x18\x02 \x01(\tR\x05label\x12\x12\n" +
+	"\x04base\x18\x03 \x01(\tR\x04base\x12\x16\n" +
+	"\x06option\x18\x04 \x01(\tR\x06option\x12\x14\n" +
+	"\x05value\x18\x05 \x01(\tR\x05value\"\xf4\x05\n" +
 	"\x05Plant\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1e\n" +
 	"\tcatalogue\x18\x02 \x01(\tH\x00R\tcatalogue\x122\n" +
 	"\x06linear\x18\x03 \x01(\v2\x18.loopwise.v1.LinearPlantH\x00R\x06linear\x122\n" +
-	"\x06random\x18\x04 \x01(\v2\x18.loopwise.v1.RandomPlantH\x00R\x06random\x12!\n" +
+	"\x06random\x18\x04 \x01(\v2\x18.loopwise.v1.RandomPlantH\x00R\x06random\x12;\n" +
+	"\tnonlinear\x18\x1e \x01(\v2\x1b.loopwise.v1.NonlinearPlantH\x00R\tnonlinear\x12!\n" +
 	"\x01c\x18\x05 \x01(\v2\x13.loopwise.v1.MatrixR\x01c\x12\x0e\n" +
 	"\x02x0\x18\x06 \x03(\x01R\x02x0\x12\x14\n" +
 	"\x05delay\x18\a \x01(\rR\x05delay\x12!\n" +
 	"\fsensor_noise\x18\b \x03(\x01R\vsensorNoise\x12+\n" +
 	"\x06limits\x18\t \x01(\v2\x13.loopwise.v1.LimitsR\x06limits\x12%\n" +
 	"\x04cost\x18\n" +
-	" \x01(\v2\x11.loopwise.v1.CostR\x04costB\x06\n" +
-	"\x04kind\"\x89\x01\n" +
+	" \x01(\v2\x11.loopwise.v1.CostR\x04cost\x125\n" +
+	"\n" +
+	"parameters\x18\x1f \x03(\v2\x15.loopwise.v1.EquationR\n" +
+	"parameters\x127\n" +
+	"\fdisturbances\x18  \x03(\v2\x13.loopwise.v1.SignalR\fdisturbances\x12\x0e\n" +
+	"\x02u0\x18! \x03(\x01R\x02u0\x12\x1a\n" +
+	"\bsetpoint\x18\" \x03(\x01R\bsetpoint\x12@\n" +
+	"\x11sensor_covariance\x18# \x01(\v2\x13.loopwise.v1.MatrixR\x10sensorCovariance\x120\n" +
+	"\tx0_spread\x18$ \x01(\v2\x13.loopwise.v1.SignalR\bx0Spread\x12(\n" +
+	"\repisode_steps\x18% \x01(\rH\x01R\fepisodeSteps\x88\x01\x01B\x06\n" +
+	"\x04kindB\x10\n" +
+	"\x0e_episode_steps\"\x82\x02\n" +
+	"\x0eNonlinearPlant\x12-\n" +
+	"\x06states\x18\x01 \x03(\v2\x15.loopwise.v1.EquationR\x06states\x12\x16\n" +
+	"\x06inputs\x18\x02 \x03(\tR\x06inputs\x12/\n" +
+	"\aoutputs\x18\x03 \x03(\v2\x15.loopwise.v1.EquationR\aoutputs\x12$\n" +
+	"\vsample_time\x18\x04 \x01(\x01H\x00R\n" +
+	"sampleTime\x88\x01\x01\x12\x1f\n" +
+	"\bsubsteps\x18\x05 \x01(\rH\x01R\bsubsteps\x88\x01\x01\x12\x14\n" +
+	"\x05until\x18\x06 \x01(\tR\x05untilB\x0e\n" +
+	"\f_sample_timeB\v\n" +
+	"\t_substeps\">\n" +
+	"\bEquation\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1e\n" +
+	"\n" +
+	"expression\x18\x02 \x01(\tR\n" +
+	"expression\"\x89\x01\n" +
 	"\vLinearPlant\x12!\n" +
 	"\x01a\x18\x01 \x01(\v2\x13.loopwise.v1.MatrixR\x01a\x12!\n" +
 	"\x01b\x18\x02 \x01(\v2\x13.loopwise.v1.MatrixR\x01b\x12$\n" +
@@ -1810,7 +2253,7 @@ const file_loopwise_v1_spec_proto_rawDesc = "" +
 	"\x04seed\x18\x04 \x01(\x04H\x02R\x04seed\x88\x01\x01B\t\n" +
 	"\a_inputsB\x12\n" +
 	"\x10_spectral_radiusB\a\n" +
-	"\x05_seed\"\xd9\x06\n" +
+	"\x05_seed\"\x94\a\n" +
 	"\x06Signal\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x129\n" +
 	"\bconstant\x18\x02 \x01(\v2\x1b.loopwise.v1.ConstantSignalH\x00R\bconstant\x12Q\n" +
@@ -1829,7 +2272,8 @@ const file_loopwise_v1_spec_proto_rawDesc = "" +
 	"\texosystem\x18\v \x01(\v2\x1c.loopwise.v1.ExosystemSignalH\x00R\texosystem\x121\n" +
 	"\x06square\x18\f \x01(\v2\x17.loopwise.v1.WaveSignalH\x00R\x06square\x125\n" +
 	"\btriangle\x18\r \x01(\v2\x17.loopwise.v1.WaveSignalH\x00R\btriangle\x12-\n" +
-	"\x04ball\x18\x0e \x01(\v2\x17.loopwise.v1.BallSignalH\x00R\x04ball\x12)\n" +
+	"\x04ball\x18\x0e \x01(\v2\x17.loopwise.v1.BallSignalH\x00R\x04ball\x129\n" +
+	"\bsetpoint\x18\x10 \x01(\v2\x1b.loopwise.v1.SetpointSignalH\x00R\bsetpoint\x12)\n" +
 	"\x10horizon_exponent\x18\x0f \x01(\x01R\x0fhorizonExponentB\x06\n" +
 	"\x04kind\"&\n" +
 	"\x0eConstantSignal\x12\x14\n" +
@@ -1845,10 +2289,14 @@ const file_loopwise_v1_spec_proto_rawDesc = "" +
 	"\tamplitude\x18\x01 \x03(\x01R\tamplitude\x12\x16\n" +
 	"\x06period\x18\x02 \x03(\x01R\x06period\x12\x14\n" +
 	"\x05phase\x18\x03 \x03(\x01R\x05phase\x12\x16\n" +
-	"\x06offset\x18\x04 \x03(\x01R\x06offset\"6\n" +
+	"\x06offset\x18\x04 \x03(\x01R\x06offset\"k\n" +
 	"\x0eGaussianSignal\x12\x10\n" +
 	"\x03std\x18\x01 \x03(\x01R\x03std\x12\x12\n" +
-	"\x04mean\x18\x02 \x03(\x01R\x04mean\"I\n" +
+	"\x04mean\x18\x02 \x03(\x01R\x04mean\x123\n" +
+	"\n" +
+	"covariance\x18\x03 \x01(\v2\x13.loopwise.v1.MatrixR\n" +
+	"covariance\"\x10\n" +
+	"\x0eSetpointSignal\"I\n" +
 	"\x10RandomWalkSignal\x12\x10\n" +
 	"\x03std\x18\x01 \x03(\x01R\x03std\x12\x19\n" +
 	"\x05decay\x18\x02 \x01(\x01H\x00R\x05decay\x88\x01\x01B\b\n" +
@@ -1919,74 +2367,88 @@ func file_loopwise_v1_spec_proto_rawDescGZIP() []byte {
 	return file_loopwise_v1_spec_proto_rawDescData
 }
 
-var file_loopwise_v1_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_loopwise_v1_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_loopwise_v1_spec_proto_goTypes = []any{
 	(*Spec)(nil),               // 0: loopwise.v1.Spec
-	(*Plant)(nil),              // 1: loopwise.v1.Plant
-	(*LinearPlant)(nil),        // 2: loopwise.v1.LinearPlant
-	(*RandomPlant)(nil),        // 3: loopwise.v1.RandomPlant
-	(*Signal)(nil),             // 4: loopwise.v1.Signal
-	(*ConstantSignal)(nil),     // 5: loopwise.v1.ConstantSignal
-	(*ModulatedSignal)(nil),    // 6: loopwise.v1.ModulatedSignal
-	(*WaveSignal)(nil),         // 7: loopwise.v1.WaveSignal
-	(*GaussianSignal)(nil),     // 8: loopwise.v1.GaussianSignal
-	(*RandomWalkSignal)(nil),   // 9: loopwise.v1.RandomWalkSignal
-	(*UniformSignal)(nil),      // 10: loopwise.v1.UniformSignal
-	(*StepsSignal)(nil),        // 11: loopwise.v1.StepsSignal
-	(*SignFlippingSignal)(nil), // 12: loopwise.v1.SignFlippingSignal
-	(*RecordedSignal)(nil),     // 13: loopwise.v1.RecordedSignal
-	(*ExosystemSignal)(nil),    // 14: loopwise.v1.ExosystemSignal
-	(*BallSignal)(nil),         // 15: loopwise.v1.BallSignal
-	(*Contender)(nil),          // 16: loopwise.v1.Contender
-	(*CostChange)(nil),         // 17: loopwise.v1.CostChange
-	(*Comparators)(nil),        // 18: loopwise.v1.Comparators
-	(*CurveOptions)(nil),       // 19: loopwise.v1.CurveOptions
-	(*Cost)(nil),               // 20: loopwise.v1.Cost
-	(*Matrix)(nil),             // 21: loopwise.v1.Matrix
-	(*Limits)(nil),             // 22: loopwise.v1.Limits
-	(*Controller)(nil),         // 23: loopwise.v1.Controller
+	(*SweptValue)(nil),         // 1: loopwise.v1.SweptValue
+	(*Plant)(nil),              // 2: loopwise.v1.Plant
+	(*NonlinearPlant)(nil),     // 3: loopwise.v1.NonlinearPlant
+	(*Equation)(nil),           // 4: loopwise.v1.Equation
+	(*LinearPlant)(nil),        // 5: loopwise.v1.LinearPlant
+	(*RandomPlant)(nil),        // 6: loopwise.v1.RandomPlant
+	(*Signal)(nil),             // 7: loopwise.v1.Signal
+	(*ConstantSignal)(nil),     // 8: loopwise.v1.ConstantSignal
+	(*ModulatedSignal)(nil),    // 9: loopwise.v1.ModulatedSignal
+	(*WaveSignal)(nil),         // 10: loopwise.v1.WaveSignal
+	(*GaussianSignal)(nil),     // 11: loopwise.v1.GaussianSignal
+	(*SetpointSignal)(nil),     // 12: loopwise.v1.SetpointSignal
+	(*RandomWalkSignal)(nil),   // 13: loopwise.v1.RandomWalkSignal
+	(*UniformSignal)(nil),      // 14: loopwise.v1.UniformSignal
+	(*StepsSignal)(nil),        // 15: loopwise.v1.StepsSignal
+	(*SignFlippingSignal)(nil), // 16: loopwise.v1.SignFlippingSignal
+	(*RecordedSignal)(nil),     // 17: loopwise.v1.RecordedSignal
+	(*ExosystemSignal)(nil),    // 18: loopwise.v1.ExosystemSignal
+	(*BallSignal)(nil),         // 19: loopwise.v1.BallSignal
+	(*Contender)(nil),          // 20: loopwise.v1.Contender
+	(*CostChange)(nil),         // 21: loopwise.v1.CostChange
+	(*Comparators)(nil),        // 22: loopwise.v1.Comparators
+	(*CurveOptions)(nil),       // 23: loopwise.v1.CurveOptions
+	(*Cost)(nil),               // 24: loopwise.v1.Cost
+	(*Matrix)(nil),             // 25: loopwise.v1.Matrix
+	(*Limits)(nil),             // 26: loopwise.v1.Limits
+	(*Controller)(nil),         // 27: loopwise.v1.Controller
 }
 var file_loopwise_v1_spec_proto_depIdxs = []int32{
-	1,  // 0: loopwise.v1.Spec.plants:type_name -> loopwise.v1.Plant
-	4,  // 1: loopwise.v1.Spec.disturbances:type_name -> loopwise.v1.Signal
-	4,  // 2: loopwise.v1.Spec.references:type_name -> loopwise.v1.Signal
-	16, // 3: loopwise.v1.Spec.controllers:type_name -> loopwise.v1.Contender
-	20, // 4: loopwise.v1.Spec.cost:type_name -> loopwise.v1.Cost
-	17, // 5: loopwise.v1.Spec.cost_changes:type_name -> loopwise.v1.CostChange
-	18, // 6: loopwise.v1.Spec.comparators:type_name -> loopwise.v1.Comparators
-	19, // 7: loopwise.v1.Spec.curves:type_name -> loopwise.v1.CurveOptions
-	2,  // 8: loopwise.v1.Plant.linear:type_name -> loopwise.v1.LinearPlant
-	3,  // 9: loopwise.v1.Plant.random:type_name -> loopwise.v1.RandomPlant
-	21, // 10: loopwise.v1.Plant.c:type_name -> loopwise.v1.Matrix
-	22, // 11: loopwise.v1.Plant.limits:type_name -> loopwise.v1.Limits
-	20, // 12: loopwise.v1.Plant.cost:type_name -> loopwise.v1.Cost
-	21, // 13: loopwise.v1.LinearPlant.a:type_name -> loopwise.v1.Matrix
-	21, // 14: loopwise.v1.LinearPlant.b:type_name -> loopwise.v1.Matrix
-	5,  // 15: loopwise.v1.Signal.constant:type_name -> loopwise.v1.ConstantSignal
-	6,  // 16: loopwise.v1.Signal.amplitude_modulation:type_name -> loopwise.v1.ModulatedSignal
-	7,  // 17: loopwise.v1.Signal.sinusoidal:type_name -> loopwise.v1.WaveSignal
-	8,  // 18: loopwise.v1.Signal.gaussian:type_name -> loopwise.v1.GaussianSignal
-	9,  // 19: loopwise.v1.Signal.random_walk:type_name -> loopwise.v1.RandomWalkSignal
-	10, // 20: loopwise.v1.Signal.uniform:type_name -> loopwise.v1.UniformSignal
-	11, // 21: loopwise.v1.Signal.steps:type_name -> loopwise.v1.StepsSignal
-	12, // 22: loopwise.v1.Signal.sign_flipping:type_name -> loopwise.v1.SignFlippingSignal
-	13, // 23: loopwise.v1.Signal.recorded:type_name -> loopwise.v1.RecordedSignal
-	14, // 24: loopwise.v1.Signal.exosystem:type_name -> loopwise.v1.ExosystemSignal
-	7,  // 25: loopwise.v1.Signal.square:type_name -> loopwise.v1.WaveSignal
-	7,  // 26: loopwise.v1.Signal.triangle:type_name -> loopwise.v1.WaveSignal
-	15, // 27: loopwise.v1.Signal.ball:type_name -> loopwise.v1.BallSignal
-	21, // 28: loopwise.v1.StepsSignal.levels:type_name -> loopwise.v1.Matrix
-	21, // 29: loopwise.v1.RecordedSignal.values:type_name -> loopwise.v1.Matrix
-	21, // 30: loopwise.v1.ExosystemSignal.s:type_name -> loopwise.v1.Matrix
-	21, // 31: loopwise.v1.ExosystemSignal.f:type_name -> loopwise.v1.Matrix
-	23, // 32: loopwise.v1.Contender.controller:type_name -> loopwise.v1.Controller
-	20, // 33: loopwise.v1.Contender.cost:type_name -> loopwise.v1.Cost
-	20, // 34: loopwise.v1.CostChange.cost:type_name -> loopwise.v1.Cost
-	35, // [35:35] is the sub-list for method output_type
-	35, // [35:35] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	2,  // 0: loopwise.v1.Spec.plants:type_name -> loopwise.v1.Plant
+	7,  // 1: loopwise.v1.Spec.disturbances:type_name -> loopwise.v1.Signal
+	7,  // 2: loopwise.v1.Spec.references:type_name -> loopwise.v1.Signal
+	20, // 3: loopwise.v1.Spec.controllers:type_name -> loopwise.v1.Contender
+	24, // 4: loopwise.v1.Spec.cost:type_name -> loopwise.v1.Cost
+	21, // 5: loopwise.v1.Spec.cost_changes:type_name -> loopwise.v1.CostChange
+	22, // 6: loopwise.v1.Spec.comparators:type_name -> loopwise.v1.Comparators
+	23, // 7: loopwise.v1.Spec.curves:type_name -> loopwise.v1.CurveOptions
+	1,  // 8: loopwise.v1.Spec.swept:type_name -> loopwise.v1.SweptValue
+	5,  // 9: loopwise.v1.Plant.linear:type_name -> loopwise.v1.LinearPlant
+	6,  // 10: loopwise.v1.Plant.random:type_name -> loopwise.v1.RandomPlant
+	3,  // 11: loopwise.v1.Plant.nonlinear:type_name -> loopwise.v1.NonlinearPlant
+	25, // 12: loopwise.v1.Plant.c:type_name -> loopwise.v1.Matrix
+	26, // 13: loopwise.v1.Plant.limits:type_name -> loopwise.v1.Limits
+	24, // 14: loopwise.v1.Plant.cost:type_name -> loopwise.v1.Cost
+	4,  // 15: loopwise.v1.Plant.parameters:type_name -> loopwise.v1.Equation
+	7,  // 16: loopwise.v1.Plant.disturbances:type_name -> loopwise.v1.Signal
+	25, // 17: loopwise.v1.Plant.sensor_covariance:type_name -> loopwise.v1.Matrix
+	7,  // 18: loopwise.v1.Plant.x0_spread:type_name -> loopwise.v1.Signal
+	4,  // 19: loopwise.v1.NonlinearPlant.states:type_name -> loopwise.v1.Equation
+	4,  // 20: loopwise.v1.NonlinearPlant.outputs:type_name -> loopwise.v1.Equation
+	25, // 21: loopwise.v1.LinearPlant.a:type_name -> loopwise.v1.Matrix
+	25, // 22: loopwise.v1.LinearPlant.b:type_name -> loopwise.v1.Matrix
+	8,  // 23: loopwise.v1.Signal.constant:type_name -> loopwise.v1.ConstantSignal
+	9,  // 24: loopwise.v1.Signal.amplitude_modulation:type_name -> loopwise.v1.ModulatedSignal
+	10, // 25: loopwise.v1.Signal.sinusoidal:type_name -> loopwise.v1.WaveSignal
+	11, // 26: loopwise.v1.Signal.gaussian:type_name -> loopwise.v1.GaussianSignal
+	13, // 27: loopwise.v1.Signal.random_walk:type_name -> loopwise.v1.RandomWalkSignal
+	14, // 28: loopwise.v1.Signal.uniform:type_name -> loopwise.v1.UniformSignal
+	15, // 29: loopwise.v1.Signal.steps:type_name -> loopwise.v1.StepsSignal
+	16, // 30: loopwise.v1.Signal.sign_flipping:type_name -> loopwise.v1.SignFlippingSignal
+	17, // 31: loopwise.v1.Signal.recorded:type_name -> loopwise.v1.RecordedSignal
+	18, // 32: loopwise.v1.Signal.exosystem:type_name -> loopwise.v1.ExosystemSignal
+	10, // 33: loopwise.v1.Signal.square:type_name -> loopwise.v1.WaveSignal
+	10, // 34: loopwise.v1.Signal.triangle:type_name -> loopwise.v1.WaveSignal
+	19, // 35: loopwise.v1.Signal.ball:type_name -> loopwise.v1.BallSignal
+	12, // 36: loopwise.v1.Signal.setpoint:type_name -> loopwise.v1.SetpointSignal
+	25, // 37: loopwise.v1.GaussianSignal.covariance:type_name -> loopwise.v1.Matrix
+	25, // 38: loopwise.v1.StepsSignal.levels:type_name -> loopwise.v1.Matrix
+	25, // 39: loopwise.v1.RecordedSignal.values:type_name -> loopwise.v1.Matrix
+	25, // 40: loopwise.v1.ExosystemSignal.s:type_name -> loopwise.v1.Matrix
+	25, // 41: loopwise.v1.ExosystemSignal.f:type_name -> loopwise.v1.Matrix
+	27, // 42: loopwise.v1.Contender.controller:type_name -> loopwise.v1.Controller
+	24, // 43: loopwise.v1.Contender.cost:type_name -> loopwise.v1.Cost
+	24, // 44: loopwise.v1.CostChange.cost:type_name -> loopwise.v1.Cost
+	45, // [45:45] is the sub-list for method output_type
+	45, // [45:45] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_loopwise_v1_spec_proto_init() }
@@ -1997,14 +2459,16 @@ func file_loopwise_v1_spec_proto_init() {
 	file_loopwise_v1_common_proto_init()
 	file_loopwise_v1_loop_proto_init()
 	file_loopwise_v1_spec_proto_msgTypes[0].OneofWrappers = []any{}
-	file_loopwise_v1_spec_proto_msgTypes[1].OneofWrappers = []any{
+	file_loopwise_v1_spec_proto_msgTypes[2].OneofWrappers = []any{
 		(*Plant_Catalogue)(nil),
 		(*Plant_Linear)(nil),
 		(*Plant_Random)(nil),
+		(*Plant_Nonlinear)(nil),
 	}
-	file_loopwise_v1_spec_proto_msgTypes[2].OneofWrappers = []any{}
 	file_loopwise_v1_spec_proto_msgTypes[3].OneofWrappers = []any{}
-	file_loopwise_v1_spec_proto_msgTypes[4].OneofWrappers = []any{
+	file_loopwise_v1_spec_proto_msgTypes[5].OneofWrappers = []any{}
+	file_loopwise_v1_spec_proto_msgTypes[6].OneofWrappers = []any{}
+	file_loopwise_v1_spec_proto_msgTypes[7].OneofWrappers = []any{
 		(*Signal_Constant)(nil),
 		(*Signal_AmplitudeModulation)(nil),
 		(*Signal_Sinusoidal)(nil),
@@ -2018,21 +2482,22 @@ func file_loopwise_v1_spec_proto_init() {
 		(*Signal_Square)(nil),
 		(*Signal_Triangle)(nil),
 		(*Signal_Ball)(nil),
+		(*Signal_Setpoint)(nil),
 	}
-	file_loopwise_v1_spec_proto_msgTypes[6].OneofWrappers = []any{}
 	file_loopwise_v1_spec_proto_msgTypes[9].OneofWrappers = []any{}
-	file_loopwise_v1_spec_proto_msgTypes[12].OneofWrappers = []any{}
-	file_loopwise_v1_spec_proto_msgTypes[15].OneofWrappers = []any{}
+	file_loopwise_v1_spec_proto_msgTypes[13].OneofWrappers = []any{}
 	file_loopwise_v1_spec_proto_msgTypes[16].OneofWrappers = []any{}
-	file_loopwise_v1_spec_proto_msgTypes[18].OneofWrappers = []any{}
 	file_loopwise_v1_spec_proto_msgTypes[19].OneofWrappers = []any{}
+	file_loopwise_v1_spec_proto_msgTypes[20].OneofWrappers = []any{}
+	file_loopwise_v1_spec_proto_msgTypes[22].OneofWrappers = []any{}
+	file_loopwise_v1_spec_proto_msgTypes[23].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_loopwise_v1_spec_proto_rawDesc), len(file_loopwise_v1_spec_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -30,7 +30,17 @@ if TYPE_CHECKING:
     import loopwise.aio as aio
     from loopwise.benchmark.run import bench
     from loopwise.client import Client, connect
-    from loopwise.controllers import Auto, Ellipsoid, HInfinity, Lqr, Pid, Tracker
+    from loopwise.controllers import (
+        Auto,
+        Ellipsoid,
+        HInfinity,
+        Hold,
+        Lqg,
+        Lqr,
+        OnlineLqr,
+        Pid,
+        Tracker,
+    )
     from loopwise.history import Event, History
     from loopwise.jobs import Job
     from loopwise.labels import Labels
@@ -45,7 +55,17 @@ __version__ = "0.1.0"
 _MODULES = {
     "benchmark.run": ("bench",),
     "client": ("Client", "connect"),
-    "controllers": ("Auto", "Ellipsoid", "HInfinity", "Lqr", "Pid", "Tracker"),
+    "controllers": (
+        "Auto",
+        "Ellipsoid",
+        "HInfinity",
+        "Hold",
+        "Lqg",
+        "Lqr",
+        "OnlineLqr",
+        "Pid",
+        "Tracker",
+    ),
     "history": ("Event", "History"),
     "jobs": ("Job",),
     "labels": ("Labels",),
@@ -68,13 +88,16 @@ __all__ = [
     "Fleet",
     "HInfinity",
     "History",
+    "Hold",
     "InvalidArgument",
     "Job",
     "Labels",
     "LimitExceeded",
+    "Lqg",
     "Lqr",
     "Model",
     "NotFound",
+    "OnlineLqr",
     "Phase",
     "Pid",
     "Plan",

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
     from loopwise.jobs import Job
+    from loopwise.jobs.simulation import Simulation
 
 
 def connect(
@@ -86,7 +87,7 @@ class Client:
         A number stands for every channel, or for that multiple of the identity. A dict gives
         channels by name or index.
 
-        controller: `Auto()` by default; or `Tracker`, `Ellipsoid`, `Lqr`, `HInfinity` or `Pid`.
+        controller: `Auto()` by default; or another from `loopwise.controllers`, such as `Pid`.
         Q, R, S: A step costs eᵀQe + uᵀRu + ΔuᵀSΔu, with e = y − r. Give any, and the missing ones
             are Q = I, R = 0, S = 0. Give none, and `Auto` chooses its own.
         shape, width: "l1", "huber" or "dead_band" in place of eᵀQe, and the last two's width.
@@ -154,6 +155,12 @@ class Client:
         from loopwise import jobs
 
         return jobs.submit(self.rpc, spec, **options)
+
+    def simulate(self, spec: Any, **options: Any) -> Simulation:
+        """Has the server host a spec's plant, a run per seed, for the caller to control."""
+        from loopwise.jobs.simulation import Simulation
+
+        return Simulation(self.rpc, spec, **options)
 
     def job(self, id: str) -> Job:
         """A job that was submitted before."""

@@ -202,17 +202,6 @@ class Tracker(_StateFeedback):
 class _Regulator(_StateFeedback):
     exosystem: tuple[ArrayLike, ArrayLike] | None = None
 
-    def _exosystem(self, outputs: int) -> classic_pb2.Exosystem | None:
-        if self.exosystem is None:
-            return None
-        if not isinstance(self.exosystem, tuple | list) or len(self.exosystem) != 2:
-            raise InvalidArgument("exosystem must be the pair (S, F) of z′ = Sz, r = Fz")
-        s, f = self.exosystem
-        return classic_pb2.Exosystem(
-            s=values.matrix("exosystem's S", s, None, None),
-            f=values.matrix("exosystem's F", f, outputs, None),
-        )
-
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Lqr(_Regulator):
@@ -229,7 +218,7 @@ class Lqr(_Regulator):
     def _options(self, outputs: int, inputs: int) -> classic_pb2.Lqr:
         return classic_pb2.Lqr(
             **self._model(outputs, inputs),
-            exosystem=self._exosystem(outputs),
+            exosystem=_exosystem(self.exosystem, outputs),
             disturbance_decay=values.number("disturbance_decay", self.disturbance_decay),
         )
 
@@ -248,7 +237,7 @@ class HInfinity(_Regulator):
     def _options(self, outputs: int, inputs: int) -> classic_pb2.HInfinity:
         return classic_pb2.HInfinity(
             **self._model(outputs, inputs),
-            exosystem=self._exosystem(outputs),
+            exosystem=_exosystem(self.exosystem, outputs),
             level=values.number("level", self.level),
             margin=values.number("margin", self.margin),
         )
@@ -284,8 +273,68 @@ class Ellipsoid(Controller):
         )
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Hold(Controller):
+    """Stays at `u0`: the open loop, as a baseline."""
+
+    kind: ClassVar[str] = "hold"
+
+    def _options(self, outputs: int, inputs: int) -> classic_pb2.Hold:
+        return classic_pb2.Hold()
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Lqg(Controller):
+    """`Lqr` on a Kalman filter's estimate, for x′ = Ax + B(u − u0) + w and y = Cx + v.
+
+    C, W, V: The output matrix, and the covariances of w and v. Each is by default the identity.
+    exosystem: As for `Lqr`.
+    """
+
+    kind: ClassVar[str] = "lqg"
+    A: ArrayLike | None = None
+    B: ArrayLike | None = None
+    C: ArrayLike | None = None
+    W: ArrayLike | None = None
+    V: ArrayLike | None = None
+    exosystem: tuple[ArrayLike, ArrayLike] | None = None
+
+    def _options(self, outputs: int, inputs: int) -> classic_pb2.Lqg:
+        size = outputs if self.C is None else None
+        a = values.matrix("A", self.A, size, size)
+        states = None if a is None else a.rows
+        return classic_pb2.Lqg(
+            a=a,
+            b=values.matrix("B", self.B, states, inputs),
+            c=values.matrix("C", self.C, outputs, states),
+            w=values.matrix("W", self.W, states, states),
+            v=values.matrix("V", self.V, outputs, outputs),
+            exosystem=_exosystem(self.exosystem, outputs),
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class OnlineLqr(Controller):
+    """`ce`: fits A and B by least squares as it goes, and acts by their LQR, with a dither.
+
+    gain: The gain to act by until the first fit; 0 by default.
+    dither_decay: The dither at step k is ±probe · k^−dither_decay; 0.25 by default.
+    """
+
+    kind: ClassVar[str] = "ce"
+    gain: ArrayLike | None = None
+    dither_decay: float | None = None
+
+    def _options(self, outputs: int, inputs: int) -> classic_pb2.OnlineLqr:
+        return classic_pb2.OnlineLqr(
+            gain=values.matrix("gain", self.gain, inputs, outputs),
+            dither_decay=values.number("dither_decay", self.dither_decay),
+        )
+
+
 KINDS: dict[str, type[Controller]] = {
-    each.kind: each for each in (Auto, Tracker, Ellipsoid, Lqr, HInfinity, Pid)
+    each.kind: each
+    for each in (Auto, Tracker, Ellipsoid, Lqr, HInfinity, Pid, Hold, Lqg, OnlineLqr)
 }
 
 
@@ -312,3 +361,15 @@ def _nested(name: str, given: object, wanted: type[Controller], outputs: int, in
     if not isinstance(given, wanted):
         raise InvalidArgument(f"{name} must be a loopwise.{wanted.__name__}, not {given!r:.80}")
     return given._options(outputs, inputs)
+
+
+def _exosystem(pair: object, outputs: int) -> classic_pb2.Exosystem | None:
+    if pair is None:
+        return None
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        raise InvalidArgument("exosystem must be the pair (S, F) of z′ = Sz, r = Fz")
+    s, f = pair
+    return classic_pb2.Exosystem(
+        s=values.matrix("exosystem's S", s, None, None),
+        f=values.matrix("exosystem's F", f, outputs, None),
+    )

@@ -9,7 +9,7 @@ from loopwise.cli import options
 
 def add_spec(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "spec", metavar="SPEC", help="a YAML or JSON file, or `paper` for both papers' experiments"
+        "spec", metavar="SPEC", help="a YAML or JSON file, or a built-in spec: paper, adaptive"
     )
     parser.add_argument("--seeds", type=int, metavar="N", help="replaces the spec's seeds")
 

@@ -53,6 +53,11 @@ class Filler:
                 place = f"{where}.{inlined[0]}" if where else inlined[0]
                 raise InvalidArgument(f"{place}: give either this or {rival}, not both")
 
+    def replace(self, message: Any, name: str, value: Any, where: str) -> None:
+        """Gives one field a new value."""
+        message.ClearField(name)
+        self._set(message, message.DESCRIPTOR.fields_by_name[name], value, where)
+
     def _set(self, message: Any, field: Any, value: Any, where: str) -> None:
         target = getattr(message, field.name)
         if hasattr(target, "extend"):
@@ -73,7 +78,9 @@ class Filler:
                 raise InvalidArgument(f"{where}: expected a list, got the shape {values.shape}")
             target.extend(values.ravel().tolist())
             return
-        if not isinstance(value, (list, tuple, range, np.ndarray)):
+        if isinstance(value, Mapping) and field.containing_type.name in shorthand.BY_NAME:
+            items = shorthand.named_entries(field, value, where)
+        elif not isinstance(value, (list, tuple, range, np.ndarray)):
             items = [(where, value)]
         elif len(value) > _MAX_ITEMS:
             raise InvalidArgument(f"{where}: more than the limit of {_MAX_ITEMS:,} entries")
@@ -108,6 +115,7 @@ def _owners(message: Any) -> dict[str, Any]:
 
 
 def _unknown_key(where: str, key: str, known: list[str]) -> InvalidArgument:
+    known = ["sweep" if name == "swept" else name for name in known]  # the key that users write
     close = difflib.get_close_matches(key, known, n=1)
     advice = f"did you mean {close[0]}?" if close else f"expected one of {', '.join(known)}"
     return InvalidArgument(f"{where}: unknown key; {advice}")

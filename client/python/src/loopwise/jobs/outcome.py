@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from loopwise.errors import FailedPrecondition
-from loopwise.jobs.runs import to_frame
+from loopwise.jobs.runs import to_frame, with_swept
 from loopwise.jobs.summary import Summarizer
 from loopwise.jobs.trajectory import Trajectory
 from loopwise.v1 import jobs_pb2
@@ -24,6 +24,9 @@ from loopwise.v1.spec_pb2 import Spec
 MAX_SETTINGS = 24
 MAX_CONTROLLERS = 20
 MAX_CURVES = 100
+
+# A regret under this share of the cost is rounding: the controller is its own comparator.
+_ROUNDING = 1e-10
 
 Setting = tuple[str, str, str]  # a plant, a disturbance and a reference
 SETTING = ["plant", "disturbance", "reference"]
@@ -49,7 +52,7 @@ class Curves:
 
     steps: NDArray[np.int64]
     cost: NDArray[np.float64]
-    regret: NDArray[np.float64] | None  # against the layout's first comparator
+    regrets: dict[str, NDArray[np.float64]]  # by comparator, where it applies
 
 
 @dataclass(frozen=True)
@@ -83,13 +86,16 @@ def collect(
             summarizer.add(runs)
         if not curves.settings:
             raise FailedPrecondition("no run has finished, so there is nothing to report")
-        return Outcome(source, summarizer.finish(), curves.settings, curves.finish())
+        return Outcome(
+            source, with_swept(layout, summarizer.finish()), curves.settings, curves.finish()
+        )
 
 
 class _CurveKeeper:
     def __init__(self, layout: jobs_pb2.Layout, steps: int) -> None:
         self.settings: list[Setting] = []
         self._controllers = layout.controllers[:MAX_CONTROLLERS]
+        self._comparators = list(layout.comparators)
         self._steps = steps
         self._kept: dict[tuple[Setting, str], list[jobs_pb2.Curve]] = defaultdict(list)
 
@@ -113,13 +119,17 @@ class _CurveKeeper:
                     kept.append(jobs_pb2.Curve.FromString(curve.SerializeToString()))
 
     def finish(self) -> dict[tuple[Setting, str], Curves]:
-        return {key: _stack(kept) for key, kept in self._kept.items()}
+        return {key: _stack(kept, self._comparators) for key, kept in self._kept.items()}
 
 
-def _stack(curves: list[jobs_pb2.Curve]) -> Curves:
+def _stack(curves: list[jobs_pb2.Curve], comparators: list[str]) -> Curves:
     steps = np.array(curves[0].steps, dtype=np.int64)
     cost = np.array([curve.cost for curve in curves])
-    if not all(curve.comparator_costs for curve in curves):
-        return Curves(steps, cost, None)
-    best = np.array([curve.comparator_costs[: len(steps)] for curve in curves])
-    return Curves(steps, cost, cost - np.where(np.isinf(cost), 0, best))
+    others = np.array([curve.comparator_costs for curve in curves])
+    regrets = {}
+    for i, name in enumerate(comparators):
+        other = others[:, i * len(steps) : (i + 1) * len(steps)]
+        if not np.isnan(other).all():
+            regret = cost - np.where(np.isinf(cost), 0, other)
+            regrets[name] = np.where(np.abs(regret) < _ROUNDING * cost, 0, regret)
+    return Curves(steps, cost, regrets)

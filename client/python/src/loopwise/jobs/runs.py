@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from loopwise.errors import InvalidArgument
 from loopwise.v1 import jobs_pb2
 
 if TYPE_CHECKING:
@@ -25,7 +27,7 @@ def to_frame(layout: jobs_pb2.Layout, chunk: jobs_pb2.ResultsResponse) -> pd.Dat
 
     values = np.array(chunk.values).reshape(len(chunk.runs), len(layout.columns))
     messages = dict(chunk.messages)
-    return pd.DataFrame(
+    runs = pd.DataFrame(
         {
             "run": np.array(chunk.runs, dtype=np.int64),
             "plant": _labels(layout.plants, chunk.plants),
@@ -40,6 +42,22 @@ def to_frame(layout: jobs_pb2.Layout, chunk: jobs_pb2.ResultsResponse) -> pd.Dat
             "message": [messages.get(run, "") for run in chunk.runs],
         }
     )
+    return with_swept(layout, runs)
+
+
+def with_swept(layout: jobs_pb2.Layout, rows: pd.DataFrame) -> pd.DataFrame:
+    """Adds a column for each swept option after `controller`. It is NaN where it does not apply."""
+    options: dict[tuple[str, str], dict[str, Any]] = {}
+    for each in layout.swept:
+        options.setdefault((each.kind, each.option), {})[each.label] = each.value
+    place = list(rows.columns).index("controller") + 1
+    for (kind, option), values in reversed(options.items()):
+        if kind not in GROUP or option in rows:
+            raise InvalidArgument(f"swept: {kind!r} and {option!r} do not make a new column")
+        with contextlib.suppress(ValueError):
+            values = {label: float(value) for label, value in values.items()}
+        rows.insert(place, option, rows[kind].map(values))
+    return rows
 
 
 def _labels(labels: Sequence[str], indices: Sequence[int]) -> Any:

@@ -44,6 +44,11 @@ _IDENTIFICATION = {
     "identification_as_published": "as_published",
 }
 
+# The messages whose lists of named entries may be written as dicts, as in `states: {x: "-x"}`.
+BY_NAME = ("Plant", "NonlinearPlant")
+
+_NONLINEAR_KEYS = {"states", "inputs", "outputs", "sample_time", "substeps", "until"}
+_COVARIANCES = {"covariance", "sensor_covariance", "w", "v"}
 _COLUMN_FIELDS = {"b", "levels", "log_u", "log_y", "values"}
 
 
@@ -57,6 +62,8 @@ def expand(kind: str, value: Any, where: str, folder: Path) -> Any:
         return _plant(value, where)
     if kind == "Auto" and isinstance(value, Mapping) and "log" in value:
         return _with_log(value, where, folder)
+    if kind == "Equation" and isinstance(value, str):
+        return {"name": value}
     if isinstance(value, Mapping):
         return _mapping(kind, value)
     if kind == "Exosystem" and isinstance(value, (list, tuple)) and len(value) == 2:
@@ -71,11 +78,28 @@ def expand(kind: str, value: Any, where: str, folder: Path) -> Any:
     return {_MAIN_FIELD[kind]: value} if kind in _MAIN_FIELD else value
 
 
+def named_entries(field: Any, entries: Mapping[Any, Any], where: str) -> list[tuple[str, Any]]:
+    """The place and the keys of each equation or signal in a dict by name."""
+    if field.message_type is None:
+        raise scalars.refuse(where, "a list of names", entries)
+    named = []
+    for name, value in entries.items():
+        place = f"{where}.{name}"
+        if field.message_type.name == "Equation":
+            value = {"expression": scalars.text(place, value)}
+        elif isinstance(value, str) and value.isidentifier():
+            value = expand("Signal", value, place, Path())
+        elif not isinstance(value, Mapping):
+            value = {"constant": scalars.number(place, value)}
+        named.append((place, {**value, "name": name}))
+    return named
+
+
 def as_matrix(field: Any, values: NDArray[np.float64]) -> NDArray[np.float64]:
     """Reads a flat list as a weight's diagonal, as a column of B or of a series, else as a row."""
     if values.ndim == 2:
         return values
-    if field.containing_type.name == "Cost":
+    if field.containing_type.name == "Cost" or field.name in _COVARIANCES:
         return np.diag(values.ravel())
     return values.reshape((-1, 1) if field.name in _COLUMN_FIELDS else (1, -1))
 
@@ -131,6 +155,9 @@ def _plant(value: Any, where: str) -> Any:
         return {"catalogue": value}
     if hasattr(value, "dt"):
         value = {"system": value}
+    if isinstance(value, Mapping) and "states" in (str(key).lower() for key in value):
+        inner = {key: value[key] for key in value if str(key).lower() in _NONLINEAR_KEYS}
+        return {"nonlinear": inner} | {key: value[key] for key in value if key not in inner}
     if not isinstance(value, Mapping) or "system" not in value:
         return value
     rest = {key: item for key, item in value.items() if key != "system"}

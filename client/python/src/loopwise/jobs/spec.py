@@ -11,12 +11,17 @@ from loopwise.errors import InvalidArgument
 from loopwise.jobs import scalars
 from loopwise.jobs.documents import read_document
 from loopwise.jobs.fields import Filler
+from loopwise.jobs.sweep import apply_sweep
 from loopwise.v1.spec_pb2 import Spec
 
 SpecLike = str | os.PathLike[str] | Mapping[str, Any] | Spec
 
 _PAPERS = {
     name: Path(__file__).parent / f"papers/{name}.yaml" for name in ("tracking", "ellipsoid")
+}
+_BUILT_IN = {
+    "paper": [*_PAPERS.values()],
+    "adaptive": [Path(__file__).parent / "papers/adaptive.yaml"],
 }
 
 
@@ -32,7 +37,7 @@ def load_spec(spec: SpecLike, *, seeds: int | None = None) -> Spec:
     elif isinstance(spec, (str, os.PathLike)):
         _fill_from_file(message, Path(spec))
     else:
-        Filler(Path()).fill(message, spec)
+        _fill(message, spec, Path())
     if seeds is not None:
         message.ClearField("seed_list")
         message.seeds = scalars.whole("seeds", seeds, 32)
@@ -40,8 +45,8 @@ def load_spec(spec: SpecLike, *, seeds: int | None = None) -> Spec:
 
 
 def load_specs(spec: SpecLike, *, seeds: int | None = None) -> list[Spec]:
-    """As `load_spec`, but "paper" stands for the experiments of the two papers."""
-    chosen: list[SpecLike] = [*_PAPERS.values()] if spec == "paper" else [spec]
+    """As `load_spec`, but "paper" and "adaptive" stand for the specs that come with Loopwise."""
+    chosen = _BUILT_IN[spec] if isinstance(spec, str) and spec in _BUILT_IN else [spec]
     return [load_spec(each, seeds=seeds) for each in chosen]
 
 
@@ -54,12 +59,22 @@ def is_paper(spec: Spec) -> bool:
     return spec.name in _PAPERS and spec == load_spec(_PAPERS[spec.name], seeds=spec.seeds)
 
 
+def _fill(message: Spec, document: Any, folder: Path) -> None:
+    filler = Filler(folder)
+    keys = document if isinstance(document, Mapping) else {}
+    sweep = next((key for key in keys if str(key).strip().lower() == "sweep"), None)
+    if sweep is None:
+        return filler.fill(message, document)
+    filler.fill(message, {key: value for key, value in document.items() if key != sweep})
+    apply_sweep(message, document[sweep], filler)
+
+
 def _fill_from_file(message: Spec, path: Path) -> None:
     document = read_document(path)
     if document is None:
         raise InvalidArgument(f"{path}: the file holds no spec")
     try:
-        Filler(path.parent).fill(message, document)
+        _fill(message, document, path.parent)
     except InvalidArgument as error:
         raise InvalidArgument(f"{path}: {error}") from None
     message.name = message.name or scalars.text("name", path.stem)

@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from loopwise.jobs.runs import GROUP
+from loopwise.jobs.runs import GROUP, SCENARIO
 
 STATISTICS = ("median", "low", "high", "mean", "min", "max")
 
@@ -72,7 +72,10 @@ class Summarizer:
         names = [f"{self._columns[i]}_{statistic}" for i in wanted for statistic in STATISTICS]
         keys = pd.DataFrame(list(self._groups), columns=GROUP)
         counts = pd.DataFrame(map(vars, self._groups.values())).drop(columns="pieces")
-        return keys.join([counts, pd.DataFrame(statistics.reshape(len(keys), -1), columns=names)])
+        rows = keys.join([counts, pd.DataFrame(statistics.reshape(len(keys), -1), columns=names)])
+        # The user's own controllers come last, and belong with the others of their scenario.
+        order = np.argsort(rows.groupby(SCENARIO, sort=False).ngroup(), kind="stable")
+        return rows.take(order).reset_index(drop=True)
 
     def _read(self, group: _Group, column: int) -> NDArray[np.float64]:
         values = np.empty(group.runs)

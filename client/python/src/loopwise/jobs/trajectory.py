@@ -15,9 +15,11 @@ from loopwise.values import column_names
 if TYPE_CHECKING:
     import pandas as pd
 
+TAIL = 100  # the number of last steps whose tracking errors a report draws
+
 # The server runs every step before the first one wanted, and is silent meanwhile.
 _TIMEOUT = 600.0
-_SIGNALS = ("x", "y", "r", "u", "w", "noise")
+_SIGNALS = ("x", "y", "r", "u", "w", "noise", "d")
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,11 @@ class Trajectory:
     u: NDArray[np.float64]  # the actions
     w: NDArray[np.float64]  # the disturbances
     noise: NDArray[np.float64]  # the sensor noise
+    d: NDArray[np.float64]  # the measured disturbances
+    new_episode: NDArray[np.bool_]  # whether the plant started again just before the step
     cost: NDArray[np.float64]
     config: loop_pb2.LoopConfig  # a session with these settings answers y and r with u
-    plant: spec_pb2.Plant  # as discrete matrices
+    plant: spec_pb2.Plant  # as discrete matrices, or as equations
     cost_changes: list[spec_pb2.CostChange]
 
     @property
@@ -57,8 +61,13 @@ def fetch_trajectory(rpc: Rpc, request: jobs_pb2.TrajectoryRequest) -> Trajector
         rpc.stream("JobService/Trajectory", request, jobs_pb2.TrajectoryResponse, timeout=_TIMEOUT)
     )
     first = chunks[0]
-    states, outputs = first.plant.linear.a.rows, first.config.outputs
-    widths = {"x": states, "w": states, "u": first.config.inputs}
+    states, outputs = len(first.plant.x0), first.config.outputs
+    widths = {
+        "x": states,
+        "w": states,
+        "u": first.config.inputs,
+        "d": len(first.plant.disturbances),
+    }
 
     def column(name: str) -> NDArray[np.float64]:
         return np.concatenate([np.array(getattr(chunk, name)) for chunk in chunks])
@@ -67,6 +76,7 @@ def fetch_trajectory(rpc: Rpc, request: jobs_pb2.TrajectoryRequest) -> Trajector
     return Trajectory(
         step=first.start + np.arange(len(cost)),
         cost=cost,
+        new_episode=column("new_episode").astype(bool),
         config=first.config,
         plant=first.plant,
         cost_changes=list(first.cost_changes),

@@ -55,20 +55,24 @@ def results_table(summary: pd.DataFrame) -> Table:
     columns = {"total_cost": "total cost"}
     columns |= {c: f"regret ({name})" for c, name in regret_names(summary).items()}
     columns |= {"rms_error": "RMS error"}
+    if "terminations_median" in summary:
+        columns["terminations"] = "terminations"
     rows = [
         [
             *_labels(row, keys),
             Cell(f"{row['runs']:,}"),
             cost_cell(row, best=row["best"]),
+            Cell(amount(row["mean_cost_max"])),
             *(median_cell(row, column) for column in columns),
         ]
         for row in with_best(summary).head(MAX_ROWS).to_dict("records")
     ]
     caption = (
         f"{INTERVALS} Mean cost and RMS error leave out the warm-up. A run that diverged or failed "
-        "counts as infinite. The lowest mean cost of each scenario is bold."
+        "counts as infinite. The worst seed is the one with the highest mean cost. "
+        "The lowest mean cost of each scenario is bold."
     )
-    header = [*keys, "runs", "mean cost", *columns.values()]
+    header = [*keys, "runs", "mean cost", "worst seed", *columns.values()]
     return Table("Costs", caption + _cut(summary), header, rows, len(keys), headline=True)
 
 

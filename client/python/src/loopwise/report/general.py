@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from loopwise.jobs.outcome import MAX_CONTROLLERS, SETTING, Outcome
-from loopwise.report import cells, panels
+from loopwise.report import cells, panels, sweeps
 from loopwise.report.document import Figure, Section
 from loopwise.report.plots import draw
 
@@ -25,6 +25,7 @@ def sections(outcome: Outcome) -> list[Section]:
     )
     found = [
         Section("Results", [*_omissions(outcome), overview, *filter(None, tables)]),
+        sweeps.section(outcome),
         _sweep(outcome),
         _over_time(outcome),
         identification(outcome),
@@ -55,6 +56,11 @@ def _omissions(outcome: Outcome) -> list[str]:
         )
     if len(outcome.source.layout.controllers) > MAX_CONTROLLERS:
         notes.append(f"Figures show the first {MAX_CONTROLLERS} controllers.")
+    if left_out := outcome.source.layout.plants_without_comparators:
+        notes.append(
+            "The comparators need one unbroken run of a linear plant. They are left out, and so is "
+            f"regret, on the plants with equations or episodes: {', '.join(left_out)}."
+        )
     return notes
 
 
@@ -95,7 +101,8 @@ def _over_time(outcome: Outcome) -> Section:
         method += f" Curves are medians over the first {seeds} seeds, with 95% bands."
         method += " A curve ends where half its runs have diverged."
     if seeds and comparators:
-        method += f" Regret is against {cells.COMPARATORS[comparators[0]]}, from the first step."
+        against = "; ".join(f"{name} is {cells.COMPARATORS[name]}" for name in comparators)
+        method += f" Regret counts from the first step. Of the comparators, {against}."
     if len(outcome.source.spec.steps) > 1:
         method += " Errors come from the shortest runs, and curves from the longest."
     section = Section("Over time", [method])
@@ -104,9 +111,9 @@ def _over_time(outcome: Outcome) -> Section:
         row = [
             panels.error_panel("Tracking error", tails[setting], 0 if single else None),
             panels.average_panel("Running average cost", outcome, setting),
-            panels.regret_panel("Regret", outcome, setting),
+            *(panels.regret_panel(f"Regret ({c})", outcome, setting, c) for c in comparators),
         ]
         if row := [panel for panel in row if panel.series]:
-            svg = draw(row, names, columns=len(row))
+            svg = draw(row, names, columns=2 if len(row) == 4 else min(3, len(row)))
             section.blocks.append(Figure(panels.setting_name(outcome, setting), "", svg))
     return section

@@ -10,10 +10,8 @@ from numpy.typing import NDArray
 
 from loopwise.jobs.outcome import MAX_CONTROLLERS, SETTING, Outcome, Setting
 from loopwise.jobs.summary import median_interval
-from loopwise.jobs.trajectory import Trajectory
+from loopwise.jobs.trajectory import TAIL, Trajectory
 from loopwise.report.plots import Panel, Scale, Series
-
-TAIL = 100  # the number of last steps whose tracking errors are drawn
 
 Tails = dict[Setting, dict[str, Trajectory]]
 
@@ -83,19 +81,21 @@ def average_panel(title: str, outcome: Outcome, setting: Setting) -> Panel:
     return Panel(title, series, xlabel, "average cost", log_at=True)
 
 
-def regret_panel(title: str, outcome: Outcome, setting: Setting) -> Panel:
+def regret_panel(title: str, outcome: Outcome, setting: Setting, comparator: str) -> Panel:
     series = [
-        _over_seeds(name, curves.steps, curves.regret)
+        _over_seeds(name, curves.steps, curves.regrets[comparator])
         for name in controllers(outcome)
-        if (curves := outcome.curves.get((setting, name))) and curves.regret is not None
+        if (curves := outcome.curves.get((setting, name))) and comparator in curves.regrets
     ]
-    return Panel(title, series, "steps", "regret", scale="linear" if _alike(series) else "log")
+    beaten = any(np.asarray(each.values)[-1] < 0 for each in series)  # a log axis would hide that
+    scale: Scale = "linear" if beaten or _alike(series) else "log"
+    return Panel(title, series, "steps", "regret", scale=scale)
 
 
 def sweep_panel(title: str, rows: pd.DataFrame, column: str, ylabel: str) -> Panel:
     """A column of one setting against the length of the run."""
     series = [
-        _from_summary(str(name), sweep["steps"].to_numpy(), sweep, column)
+        from_summary(str(name), sweep["steps"].to_numpy(), sweep, column)
         for name, sweep in rows.sort_values("steps").groupby("controller", sort=False)
     ]
     return Panel(title, series, "length of the run", ylabel, log_at=True, scale="log")
@@ -106,7 +106,7 @@ def dot_panel(title: str, outcome: Outcome, column: str, scale: Scale = "either"
     rows = drawn_rows(outcome)
     rows = rows[(rows["steps"] == rows["steps"].max()) & rows[f"{column}_median"].notna()]
     series = [
-        _from_summary(str(name), _places(outcome, group), group, column)
+        from_summary(str(name), _places(outcome, group), group, column)
         for name, group in rows.groupby("controller", sort=False)
     ]
     return Panel(
@@ -129,7 +129,7 @@ def _places(outcome: Outcome, rows: pd.DataFrame) -> NDArray[np.intp]:
     return np.array([outcome.settings.index(setting) for setting in settings])
 
 
-def _from_summary(name: str, at: NDArray[np.intp], rows: pd.DataFrame, column: str) -> Series:
+def from_summary(name: str, at: NDArray[np.intp], rows: pd.DataFrame, column: str) -> Series:
     return Series(name, at, *(rows[f"{column}_{s}"].to_numpy() for s in ("median", "low", "high")))
 
 

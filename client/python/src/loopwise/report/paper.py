@@ -182,7 +182,7 @@ def _error_figures(outcome: Outcome) -> list[Figure]:
 def _cost_figures(outcome: Outcome) -> list[Figure]:
     names = panels.controllers(outcome)
     averages = [panels.average_panel(_words(s), outcome, s) for s in outcome.settings]
-    regrets = [panels.regret_panel(_words(s), outcome, s) for s in outcome.settings]
+    regrets = [panels.regret_panel(_words(s), outcome, s, "clairvoyant") for s in outcome.settings]
     bands = "Medians over seeds, with 95% bands."
     return [
         Figure(

@@ -33,6 +33,26 @@ class HInfinity(_message.Message):
     margin: float
     def __init__(self, a: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., b: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., exosystem: _Optional[_Union[Exosystem, _Mapping]] = ..., level: _Optional[float] = ..., gain: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., identification: _Optional[_Union[_tracker_pb2.Identification, _Mapping]] = ..., margin: _Optional[float] = ...) -> None: ...
 
+class Hold(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
+class Lqg(_message.Message):
+    __slots__ = ["a", "b", "c", "exosystem", "v", "w"]
+    A_FIELD_NUMBER: _ClassVar[int]
+    B_FIELD_NUMBER: _ClassVar[int]
+    C_FIELD_NUMBER: _ClassVar[int]
+    EXOSYSTEM_FIELD_NUMBER: _ClassVar[int]
+    V_FIELD_NUMBER: _ClassVar[int]
+    W_FIELD_NUMBER: _ClassVar[int]
+    a: _common_pb2.Matrix
+    b: _common_pb2.Matrix
+    c: _common_pb2.Matrix
+    exosystem: Exosystem
+    v: _common_pb2.Matrix
+    w: _common_pb2.Matrix
+    def __init__(self, a: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., b: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., c: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., w: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., v: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., exosystem: _Optional[_Union[Exosystem, _Mapping]] = ...) -> None: ...
+
 class Lqr(_message.Message):
     __slots__ = ["a", "b", "disturbance_decay", "exosystem", "gain", "identification"]
     A_FIELD_NUMBER: _ClassVar[int]
@@ -48,6 +68,14 @@ class Lqr(_message.Message):
     gain: _common_pb2.Matrix
     identification: _tracker_pb2.Identification
     def __init__(self, a: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., b: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., exosystem: _Optional[_Union[Exosystem, _Mapping]] = ..., disturbance_decay: _Optional[float] = ..., gain: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., identification: _Optional[_Union[_tracker_pb2.Identification, _Mapping]] = ...) -> None: ...
+
+class OnlineLqr(_message.Message):
+    __slots__ = ["dither_decay", "gain"]
+    DITHER_DECAY_FIELD_NUMBER: _ClassVar[int]
+    GAIN_FIELD_NUMBER: _ClassVar[int]
+    dither_decay: float
+    gain: _common_pb2.Matrix
+    def __init__(self, gain: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., dither_decay: _Optional[float] = ...) -> None: ...
 
 class Pid(_message.Message):
     __slots__ = ["derivative_filter", "kd", "ki", "kp", "setpoint_weight"]

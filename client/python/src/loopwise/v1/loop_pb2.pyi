@@ -11,20 +11,26 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Controller(_message.Message):
-    __slots__ = ["auto", "ellipsoid", "hinf", "lqr", "pid", "tracker"]
+    __slots__ = ["auto", "ce", "ellipsoid", "hinf", "hold", "lqg", "lqr", "pid", "tracker"]
     AUTO_FIELD_NUMBER: _ClassVar[int]
+    CE_FIELD_NUMBER: _ClassVar[int]
     ELLIPSOID_FIELD_NUMBER: _ClassVar[int]
     HINF_FIELD_NUMBER: _ClassVar[int]
+    HOLD_FIELD_NUMBER: _ClassVar[int]
+    LQG_FIELD_NUMBER: _ClassVar[int]
     LQR_FIELD_NUMBER: _ClassVar[int]
     PID_FIELD_NUMBER: _ClassVar[int]
     TRACKER_FIELD_NUMBER: _ClassVar[int]
     auto: _auto_pb2.Auto
+    ce: _classic_pb2.OnlineLqr
     ellipsoid: _ellipsoid_pb2.Ellipsoid
     hinf: _classic_pb2.HInfinity
+    hold: _classic_pb2.Hold
+    lqg: _classic_pb2.Lqg
     lqr: _classic_pb2.Lqr
     pid: _classic_pb2.Pid
     tracker: _tracker_pb2.Tracker
-    def __init__(self, auto: _Optional[_Union[_auto_pb2.Auto, _Mapping]] = ..., tracker: _Optional[_Union[_tracker_pb2.Tracker, _Mapping]] = ..., ellipsoid: _Optional[_Union[_ellipsoid_pb2.Ellipsoid, _Mapping]] = ..., lqr: _Optional[_Union[_classic_pb2.Lqr, _Mapping]] = ..., hinf: _Optional[_Union[_classic_pb2.HInfinity, _Mapping]] = ..., pid: _Optional[_Union[_classic_pb2.Pid, _Mapping]] = ...) -> None: ...
+    def __init__(self, auto: _Optional[_Union[_auto_pb2.Auto, _Mapping]] = ..., tracker: _Optional[_Union[_tracker_pb2.Tracker, _Mapping]] = ..., ellipsoid: _Optional[_Union[_ellipsoid_pb2.Ellipsoid, _Mapping]] = ..., lqr: _Optional[_Union[_classic_pb2.Lqr, _Mapping]] = ..., hinf: _Optional[_Union[_classic_pb2.HInfinity, _Mapping]] = ..., pid: _Optional[_Union[_classic_pb2.Pid, _Mapping]] = ..., hold: _Optional[_Union[_classic_pb2.Hold, _Mapping]] = ..., lqg: _Optional[_Union[_classic_pb2.Lqg, _Mapping]] = ..., ce: _Optional[_Union[_classic_pb2.OnlineLqr, _Mapping]] = ...) -> None: ...
 
 class LoopConfig(_message.Message):
     __slots__ = ["allowed", "band_cost", "controller", "cost", "delay", "direction", "disturbances", "du_min", "inputs", "labels", "limits", "outputs", "patience", "period", "price", "probe", "seed", "u0", "y_high", "y_low"]

@@ -71,6 +71,14 @@ class CurveOptions(_message.Message):
     seeds: int
     def __init__(self, points: _Optional[int] = ..., seeds: _Optional[int] = ...) -> None: ...
 
+class Equation(_message.Message):
+    __slots__ = ["expression", "name"]
+    EXPRESSION_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    expression: str
+    name: str
+    def __init__(self, name: _Optional[str] = ..., expression: _Optional[str] = ...) -> None: ...
+
 class ExosystemSignal(_message.Message):
     __slots__ = ["f", "s", "z0"]
     F_FIELD_NUMBER: _ClassVar[int]
@@ -82,12 +90,14 @@ class ExosystemSignal(_message.Message):
     def __init__(self, s: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., f: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., z0: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class GaussianSignal(_message.Message):
-    __slots__ = ["mean", "std"]
+    __slots__ = ["covariance", "mean", "std"]
+    COVARIANCE_FIELD_NUMBER: _ClassVar[int]
     MEAN_FIELD_NUMBER: _ClassVar[int]
     STD_FIELD_NUMBER: _ClassVar[int]
+    covariance: _common_pb2.Matrix
     mean: _containers.RepeatedScalarFieldContainer[float]
     std: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, std: _Optional[_Iterable[float]] = ..., mean: _Optional[_Iterable[float]] = ...) -> None: ...
+    def __init__(self, std: _Optional[_Iterable[float]] = ..., mean: _Optional[_Iterable[float]] = ..., covariance: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ...) -> None: ...
 
 class LinearPlant(_message.Message):
     __slots__ = ["a", "b", "sample_time"]
@@ -109,29 +119,61 @@ class ModulatedSignal(_message.Message):
     period: float
     def __init__(self, amplitude: _Optional[_Iterable[float]] = ..., period: _Optional[float] = ..., envelope_period: _Optional[float] = ...) -> None: ...
 
+class NonlinearPlant(_message.Message):
+    __slots__ = ["inputs", "outputs", "sample_time", "states", "substeps", "until"]
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    SAMPLE_TIME_FIELD_NUMBER: _ClassVar[int]
+    STATES_FIELD_NUMBER: _ClassVar[int]
+    SUBSTEPS_FIELD_NUMBER: _ClassVar[int]
+    UNTIL_FIELD_NUMBER: _ClassVar[int]
+    inputs: _containers.RepeatedScalarFieldContainer[str]
+    outputs: _containers.RepeatedCompositeFieldContainer[Equation]
+    sample_time: float
+    states: _containers.RepeatedCompositeFieldContainer[Equation]
+    substeps: int
+    until: str
+    def __init__(self, states: _Optional[_Iterable[_Union[Equation, _Mapping]]] = ..., inputs: _Optional[_Iterable[str]] = ..., outputs: _Optional[_Iterable[_Union[Equation, _Mapping]]] = ..., sample_time: _Optional[float] = ..., substeps: _Optional[int] = ..., until: _Optional[str] = ...) -> None: ...
+
 class Plant(_message.Message):
-    __slots__ = ["c", "catalogue", "cost", "delay", "limits", "linear", "name", "random", "sensor_noise", "x0"]
+    __slots__ = ["c", "catalogue", "cost", "delay", "disturbances", "episode_steps", "limits", "linear", "name", "nonlinear", "parameters", "random", "sensor_covariance", "sensor_noise", "setpoint", "u0", "x0", "x0_spread"]
     CATALOGUE_FIELD_NUMBER: _ClassVar[int]
     COST_FIELD_NUMBER: _ClassVar[int]
     C_FIELD_NUMBER: _ClassVar[int]
     DELAY_FIELD_NUMBER: _ClassVar[int]
+    DISTURBANCES_FIELD_NUMBER: _ClassVar[int]
+    EPISODE_STEPS_FIELD_NUMBER: _ClassVar[int]
     LIMITS_FIELD_NUMBER: _ClassVar[int]
     LINEAR_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
+    NONLINEAR_FIELD_NUMBER: _ClassVar[int]
+    PARAMETERS_FIELD_NUMBER: _ClassVar[int]
     RANDOM_FIELD_NUMBER: _ClassVar[int]
+    SENSOR_COVARIANCE_FIELD_NUMBER: _ClassVar[int]
     SENSOR_NOISE_FIELD_NUMBER: _ClassVar[int]
+    SETPOINT_FIELD_NUMBER: _ClassVar[int]
+    U0_FIELD_NUMBER: _ClassVar[int]
     X0_FIELD_NUMBER: _ClassVar[int]
+    X0_SPREAD_FIELD_NUMBER: _ClassVar[int]
     c: _common_pb2.Matrix
     catalogue: str
     cost: _common_pb2.Cost
     delay: int
+    disturbances: _containers.RepeatedCompositeFieldContainer[Signal]
+    episode_steps: int
     limits: _common_pb2.Limits
     linear: LinearPlant
     name: str
+    nonlinear: NonlinearPlant
+    parameters: _containers.RepeatedCompositeFieldContainer[Equation]
     random: RandomPlant
+    sensor_covariance: _common_pb2.Matrix
     sensor_noise: _containers.RepeatedScalarFieldContainer[float]
+    setpoint: _containers.RepeatedScalarFieldContainer[float]
+    u0: _containers.RepeatedScalarFieldContainer[float]
     x0: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, name: _Optional[str] = ..., catalogue: _Optional[str] = ..., linear: _Optional[_Union[LinearPlant, _Mapping]] = ..., random: _Optional[_Union[RandomPlant, _Mapping]] = ..., c: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., x0: _Optional[_Iterable[float]] = ..., delay: _Optional[int] = ..., sensor_noise: _Optional[_Iterable[float]] = ..., limits: _Optional[_Union[_common_pb2.Limits, _Mapping]] = ..., cost: _Optional[_Union[_common_pb2.Cost, _Mapping]] = ...) -> None: ...
+    x0_spread: Signal
+    def __init__(self, name: _Optional[str] = ..., catalogue: _Optional[str] = ..., linear: _Optional[_Union[LinearPlant, _Mapping]] = ..., random: _Optional[_Union[RandomPlant, _Mapping]] = ..., nonlinear: _Optional[_Union[NonlinearPlant, _Mapping]] = ..., c: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., x0: _Optional[_Iterable[float]] = ..., delay: _Optional[int] = ..., sensor_noise: _Optional[_Iterable[float]] = ..., limits: _Optional[_Union[_common_pb2.Limits, _Mapping]] = ..., cost: _Optional[_Union[_common_pb2.Cost, _Mapping]] = ..., parameters: _Optional[_Iterable[_Union[Equation, _Mapping]]] = ..., disturbances: _Optional[_Iterable[_Union[Signal, _Mapping]]] = ..., u0: _Optional[_Iterable[float]] = ..., setpoint: _Optional[_Iterable[float]] = ..., sensor_covariance: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., x0_spread: _Optional[_Union[Signal, _Mapping]] = ..., episode_steps: _Optional[int] = ...) -> None: ...
 
 class RandomPlant(_message.Message):
     __slots__ = ["inputs", "seed", "spectral_radius", "states"]
@@ -161,6 +203,10 @@ class RecordedSignal(_message.Message):
     values: _common_pb2.Matrix
     def __init__(self, values: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., repeat: bool = ...) -> None: ...
 
+class SetpointSignal(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
 class SignFlippingSignal(_message.Message):
     __slots__ = ["amplitude", "hold"]
     AMPLITUDE_FIELD_NUMBER: _ClassVar[int]
@@ -170,7 +216,7 @@ class SignFlippingSignal(_message.Message):
     def __init__(self, amplitude: _Optional[_Iterable[float]] = ..., hold: _Optional[int] = ...) -> None: ...
 
 class Signal(_message.Message):
-    __slots__ = ["amplitude_modulation", "ball", "constant", "exosystem", "gaussian", "horizon_exponent", "name", "random_walk", "recorded", "sign_flipping", "sinusoidal", "square", "steps", "triangle", "uniform"]
+    __slots__ = ["amplitude_modulation", "ball", "constant", "exosystem", "gaussian", "horizon_exponent", "name", "random_walk", "recorded", "setpoint", "sign_flipping", "sinusoidal", "square", "steps", "triangle", "uniform"]
     AMPLITUDE_MODULATION_FIELD_NUMBER: _ClassVar[int]
     BALL_FIELD_NUMBER: _ClassVar[int]
     CONSTANT_FIELD_NUMBER: _ClassVar[int]
@@ -180,6 +226,7 @@ class Signal(_message.Message):
     NAME_FIELD_NUMBER: _ClassVar[int]
     RANDOM_WALK_FIELD_NUMBER: _ClassVar[int]
     RECORDED_FIELD_NUMBER: _ClassVar[int]
+    SETPOINT_FIELD_NUMBER: _ClassVar[int]
     SIGN_FLIPPING_FIELD_NUMBER: _ClassVar[int]
     SINUSOIDAL_FIELD_NUMBER: _ClassVar[int]
     SQUARE_FIELD_NUMBER: _ClassVar[int]
@@ -195,16 +242,17 @@ class Signal(_message.Message):
     name: str
     random_walk: RandomWalkSignal
     recorded: RecordedSignal
+    setpoint: SetpointSignal
     sign_flipping: SignFlippingSignal
     sinusoidal: WaveSignal
     square: WaveSignal
     steps: StepsSignal
     triangle: WaveSignal
     uniform: UniformSignal
-    def __init__(self, name: _Optional[str] = ..., constant: _Optional[_Union[ConstantSignal, _Mapping]] = ..., amplitude_modulation: _Optional[_Union[ModulatedSignal, _Mapping]] = ..., sinusoidal: _Optional[_Union[WaveSignal, _Mapping]] = ..., gaussian: _Optional[_Union[GaussianSignal, _Mapping]] = ..., random_walk: _Optional[_Union[RandomWalkSignal, _Mapping]] = ..., uniform: _Optional[_Union[UniformSignal, _Mapping]] = ..., steps: _Optional[_Union[StepsSignal, _Mapping]] = ..., sign_flipping: _Optional[_Union[SignFlippingSignal, _Mapping]] = ..., recorded: _Optional[_Union[RecordedSignal, _Mapping]] = ..., exosystem: _Optional[_Union[ExosystemSignal, _Mapping]] = ..., square: _Optional[_Union[WaveSignal, _Mapping]] = ..., triangle: _Optional[_Union[WaveSignal, _Mapping]] = ..., ball: _Optional[_Union[BallSignal, _Mapping]] = ..., horizon_exponent: _Optional[float] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., constant: _Optional[_Union[ConstantSignal, _Mapping]] = ..., amplitude_modulation: _Optional[_Union[ModulatedSignal, _Mapping]] = ..., sinusoidal: _Optional[_Union[WaveSignal, _Mapping]] = ..., gaussian: _Optional[_Union[GaussianSignal, _Mapping]] = ..., random_walk: _Optional[_Union[RandomWalkSignal, _Mapping]] = ..., uniform: _Optional[_Union[UniformSignal, _Mapping]] = ..., steps: _Optional[_Union[StepsSignal, _Mapping]] = ..., sign_flipping: _Optional[_Union[SignFlippingSignal, _Mapping]] = ..., recorded: _Optional[_Union[RecordedSignal, _Mapping]] = ..., exosystem: _Optional[_Union[ExosystemSignal, _Mapping]] = ..., square: _Optional[_Union[WaveSignal, _Mapping]] = ..., triangle: _Optional[_Union[WaveSignal, _Mapping]] = ..., ball: _Optional[_Union[BallSignal, _Mapping]] = ..., setpoint: _Optional[_Union[SetpointSignal, _Mapping]] = ..., horizon_exponent: _Optional[float] = ...) -> None: ...
 
 class Spec(_message.Message):
-    __slots__ = ["comparators", "controllers", "cost", "cost_changes", "curves", "disturbances", "divergence_bound", "first_seed", "name", "plants", "references", "seed_list", "seeds", "steps", "warmup", "warmup_by_horizon"]
+    __slots__ = ["comparators", "controllers", "cost", "cost_changes", "curves", "disturbances", "divergence_bound", "divergence_ends_episode", "episode_steps", "first_seed", "name", "plants", "references", "seed_list", "seeds", "steps", "swept", "warmup", "warmup_by_horizon"]
     COMPARATORS_FIELD_NUMBER: _ClassVar[int]
     CONTROLLERS_FIELD_NUMBER: _ClassVar[int]
     COST_CHANGES_FIELD_NUMBER: _ClassVar[int]
@@ -212,6 +260,8 @@ class Spec(_message.Message):
     CURVES_FIELD_NUMBER: _ClassVar[int]
     DISTURBANCES_FIELD_NUMBER: _ClassVar[int]
     DIVERGENCE_BOUND_FIELD_NUMBER: _ClassVar[int]
+    DIVERGENCE_ENDS_EPISODE_FIELD_NUMBER: _ClassVar[int]
+    EPISODE_STEPS_FIELD_NUMBER: _ClassVar[int]
     FIRST_SEED_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     PLANTS_FIELD_NUMBER: _ClassVar[int]
@@ -219,6 +269,7 @@ class Spec(_message.Message):
     SEEDS_FIELD_NUMBER: _ClassVar[int]
     SEED_LIST_FIELD_NUMBER: _ClassVar[int]
     STEPS_FIELD_NUMBER: _ClassVar[int]
+    SWEPT_FIELD_NUMBER: _ClassVar[int]
     WARMUP_BY_HORIZON_FIELD_NUMBER: _ClassVar[int]
     WARMUP_FIELD_NUMBER: _ClassVar[int]
     comparators: Comparators
@@ -228,6 +279,8 @@ class Spec(_message.Message):
     curves: CurveOptions
     disturbances: _containers.RepeatedCompositeFieldContainer[Signal]
     divergence_bound: float
+    divergence_ends_episode: bool
+    episode_steps: int
     first_seed: int
     name: str
     plants: _containers.RepeatedCompositeFieldContainer[Plant]
@@ -235,9 +288,10 @@ class Spec(_message.Message):
     seed_list: _containers.RepeatedScalarFieldContainer[int]
     seeds: int
     steps: _containers.RepeatedScalarFieldContainer[int]
+    swept: _containers.RepeatedCompositeFieldContainer[SweptValue]
     warmup: int
     warmup_by_horizon: bool
-    def __init__(self, name: _Optional[str] = ..., plants: _Optional[_Iterable[_Union[Plant, _Mapping]]] = ..., disturbances: _Optional[_Iterable[_Union[Signal, _Mapping]]] = ..., references: _Optional[_Iterable[_Union[Signal, _Mapping]]] = ..., controllers: _Optional[_Iterable[_Union[Contender, _Mapping]]] = ..., seeds: _Optional[int] = ..., first_seed: _Optional[int] = ..., seed_list: _Optional[_Iterable[int]] = ..., steps: _Optional[_Iterable[int]] = ..., warmup: _Optional[int] = ..., warmup_by_horizon: bool = ..., cost: _Optional[_Union[_common_pb2.Cost, _Mapping]] = ..., cost_changes: _Optional[_Iterable[_Union[CostChange, _Mapping]]] = ..., comparators: _Optional[_Union[Comparators, _Mapping]] = ..., curves: _Optional[_Union[CurveOptions, _Mapping]] = ..., divergence_bound: _Optional[float] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., plants: _Optional[_Iterable[_Union[Plant, _Mapping]]] = ..., disturbances: _Optional[_Iterable[_Union[Signal, _Mapping]]] = ..., references: _Optional[_Iterable[_Union[Signal, _Mapping]]] = ..., controllers: _Optional[_Iterable[_Union[Contender, _Mapping]]] = ..., seeds: _Optional[int] = ..., first_seed: _Optional[int] = ..., seed_list: _Optional[_Iterable[int]] = ..., steps: _Optional[_Iterable[int]] = ..., warmup: _Optional[int] = ..., warmup_by_horizon: bool = ..., cost: _Optional[_Union[_common_pb2.Cost, _Mapping]] = ..., cost_changes: _Optional[_Iterable[_Union[CostChange, _Mapping]]] = ..., comparators: _Optional[_Union[Comparators, _Mapping]] = ..., curves: _Optional[_Union[CurveOptions, _Mapping]] = ..., divergence_bound: _Optional[float] = ..., episode_steps: _Optional[int] = ..., divergence_ends_episode: bool = ..., swept: _Optional[_Iterable[_Union[SweptValue, _Mapping]]] = ...) -> None: ...
 
 class StepsSignal(_message.Message):
     __slots__ = ["at", "levels"]
@@ -246,6 +300,20 @@ class StepsSignal(_message.Message):
     at: _containers.RepeatedScalarFieldContainer[int]
     levels: _common_pb2.Matrix
     def __init__(self, at: _Optional[_Iterable[int]] = ..., levels: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ...) -> None: ...
+
+class SweptValue(_message.Message):
+    __slots__ = ["base", "kind", "label", "option", "value"]
+    BASE_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    LABEL_FIELD_NUMBER: _ClassVar[int]
+    OPTION_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    base: str
+    kind: str
+    label: str
+    option: str
+    value: str
+    def __init__(self, kind: _Optional[str] = ..., label: _Optional[str] = ..., base: _Optional[str] = ..., option: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
 
 class UniformSignal(_message.Message):
     __slots__ = ["high", "low"]
