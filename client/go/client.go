@@ -140,6 +140,22 @@ func (c *Client) Sessions(ctx context.Context) ([]*pb.Session, error) {
 	return join(chunks, (*pb.ListResponse).GetSessions), err
 }
 
+// Watch passes on each response of the Watch call, twice a second, until take returns false. If the
+// link breaks, it either starts again with a response marked First, or fails.
+func (c *Client) Watch(ctx context.Context, request *pb.WatchRequest, take func(*pb.WatchResponse) bool) error {
+	return c.invoke(ctx, func(w *watchdog, l *link) error {
+		stream, err := l.sessions.Watch(w.ctx, request)
+		for err == nil {
+			var response *pb.WatchResponse
+			if response, err = stream.Recv(); err != nil || !take(response) {
+				break
+			}
+			w.expect(c.deadline(ctx))
+		}
+		return err
+	})
+}
+
 // join concatenates one column of an answer's chunks.
 func join[R, V any](chunks []*R, column func(*R) []V) []V {
 	parts := make([][]V, len(chunks))

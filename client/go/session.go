@@ -73,13 +73,23 @@ func (s *Session) Describe(ctx context.Context) (*pb.Session, error) {
 
 // Update changes the session from its next step on. It fills in the request's Session.
 func (s *Session) Update(ctx context.Context, changes *pb.UpdateRequest) error {
+	_, err := s.update(ctx, changes)
+	return err
+}
+
+// TakeOver ends the shadow. The warning, if there is one, says that the loop will probe the plant.
+func (s *Session) TakeOver(ctx context.Context) (warning string, err error) {
+	response, err := s.update(ctx, &pb.UpdateRequest{Shadow: proto.Bool(false)})
+	return response.GetWarning(), err
+}
+
+func (s *Session) update(ctx context.Context, changes *pb.UpdateRequest) (*pb.UpdateResponse, error) {
 	request := &pb.UpdateRequest{}
 	proto.Merge(request, changes)
 	request.Session = s.ID()
-	_, err := unary(ctx, s.client, func(ctx context.Context, l *link) (*pb.UpdateResponse, error) {
+	return unary(ctx, s.client, func(ctx context.Context, l *link) (*pb.UpdateResponse, error) {
 		return l.sessions.Update(ctx, request)
 	})
-	return err
 }
 
 // Freeze stops or restarts learning and probing.

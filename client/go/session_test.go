@@ -188,3 +188,25 @@ func TestFlagsPrintTheirNames(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestWatchFollowsATakeOver(t *testing.T) {
+	client := startServer(t).connect()
+	session := open(t, client, learner)
+	warning, err := session.TakeOver(background)
+	check(t, err)
+	if warning == "" {
+		t.Error("a take-over without a model gave no warning")
+	}
+	var readings []float64
+	check(t, client.Watch(background, &pb.WatchRequest{Session: session.ID()}, func(change *pb.WatchResponse) bool {
+		if change.GetFirst() {
+			_, err := session.Step(background, []float64{3}, one)
+			check(t, err)
+		}
+		readings = change.GetSteps().GetY()
+		return readings == nil
+	}))
+	if !slices.Equal(readings, []float64{3}) {
+		t.Errorf("got the readings %v, want 3", readings)
+	}
+}

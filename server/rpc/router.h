@@ -5,6 +5,7 @@
 #include <google/protobuf/message.h>
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -26,7 +27,7 @@ enum class Pulled : uint8_t {
   kMore,     // it filled in a response
   kLast,     // it filled in a response, and has no more
   kNothing,  // it has no more
-  kLater,    // it has none yet, and is asked again in 50 ms
+  kLater,    // it has none yet, and is asked again after its method's pause
   kWaited,   // it has waited for one in vain, and is asked again at once
 };
 
@@ -56,6 +57,7 @@ class Router {
     Shape shape = Shape::kOneRequest;
     std::function<Exchange(const Abandoned&)> start;
     bool takes_session_turn = false;
+    std::chrono::milliseconds pause{50};  // after Pulled::kLater
   };
 
   // `path` is "/package.Service/Method". The handler returns absl::StatusOr<Response>.
@@ -127,6 +129,10 @@ class Router {
   // Says that the method locks the session which its request's field `session` names. Its calls
   // then wait for that session's turn (session_turns.h), and never behind other kinds of call.
   void TakeSessionTurn(const std::string& path) { methods_.at(path).takes_session_turn = true; }
+
+  void SetPause(const std::string& path, std::chrono::milliseconds pause) {
+    methods_.at(path).pause = pause;
+  }
 
   const Method* Find(const std::string& path) const {
     const auto found = methods_.find(path);

@@ -1,6 +1,5 @@
 #include "server/rpc/serve.h"
 
-#include <chrono>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -17,7 +16,6 @@ namespace {
 
 using Message = Router::Message;
 
-constexpr std::chrono::milliseconds kAskAgain{50};
 constexpr size_t kMuchBytes = 1 << 20;  // too much to parse on the queue's thread
 
 // The session that a stream last named. It stays in memory while it is held, unless it idles.
@@ -147,7 +145,7 @@ Task ServeMethod(std::unique_ptr<CountedCall> call, const Router::Method& method
       if (!status.ok() || *pulled == Pulled::kNothing) break;
       if (*pulled == Pulled::kLater) {
         grpc::Alarm alarm;
-        CompleteAfter(kAskAgain, alarm, call->done);
+        CompleteAfter(method.pause, alarm, call->done);
         co_await call->done;
       } else if (*pulled != Pulled::kWaited) {
         const bool last = *pulled == Pulled::kLast;

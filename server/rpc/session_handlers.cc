@@ -1,5 +1,6 @@
 // SessionService, but for its steps.
 #include <algorithm>
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,11 +12,14 @@
 #include "server/sessions/history.h"
 #include "server/sessions/registry.h"
 #include "server/sessions/snapshot.h"
+#include "server/sessions/watcher.h"
 
 namespace loopwise {
 namespace {
 
 constexpr size_t kChunkBytes = 1 << 20;
+// Often enough for the eye, and seldom enough that watchers take nothing from the steps.
+constexpr std::chrono::milliseconds kWatchPause{500};
 constexpr size_t kListChunkBytes = 1 << 16;  // about a thousand sessions without labels
 
 std::string Path(const char* method) {
@@ -66,6 +70,42 @@ absl::StatusOr<Source<v1::HistoryResponse>> History(const Store& store, const Se
         LOOPWISE_ASSIGN_OR_RETURN(const bool more, reader.Next(chunk));
         return more ? Pulled::kMore : Pulled::kLast;
       };
+}
+
+// Whether `auto` is to be in charge with neither a proven model nor a law that is known to be safe.
+bool WillProbe(Session& session) {
+  const absl::StatusOr<v1::Session> described = session.Describe();
+  if (!described.ok()) return false;
+  const v1::Controller& controller = described->config().controller();
+  if (!controller.has_auto_() && controller.kind_case() != v1::Controller::KIND_NOT_SET)
+    return false;
+  if (controller.auto_().gain().values_size() > 0 || controller.auto_().has_pid()) return false;
+  for (uint32_t member = 0; member < std::max(described->members(), 1U); ++member) {
+    const absl::StatusOr<v1::ModelResponse> model = session.Model(member);
+    if (model.ok() && !model->ready()) return true;
+  }
+  return false;
+}
+
+absl::StatusOr<v1::UpdateResponse> Update(Session& session, const v1::UpdateRequest& request) {
+  LOOPWISE_RETURN_IF_ERROR(session.Update(request));
+  v1::UpdateResponse response;
+  if (request.has_shadow() && !request.shadow() && WillProbe(session)) {
+    response.set_warning(
+        "the model is not ready, and there is no safe gain or PID, so the loop will probe the "
+        "plant");
+  }
+  return response;
+}
+
+Source<v1::WatchResponse> Watch(Registry& registry, const v1::WatchRequest& request) {
+  return [watcher = Watcher(registry, request),
+          pauses = false](v1::WatchResponse& response) mutable -> absl::StatusOr<Pulled> {
+    if (std::exchange(pauses, false)) return Pulled::kLater;
+    LOOPWISE_RETURN_IF_ERROR(watcher.Next(response));
+    pauses = !response.more();
+    return Pulled::kMore;
+  };
 }
 
 class SnapshotSender {
@@ -143,7 +183,7 @@ void RegisterSessions(Router& router, Registry& registry) {
       }));
   router.Unary<v1::UpdateRequest, v1::UpdateResponse>(
       Path("Update"), OnSession(registry, [](Session& session, v1::UpdateRequest& request) {
-        return EmptyIf<v1::UpdateResponse>(session.Update(request));
+        return Update(session, request);
       }));
   router.Unary<v1::GetRequest, v1::GetResponse>(
       Path("Get"), OnSession(registry, [](Session& session, v1::GetRequest&) {
@@ -167,6 +207,9 @@ void RegisterSessions(Router& router, Registry& registry) {
       Path("History"), OnSession(registry, [&](Session& session, v1::HistoryRequest& request) {
         return History(registry.store(), session, request);
       }));
+  router.Download<v1::WatchRequest, v1::WatchResponse>(
+      Path("Watch"), [&](v1::WatchRequest& request) { return Watch(registry, request); });
+  router.SetPause(Path("Watch"), kWatchPause);
   router.Download<v1::SnapshotRequest, v1::SnapshotResponse>(
       Path("Snapshot"),
       [&](v1::SnapshotRequest& request) -> absl::StatusOr<Source<v1::SnapshotResponse>> {

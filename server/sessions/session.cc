@@ -47,7 +47,9 @@ Session::Session(Host host, SessionId id, stored::Header header)
       checkpoint_bytes_(static_cast<int64_t>(checkpoint_.bytes())),
       last_used_(Clock::now()) {}
 
-std::string Session::id_text() const { return absl::StrCat(absl::Hex(id_, absl::kZeroPad16)); }
+std::string IdText(SessionId id) { return absl::StrCat(absl::Hex(id, absl::kZeroPad16)); }
+
+std::string Session::id_text() const { return IdText(id_); }
 
 absl::Status Session::Step(v1::StepRequest& request, Send send) {
   const std::lock_guard lock(mutex_);
@@ -110,15 +112,25 @@ absl::Status Session::StepLoaded(v1::StepRequest& request, Send send) {
     record.resize(response_at);
     response.AppendToString(&record);
   }
-  next_step_.store(step + 1, std::memory_order_relaxed);
-  active_ms_.store(time_us / 1000, std::memory_order_relaxed);
-  phase_.store(response.phase(), std::memory_order_relaxed);
+  Publish(response, step, time_us);
   const Clock::duration acting = Clock::now() - start;
   Count(acting);  // first, so that whoever has the answer finds it in the metrics
   Answer(std::string_view(record).substr(response_at), start, send);
 
   Learn(acting);
   return absl::OkStatus();
+}
+
+void Session::Publish(const v1::StepResponse& response, uint64_t step, int64_t time_us) {
+  active_ms_.store(time_us / 1000, std::memory_order_relaxed);
+  phase_.store(response.phase(), std::memory_order_relaxed);
+  flags_.store(FlagMask(response), std::memory_order_relaxed);
+  if (response.message() != message_) {
+    const std::lock_guard lock(message_mutex_);
+    message_ = response.message();
+  }
+  // Last, so that a watcher who sees this step's number sees the rest of it.
+  next_step_.store(step + 1, std::memory_order_release);
 }
 
 absl::Status Session::Repeat(const v1::StepRequest& request, Send send) {
@@ -189,7 +201,10 @@ absl::StatusOr<v1::Session> Session::Claim(uint64_t writer) {
 absl::StatusOr<v1::ModelResponse> Session::Model(uint32_t member) {
   const std::lock_guard lock(mutex_);
   LOOPWISE_RETURN_IF_ERROR(Load());
-  return live_->members->Describe(member);
+  LOOPWISE_ASSIGN_OR_RETURN(v1::ModelResponse model, live_->members->Describe(member));
+  const v1::LoopConfig& amended = live_->amendments;
+  *model.mutable_cost() = (amended.has_cost() ? amended : live_->members->config()).cost();
+  return model;
 }
 
 absl::StatusOr<v1::PlanResponse> Session::Plan(uint32_t member) {
@@ -236,6 +251,13 @@ v1::Session Session::Summary() const {
   session.set_phase(static_cast<v1::Phase>(phase_.load()));
   session.set_created_ms(created_ms());
   session.set_active_ms(active_ms_);
+  for (uint32_t flags = flags_; flags != 0; flags &= flags - 1) {
+    session.add_flags(static_cast<v1::Flag>(std::countr_zero(flags)));
+  }
+  {
+    const std::lock_guard lock(message_mutex_);
+    session.set_message(message_);
+  }
   v1::LoopConfig& config = *session.mutable_config();
   config.set_outputs(identity_.outputs());
   config.set_inputs(identity_.inputs());

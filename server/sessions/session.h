@@ -119,6 +119,8 @@ class Session {
   absl::Status Repeat(const v1::StepRequest& request, Send send);
   // Sends a recorded response, flagged as unsaved if the disk has fallen behind.
   void Answer(std::string_view response, Clock::time_point now, Send send);
+  // Makes the step that `response` answers the last one, for Summary.
+  void Publish(const v1::StepResponse& response, uint64_t step, int64_t time_us);
   // `acting` is the time that the step took to answer.
   void Learn(Clock::duration acting);
   void Count(Clock::duration acting);
@@ -153,12 +155,17 @@ class Session {
   bool deleted_ = false;
   bool may_have_lost_steps_ = false;  // no step has come since the server started
 
+  // Written under both mutexes, and read under either, so that a watcher never waits for a step.
+  mutable std::mutex message_mutex_;
+  std::string message_;  // of the last step
+
   // Written under a mutex, and read without one.
   std::atomic<bool> loaded_ = false;
   std::atomic<uint64_t> next_step_;
   std::atomic<uint64_t> first_step_;
   std::atomic<int64_t> active_ms_;
   std::atomic<int> phase_;
+  std::atomic<uint32_t> flags_ = 0;  // of the last step
   std::atomic<int64_t> record_bytes_;
   std::atomic<int64_t> checkpoint_bytes_;
   std::atomic<Clock::time_point> last_used_;
@@ -166,6 +173,7 @@ class Session {
   std::atomic<uint64_t> mended_faults_ = 0;  // those that the last checkpoint made good
 };
 
+std::string IdText(SessionId id);
 absl::Status NoSuchSession(std::string_view key);
 // Replaces each setting that `amendments` gives.
 void Amend(const v1::LoopConfig& amendments, v1::LoopConfig& config);

@@ -45,6 +45,8 @@ class Driver {
     if (verb == "restore") return Keep(client_.Restore(As<v1::RestoreRequest>(bytes).chunk()));
     if (verb == "list") return List();
     if (verb == "update") return Encode(session_->Update(As<v1::UpdateRequest>(bytes)));
+    if (verb == "take_over") return Encode(session_->TakeOver());
+    if (verb == "watch") return FirstChange(As<v1::WatchRequest>(bytes));
     if (verb == "model") return Encode(session_->Model());
     if (verb == "plan") return Encode(session_->Plan());
     if (verb == "history") return Encode(session_->History());
@@ -93,6 +95,15 @@ class Driver {
     v1::ListResponse all;
     for (const v1::Session& session : *sessions) *all.add_sessions() = session;
     return all.SerializeAsString();
+  }
+
+  Reply FirstChange(const v1::WatchRequest& request) {
+    std::string first;
+    const absl::Status status = client_.Watch(request, [&](const v1::WatchResponse& change) {
+      first = change.SerializeAsString();
+      return false;
+    });
+    return status.ok() ? Reply(first) : Reply(status);
   }
 
   Reply MeanCosts() {

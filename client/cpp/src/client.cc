@@ -72,6 +72,21 @@ absl::StatusOr<std::vector<v1::Session>> Client::ListSessions() const {
   return std::vector(all->sessions().begin(), all->sessions().end());
 }
 
+absl::Status Client::Watch(const v1::WatchRequest& request,
+                           absl::FunctionRef<bool(const v1::WatchResponse&)> take) const {
+  const std::string bytes = request.SerializeAsString();
+  bool wanted = true;
+  const absl::Status status = rpc_->Invoke(
+      SessionMethod("Watch"), {&bytes, 1}, After(rpc_->timeout()), [] {},
+      [&](const std::string& received) {
+        v1::WatchResponse response;
+        if (absl::Status parsed = Parse(received, response); !parsed.ok()) return parsed;
+        wanted = take(response);
+        return wanted ? absl::OkStatus() : absl::AbortedError("the caller has had enough");
+      });
+  return wanted ? status : absl::OkStatus();
+}
+
 absl::StatusOr<Job> Client::Submit(const v1::Spec& spec) const {
   v1::SubmitJobRequest request;
   *request.mutable_spec() = spec;

@@ -183,6 +183,13 @@ absl::Status Session::Update(v1::UpdateRequest changes) const {
   return rpc_->Fetch<v1::UpdateResponse>(SessionMethod("Update"), changes).status();
 }
 
+absl::StatusOr<v1::UpdateResponse> Session::TakeOver() const {
+  v1::UpdateRequest request;
+  request.set_session(id());
+  request.set_shadow(false);
+  return rpc_->Fetch<v1::UpdateResponse>(SessionMethod("Update"), request);
+}
+
 absl::StatusOr<v1::ModelResponse> Session::Model(uint32_t member) const {
   v1::ModelRequest request;
   request.set_session(id());

@@ -219,7 +219,11 @@ type Session struct {
 	// When it was opened, in milliseconds since 1970 (UTC).
 	CreatedMs int64 `protobuf:"varint,7,opt,name=created_ms,json=createdMs,proto3" json:"created_ms,omitempty"`
 	// When it last stepped, or else was opened, likewise.
-	ActiveMs      int64 `protobuf:"varint,8,opt,name=active_ms,json=activeMs,proto3" json:"active_ms,omitempty"`
+	ActiveMs int64 `protobuf:"varint,8,opt,name=active_ms,json=activeMs,proto3" json:"active_ms,omitempty"`
+	// The flags of the last step since the server started; in a fleet, those of any member.
+	Flags []Flag `protobuf:"varint,9,rep,packed,name=flags,proto3,enum=loopwise.v1.Flag" json:"flags,omitempty"`
+	// That step's message.
+	Message       string `protobuf:"bytes,10,opt,name=message,proto3" json:"message,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -308,6 +312,20 @@ func (x *Session) GetActiveMs() int64 {
 		return x.ActiveMs
 	}
 	return 0
+}
+
+func (x *Session) GetFlags() []Flag {
+	if x != nil {
+		return x.Flags
+	}
+	return nil
+}
+
+func (x *Session) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
 }
 
 // Asks for a new session.
@@ -1113,7 +1131,9 @@ func (x *UpdateRequest) GetPrice() []float64 {
 
 // The update was made.
 type UpdateResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What the operator should know, if anything: that a take-over which is not ready will probe.
+	Warning       string `protobuf:"bytes,1,opt,name=warning,proto3" json:"warning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1146,6 +1166,13 @@ func (x *UpdateResponse) ProtoReflect() protoreflect.Message {
 // Deprecated: Use UpdateResponse.ProtoReflect.Descriptor instead.
 func (*UpdateResponse) Descriptor() ([]byte, []int) {
 	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *UpdateResponse) GetWarning() string {
+	if x != nil {
+		return x.Warning
+	}
+	return ""
 }
 
 // Asks about a session.
@@ -1407,7 +1434,9 @@ type ModelResponse struct {
 	// E.
 	E *Matrix `protobuf:"bytes,12,opt,name=e,proto3" json:"e,omitempty"`
 	// The session's names, units and dt, if it has any.
-	Labels        *Labels `protobuf:"bytes,13,opt,name=labels,proto3" json:"labels,omitempty"`
+	Labels *Labels `protobuf:"bytes,13,opt,name=labels,proto3" json:"labels,omitempty"`
+	// The session's cost, for tuning another controller on this model.
+	Cost          *Cost `protobuf:"bytes,14,opt,name=cost,proto3" json:"cost,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1529,6 +1558,13 @@ func (x *ModelResponse) GetE() *Matrix {
 func (x *ModelResponse) GetLabels() *Labels {
 	if x != nil {
 		return x.Labels
+	}
+	return nil
+}
+
+func (x *ModelResponse) GetCost() *Cost {
+	if x != nil {
+		return x.Cost
 	}
 	return nil
 }
@@ -1909,6 +1945,153 @@ func (x *HistoryResponse) GetLabels() *Labels {
 	return nil
 }
 
+// Asks to follow sessions.
+type WatchRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One session, whose steps are then sent too. The default is every session, without steps.
+	Session string `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
+	// The first step wanted. The default is the session's next step.
+	Start *uint64 `protobuf:"varint,2,opt,name=start,proto3,oneof" json:"start,omitempty"`
+	// One member of a fleet, for the steps. The default is all of them.
+	Member        *uint32 `protobuf:"varint,3,opt,name=member,proto3,oneof" json:"member,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchRequest) Reset() {
+	*x = WatchRequest{}
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchRequest) ProtoMessage() {}
+
+func (x *WatchRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
+func (*WatchRequest) Descriptor() ([]byte, []int) {
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *WatchRequest) GetSession() string {
+	if x != nil {
+		return x.Session
+	}
+	return ""
+}
+
+func (x *WatchRequest) GetStart() uint64 {
+	if x != nil && x.Start != nil {
+		return *x.Start
+	}
+	return 0
+}
+
+func (x *WatchRequest) GetMember() uint32 {
+	if x != nil && x.Member != nil {
+		return *x.Member
+	}
+	return 0
+}
+
+// What has changed since the response before. Watching one session ends with NOT_FOUND when that
+// is deleted.
+type WatchResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// This is the call's first response, so it follows nothing that the caller knew before.
+	First bool `protobuf:"varint,1,opt,name=first,proto3" json:"first,omitempty"`
+	// The sessions that are new to this call or have stepped, described as by List: up to about 1 MiB.
+	Sessions []*Session `protobuf:"bytes,2,rep,name=sessions,proto3" json:"sessions,omitempty"`
+	// The ids of the sessions that are gone.
+	Deleted []string `protobuf:"bytes,3,rep,name=deleted,proto3" json:"deleted,omitempty"`
+	// The next steps of the one session, if there are any: up to about 1 MiB.
+	Steps *HistoryResponse `protobuf:"bytes,4,opt,name=steps,proto3" json:"steps,omitempty"`
+	// More is waiting, and follows at once.
+	More          bool `protobuf:"varint,5,opt,name=more,proto3" json:"more,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchResponse) Reset() {
+	*x = WatchResponse{}
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchResponse) ProtoMessage() {}
+
+func (x *WatchResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
+func (*WatchResponse) Descriptor() ([]byte, []int) {
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *WatchResponse) GetFirst() bool {
+	if x != nil {
+		return x.First
+	}
+	return false
+}
+
+func (x *WatchResponse) GetSessions() []*Session {
+	if x != nil {
+		return x.Sessions
+	}
+	return nil
+}
+
+func (x *WatchResponse) GetDeleted() []string {
+	if x != nil {
+		return x.Deleted
+	}
+	return nil
+}
+
+func (x *WatchResponse) GetSteps() *HistoryResponse {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
+func (x *WatchResponse) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
 // Asks for a snapshot.
 type SnapshotRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1920,7 +2103,7 @@ type SnapshotRequest struct {
 
 func (x *SnapshotRequest) Reset() {
 	*x = SnapshotRequest{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[21]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1932,7 +2115,7 @@ func (x *SnapshotRequest) String() string {
 func (*SnapshotRequest) ProtoMessage() {}
 
 func (x *SnapshotRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[21]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1945,7 +2128,7 @@ func (x *SnapshotRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotRequest.ProtoReflect.Descriptor instead.
 func (*SnapshotRequest) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{21}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *SnapshotRequest) GetSession() string {
@@ -1966,7 +2149,7 @@ type SnapshotResponse struct {
 
 func (x *SnapshotResponse) Reset() {
 	*x = SnapshotResponse{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[22]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1978,7 +2161,7 @@ func (x *SnapshotResponse) String() string {
 func (*SnapshotResponse) ProtoMessage() {}
 
 func (x *SnapshotResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[22]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1991,7 +2174,7 @@ func (x *SnapshotResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotResponse.ProtoReflect.Descriptor instead.
 func (*SnapshotResponse) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{22}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *SnapshotResponse) GetChunk() []byte {
@@ -2018,7 +2201,7 @@ type RestoreRequest struct {
 
 func (x *RestoreRequest) Reset() {
 	*x = RestoreRequest{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[23]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2030,7 +2213,7 @@ func (x *RestoreRequest) String() string {
 func (*RestoreRequest) ProtoMessage() {}
 
 func (x *RestoreRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[23]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2043,7 +2226,7 @@ func (x *RestoreRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestoreRequest.ProtoReflect.Descriptor instead.
 func (*RestoreRequest) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{23}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *RestoreRequest) GetChunk() []byte {
@@ -2085,7 +2268,7 @@ type RestoreResponse struct {
 
 func (x *RestoreResponse) Reset() {
 	*x = RestoreResponse{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[24]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2097,7 +2280,7 @@ func (x *RestoreResponse) String() string {
 func (*RestoreResponse) ProtoMessage() {}
 
 func (x *RestoreResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[24]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2110,7 +2293,7 @@ func (x *RestoreResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestoreResponse.ProtoReflect.Descriptor instead.
 func (*RestoreResponse) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{24}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *RestoreResponse) GetSession() *Session {
@@ -2131,7 +2314,7 @@ type DeleteRequest struct {
 
 func (x *DeleteRequest) Reset() {
 	*x = DeleteRequest{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[25]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2143,7 +2326,7 @@ func (x *DeleteRequest) String() string {
 func (*DeleteRequest) ProtoMessage() {}
 
 func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[25]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2156,7 +2339,7 @@ func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRequest.ProtoReflect.Descriptor instead.
 func (*DeleteRequest) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{25}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *DeleteRequest) GetSession() string {
@@ -2175,7 +2358,7 @@ type DeleteResponse struct {
 
 func (x *DeleteResponse) Reset() {
 	*x = DeleteResponse{}
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[26]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2187,7 +2370,7 @@ func (x *DeleteResponse) String() string {
 func (*DeleteResponse) ProtoMessage() {}
 
 func (x *DeleteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_sessions_proto_msgTypes[26]
+	mi := &file_loopwise_v1_sessions_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2200,14 +2383,14 @@ func (x *DeleteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteResponse.ProtoReflect.Descriptor instead.
 func (*DeleteResponse) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{26}
+	return file_loopwise_v1_sessions_proto_rawDescGZIP(), []int{28}
 }
 
 var File_loopwise_v1_sessions_proto protoreflect.FileDescriptor
 
 const file_loopwise_v1_sessions_proto_rawDesc = "" +
 	"\n" +
-	"\x1aloopwise/v1/sessions.proto\x12\vloopwise.v1\x1a\x18loopwise/v1/common.proto\x1a\x16loopwise/v1/loop.proto\"\xfb\x01\n" +
+	"\x1aloopwise/v1/sessions.proto\x12\vloopwise.v1\x1a\x18loopwise/v1/common.proto\x1a\x16loopwise/v1/loop.proto\"\xbe\x02\n" +
 	"\aSession\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12/\n" +
@@ -2217,7 +2400,10 @@ const file_loopwise_v1_sessions_proto_rawDesc = "" +
 	"\x05phase\x18\x06 \x01(\x0e2\x12.loopwise.v1.PhaseR\x05phase\x12\x1d\n" +
 	"\n" +
 	"created_ms\x18\a \x01(\x03R\tcreatedMs\x12\x1b\n" +
-	"\tactive_ms\x18\b \x01(\x03R\bactiveMs\"\xa3\x01\n" +
+	"\tactive_ms\x18\b \x01(\x03R\bactiveMs\x12'\n" +
+	"\x05flags\x18\t \x03(\x0e2\x11.loopwise.v1.FlagR\x05flags\x12\x18\n" +
+	"\amessage\x18\n" +
+	" \x01(\tR\amessage\"\xa3\x01\n" +
 	"\vOpenRequest\x12/\n" +
 	"\x06config\x18\x01 \x01(\v2\x17.loopwise.v1.LoopConfigR\x06config\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -2286,8 +2472,9 @@ const file_loopwise_v1_sessions_proto_rawDesc = "" +
 	"\x05price\x18\n" +
 	" \x03(\x01R\x05priceB\t\n" +
 	"\a_frozenB\t\n" +
-	"\a_shadow\"\x10\n" +
-	"\x0eUpdateResponse\"&\n" +
+	"\a_shadow\"*\n" +
+	"\x0eUpdateResponse\x12\x18\n" +
+	"\awarning\x18\x01 \x01(\tR\awarning\"&\n" +
 	"\n" +
 	"GetRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\"=\n" +
@@ -2298,7 +2485,7 @@ const file_loopwise_v1_sessions_proto_rawDesc = "" +
 	"\bsessions\x18\x01 \x03(\v2\x14.loopwise.v1.SessionR\bsessions\"@\n" +
 	"\fModelRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12\x16\n" +
-	"\x06member\x18\x02 \x01(\rR\x06member\"\xf7\x04\n" +
+	"\x06member\x18\x02 \x01(\rR\x06member\"\x9e\x05\n" +
 	"\rModelResponse\x12!\n" +
 	"\x01a\x18\x01 \x01(\v2\x13.loopwise.v1.MatrixR\x01a\x12!\n" +
 	"\x01b\x18\x02 \x01(\v2\x13.loopwise.v1.MatrixR\x01b\x12!\n" +
@@ -2313,7 +2500,8 @@ const file_loopwise_v1_sessions_proto_rawDesc = "" +
 	" \x01(\bR\x05ready\x12\x18\n" +
 	"\averdict\x18\v \x01(\tR\averdict\x12!\n" +
 	"\x01e\x18\f \x01(\v2\x13.loopwise.v1.MatrixR\x01e\x12+\n" +
-	"\x06labels\x18\r \x01(\v2\x13.loopwise.v1.LabelsR\x06labels\x1aP\n" +
+	"\x06labels\x18\r \x01(\v2\x13.loopwise.v1.LabelsR\x06labels\x12%\n" +
+	"\x04cost\x18\x0e \x01(\v2\x11.loopwise.v1.CostR\x04cost\x1aP\n" +
 	"\rMatricesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
 	"\x05value\x18\x02 \x01(\v2\x13.loopwise.v1.MatrixR\x05value:\x028\x01\x1a:\n" +
@@ -2351,7 +2539,19 @@ const file_loopwise_v1_sessions_proto_rawDesc = "" +
 	"\x05y_low\x18\f \x03(\x01R\x04yLow\x12\x15\n" +
 	"\x06y_high\x18\r \x03(\x01R\x05yHigh\x12\x14\n" +
 	"\x05price\x18\x0e \x03(\x01R\x05price\x12+\n" +
-	"\x06labels\x18\x0f \x01(\v2\x13.loopwise.v1.LabelsR\x06labels\"+\n" +
+	"\x06labels\x18\x0f \x01(\v2\x13.loopwise.v1.LabelsR\x06labels\"u\n" +
+	"\fWatchRequest\x12\x18\n" +
+	"\asession\x18\x01 \x01(\tR\asession\x12\x19\n" +
+	"\x05start\x18\x02 \x01(\x04H\x00R\x05start\x88\x01\x01\x12\x1b\n" +
+	"\x06member\x18\x03 \x01(\rH\x01R\x06member\x88\x01\x01B\b\n" +
+	"\x06_startB\t\n" +
+	"\a_member\"\xb9\x01\n" +
+	"\rWatchResponse\x12\x14\n" +
+	"\x05first\x18\x01 \x01(\bR\x05first\x120\n" +
+	"\bsessions\x18\x02 \x03(\v2\x14.loopwise.v1.SessionR\bsessions\x12\x18\n" +
+	"\adeleted\x18\x03 \x03(\tR\adeleted\x122\n" +
+	"\x05steps\x18\x04 \x01(\v2\x1c.loopwise.v1.HistoryResponseR\x05steps\x12\x12\n" +
+	"\x04more\x18\x05 \x01(\bR\x04more\"+\n" +
 	"\x0fSnapshotRequest\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\"(\n" +
 	"\x10SnapshotResponse\x12\x14\n" +
@@ -2393,7 +2593,7 @@ const file_loopwise_v1_sessions_proto_rawDesc = "" +
 	"\bFLAG_GAP\x10\f\x12\x15\n" +
 	"\x11FLAG_BAD_FORECAST\x10\r\x12\x14\n" +
 	"\x10FLAG_OUT_OF_BAND\x10\x0e\x12\x10\n" +
-	"\fFLAG_ROUNDED\x10\x0f2\xe4\x06\n" +
+	"\fFLAG_ROUNDED\x10\x0f2\xa6\a\n" +
 	"\x0eSessionService\x12;\n" +
 	"\x04Open\x12\x18.loopwise.v1.OpenRequest\x1a\x19.loopwise.v1.OpenResponse\x12;\n" +
 	"\x04Step\x12\x18.loopwise.v1.StepRequest\x1a\x19.loopwise.v1.StepResponse\x12A\n" +
@@ -2404,7 +2604,8 @@ const file_loopwise_v1_sessions_proto_rawDesc = "" +
 	"\x04List\x12\x18.loopwise.v1.ListRequest\x1a\x19.loopwise.v1.ListResponse0\x01\x12>\n" +
 	"\x05Model\x12\x19.loopwise.v1.ModelRequest\x1a\x1a.loopwise.v1.ModelResponse\x12;\n" +
 	"\x04Plan\x12\x18.loopwise.v1.PlanRequest\x1a\x19.loopwise.v1.PlanResponse\x12F\n" +
-	"\aHistory\x12\x1b.loopwise.v1.HistoryRequest\x1a\x1c.loopwise.v1.HistoryResponse0\x01\x12I\n" +
+	"\aHistory\x12\x1b.loopwise.v1.HistoryRequest\x1a\x1c.loopwise.v1.HistoryResponse0\x01\x12@\n" +
+	"\x05Watch\x12\x19.loopwise.v1.WatchRequest\x1a\x1a.loopwise.v1.WatchResponse0\x01\x12I\n" +
 	"\bSnapshot\x12\x1c.loopwise.v1.SnapshotRequest\x1a\x1d.loopwise.v1.SnapshotResponse0\x01\x12F\n" +
 	"\aRestore\x12\x1b.loopwise.v1.RestoreRequest\x1a\x1c.loopwise.v1.RestoreResponse(\x01\x12A\n" +
 	"\x06Delete\x12\x1a.loopwise.v1.DeleteRequest\x1a\x1b.loopwise.v1.DeleteResponseb\x06proto3"
@@ -2422,7 +2623,7 @@ func file_loopwise_v1_sessions_proto_rawDescGZIP() []byte {
 }
 
 var file_loopwise_v1_sessions_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_loopwise_v1_sessions_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_loopwise_v1_sessions_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_loopwise_v1_sessions_proto_goTypes = []any{
 	(Phase)(0),               // 0: loopwise.v1.Phase
 	(Flag)(0),                // 1: loopwise.v1.Flag
@@ -2447,81 +2648,89 @@ var file_loopwise_v1_sessions_proto_goTypes = []any{
 	(*PlanResponse)(nil),     // 20: loopwise.v1.PlanResponse
 	(*HistoryRequest)(nil),   // 21: loopwise.v1.HistoryRequest
 	(*HistoryResponse)(nil),  // 22: loopwise.v1.HistoryResponse
-	(*SnapshotRequest)(nil),  // 23: loopwise.v1.SnapshotRequest
-	(*SnapshotResponse)(nil), // 24: loopwise.v1.SnapshotResponse
-	(*RestoreRequest)(nil),   // 25: loopwise.v1.RestoreRequest
-	(*RestoreResponse)(nil),  // 26: loopwise.v1.RestoreResponse
-	(*DeleteRequest)(nil),    // 27: loopwise.v1.DeleteRequest
-	(*DeleteResponse)(nil),   // 28: loopwise.v1.DeleteResponse
-	nil,                      // 29: loopwise.v1.ModelResponse.MatricesEntry
-	nil,                      // 30: loopwise.v1.ModelResponse.FiguresEntry
-	(*LoopConfig)(nil),       // 31: loopwise.v1.LoopConfig
-	(*Cost)(nil),             // 32: loopwise.v1.Cost
-	(*Limits)(nil),           // 33: loopwise.v1.Limits
-	(*Matrix)(nil),           // 34: loopwise.v1.Matrix
-	(*Labels)(nil),           // 35: loopwise.v1.Labels
+	(*WatchRequest)(nil),     // 23: loopwise.v1.WatchRequest
+	(*WatchResponse)(nil),    // 24: loopwise.v1.WatchResponse
+	(*SnapshotRequest)(nil),  // 25: loopwise.v1.SnapshotRequest
+	(*SnapshotResponse)(nil), // 26: loopwise.v1.SnapshotResponse
+	(*RestoreRequest)(nil),   // 27: loopwise.v1.RestoreRequest
+	(*RestoreResponse)(nil),  // 28: loopwise.v1.RestoreResponse
+	(*DeleteRequest)(nil),    // 29: loopwise.v1.DeleteRequest
+	(*DeleteResponse)(nil),   // 30: loopwise.v1.DeleteResponse
+	nil,                      // 31: loopwise.v1.ModelResponse.MatricesEntry
+	nil,                      // 32: loopwise.v1.ModelResponse.FiguresEntry
+	(*LoopConfig)(nil),       // 33: loopwise.v1.LoopConfig
+	(*Cost)(nil),             // 34: loopwise.v1.Cost
+	(*Limits)(nil),           // 35: loopwise.v1.Limits
+	(*Matrix)(nil),           // 36: loopwise.v1.Matrix
+	(*Labels)(nil),           // 37: loopwise.v1.Labels
 }
 var file_loopwise_v1_sessions_proto_depIdxs = []int32{
-	31, // 0: loopwise.v1.Session.config:type_name -> loopwise.v1.LoopConfig
+	33, // 0: loopwise.v1.Session.config:type_name -> loopwise.v1.LoopConfig
 	0,  // 1: loopwise.v1.Session.phase:type_name -> loopwise.v1.Phase
-	31, // 2: loopwise.v1.OpenRequest.config:type_name -> loopwise.v1.LoopConfig
-	2,  // 3: loopwise.v1.OpenResponse.session:type_name -> loopwise.v1.Session
-	0,  // 4: loopwise.v1.StepResponse.phase:type_name -> loopwise.v1.Phase
-	1,  // 5: loopwise.v1.StepResponse.flags:type_name -> loopwise.v1.Flag
-	8,  // 6: loopwise.v1.StepResponse.error:type_name -> loopwise.v1.StepError
-	7,  // 7: loopwise.v1.StepResponse.events:type_name -> loopwise.v1.Event
-	0,  // 8: loopwise.v1.Event.phase:type_name -> loopwise.v1.Phase
-	2,  // 9: loopwise.v1.ClaimResponse.session:type_name -> loopwise.v1.Session
-	32, // 10: loopwise.v1.UpdateRequest.cost:type_name -> loopwise.v1.Cost
-	33, // 11: loopwise.v1.UpdateRequest.limits:type_name -> loopwise.v1.Limits
-	2,  // 12: loopwise.v1.GetResponse.session:type_name -> loopwise.v1.Session
-	2,  // 13: loopwise.v1.ListResponse.sessions:type_name -> loopwise.v1.Session
-	34, // 14: loopwise.v1.ModelResponse.a:type_name -> loopwise.v1.Matrix
-	34, // 15: loopwise.v1.ModelResponse.b:type_name -> loopwise.v1.Matrix
-	34, // 16: loopwise.v1.ModelResponse.c:type_name -> loopwise.v1.Matrix
-	34, // 17: loopwise.v1.ModelResponse.k:type_name -> loopwise.v1.Matrix
-	29, // 18: loopwise.v1.ModelResponse.matrices:type_name -> loopwise.v1.ModelResponse.MatricesEntry
-	30, // 19: loopwise.v1.ModelResponse.figures:type_name -> loopwise.v1.ModelResponse.FiguresEntry
-	34, // 20: loopwise.v1.ModelResponse.e:type_name -> loopwise.v1.Matrix
-	35, // 21: loopwise.v1.ModelResponse.labels:type_name -> loopwise.v1.Labels
-	34, // 22: loopwise.v1.PlanResponse.y:type_name -> loopwise.v1.Matrix
-	34, // 23: loopwise.v1.PlanResponse.u:type_name -> loopwise.v1.Matrix
-	35, // 24: loopwise.v1.PlanResponse.labels:type_name -> loopwise.v1.Labels
-	7,  // 25: loopwise.v1.HistoryResponse.events:type_name -> loopwise.v1.Event
-	35, // 26: loopwise.v1.HistoryResponse.labels:type_name -> loopwise.v1.Labels
-	2,  // 27: loopwise.v1.RestoreResponse.session:type_name -> loopwise.v1.Session
-	34, // 28: loopwise.v1.ModelResponse.MatricesEntry.value:type_name -> loopwise.v1.Matrix
-	3,  // 29: loopwise.v1.SessionService.Open:input_type -> loopwise.v1.OpenRequest
-	5,  // 30: loopwise.v1.SessionService.Step:input_type -> loopwise.v1.StepRequest
-	5,  // 31: loopwise.v1.SessionService.Stream:input_type -> loopwise.v1.StepRequest
-	9,  // 32: loopwise.v1.SessionService.Claim:input_type -> loopwise.v1.ClaimRequest
-	11, // 33: loopwise.v1.SessionService.Update:input_type -> loopwise.v1.UpdateRequest
-	13, // 34: loopwise.v1.SessionService.Get:input_type -> loopwise.v1.GetRequest
-	15, // 35: loopwise.v1.SessionService.List:input_type -> loopwise.v1.ListRequest
-	17, // 36: loopwise.v1.SessionService.Model:input_type -> loopwise.v1.ModelRequest
-	19, // 37: loopwise.v1.SessionService.Plan:input_type -> loopwise.v1.PlanRequest
-	21, // 38: loopwise.v1.SessionService.History:input_type -> loopwise.v1.HistoryRequest
-	23, // 39: loopwise.v1.SessionService.Snapshot:input_type -> loopwise.v1.SnapshotRequest
-	25, // 40: loopwise.v1.SessionService.Restore:input_type -> loopwise.v1.RestoreRequest
-	27, // 41: loopwise.v1.SessionService.Delete:input_type -> loopwise.v1.DeleteRequest
-	4,  // 42: loopwise.v1.SessionService.Open:output_type -> loopwise.v1.OpenResponse
-	6,  // 43: loopwise.v1.SessionService.Step:output_type -> loopwise.v1.StepResponse
-	6,  // 44: loopwise.v1.SessionService.Stream:output_type -> loopwise.v1.StepResponse
-	10, // 45: loopwise.v1.SessionService.Claim:output_type -> loopwise.v1.ClaimResponse
-	12, // 46: loopwise.v1.SessionService.Update:output_type -> loopwise.v1.UpdateResponse
-	14, // 47: loopwise.v1.SessionService.Get:output_type -> loopwise.v1.GetResponse
-	16, // 48: loopwise.v1.SessionService.List:output_type -> loopwise.v1.ListResponse
-	18, // 49: loopwise.v1.SessionService.Model:output_type -> loopwise.v1.ModelResponse
-	20, // 50: loopwise.v1.SessionService.Plan:output_type -> loopwise.v1.PlanResponse
-	22, // 51: loopwise.v1.SessionService.History:output_type -> loopwise.v1.HistoryResponse
-	24, // 52: loopwise.v1.SessionService.Snapshot:output_type -> loopwise.v1.SnapshotResponse
-	26, // 53: loopwise.v1.SessionService.Restore:output_type -> loopwise.v1.RestoreResponse
-	28, // 54: loopwise.v1.SessionService.Delete:output_type -> loopwise.v1.DeleteResponse
-	42, // [42:55] is the sub-list for method output_type
-	29, // [29:42] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	1,  // 2: loopwise.v1.Session.flags:type_name -> loopwise.v1.Flag
+	33, // 3: loopwise.v1.OpenRequest.config:type_name -> loopwise.v1.LoopConfig
+	2,  // 4: loopwise.v1.OpenResponse.session:type_name -> loopwise.v1.Session
+	0,  // 5: loopwise.v1.StepResponse.phase:type_name -> loopwise.v1.Phase
+	1,  // 6: loopwise.v1.StepResponse.flags:type_name -> loopwise.v1.Flag
+	8,  // 7: loopwise.v1.StepResponse.error:type_name -> loopwise.v1.StepError
+	7,  // 8: loopwise.v1.StepResponse.events:type_name -> loopwise.v1.Event
+	0,  // 9: loopwise.v1.Event.phase:type_name -> loopwise.v1.Phase
+	2,  // 10: loopwise.v1.ClaimResponse.session:type_name -> loopwise.v1.Session
+	34, // 11: loopwise.v1.UpdateRequest.cost:type_name -> loopwise.v1.Cost
+	35, // 12: loopwise.v1.UpdateRequest.limits:type_name -> loopwise.v1.Limits
+	2,  // 13: loopwise.v1.GetResponse.session:type_name -> loopwise.v1.Session
+	2,  // 14: loopwise.v1.ListResponse.sessions:type_name -> loopwise.v1.Session
+	36, // 15: loopwise.v1.ModelResponse.a:type_name -> loopwise.v1.Matrix
+	36, // 16: loopwise.v1.ModelResponse.b:type_name -> loopwise.v1.Matrix
+	36, // 17: loopwise.v1.ModelResponse.c:type_name -> loopwise.v1.Matrix
+	36, // 18: loopwise.v1.ModelResponse.k:type_name -> loopwise.v1.Matrix
+	31, // 19: loopwise.v1.ModelResponse.matrices:type_name -> loopwise.v1.ModelResponse.MatricesEntry
+	32, // 20: loopwise.v1.ModelResponse.figures:type_name -> loopwise.v1.ModelResponse.FiguresEntry
+	36, // 21: loopwise.v1.ModelResponse.e:type_name -> loopwise.v1.Matrix
+	37, // 22: loopwise.v1.ModelResponse.labels:type_name -> loopwise.v1.Labels
+	34, // 23: loopwise.v1.ModelResponse.cost:type_name -> loopwise.v1.Cost
+	36, // 24: loopwise.v1.PlanResponse.y:type_name -> loopwise.v1.Matrix
+	36, // 25: loopwise.v1.PlanResponse.u:type_name -> loopwise.v1.Matrix
+	37, // 26: loopwise.v1.PlanResponse.labels:type_name -> loopwise.v1.Labels
+	7,  // 27: loopwise.v1.HistoryResponse.events:type_name -> loopwise.v1.Event
+	37, // 28: loopwise.v1.HistoryResponse.labels:type_name -> loopwise.v1.Labels
+	2,  // 29: loopwise.v1.WatchResponse.sessions:type_name -> loopwise.v1.Session
+	22, // 30: loopwise.v1.WatchResponse.steps:type_name -> loopwise.v1.HistoryResponse
+	2,  // 31: loopwise.v1.RestoreResponse.session:type_name -> loopwise.v1.Session
+	36, // 32: loopwise.v1.ModelResponse.MatricesEntry.value:type_name -> loopwise.v1.Matrix
+	3,  // 33: loopwise.v1.SessionService.Open:input_type -> loopwise.v1.OpenRequest
+	5,  // 34: loopwise.v1.SessionService.Step:input_type -> loopwise.v1.StepRequest
+	5,  // 35: loopwise.v1.SessionService.Stream:input_type -> loopwise.v1.StepRequest
+	9,  // 36: loopwise.v1.SessionService.Claim:input_type -> loopwise.v1.ClaimRequest
+	11, // 37: loopwise.v1.SessionService.Update:input_type -> loopwise.v1.UpdateRequest
+	13, // 38: loopwise.v1.SessionService.Get:input_type -> loopwise.v1.GetRequest
+	15, // 39: loopwise.v1.SessionService.List:input_type -> loopwise.v1.ListRequest
+	17, // 40: loopwise.v1.SessionService.Model:input_type -> loopwise.v1.ModelRequest
+	19, // 41: loopwise.v1.SessionService.Plan:input_type -> loopwise.v1.PlanRequest
+	21, // 42: loopwise.v1.SessionService.History:input_type -> loopwise.v1.HistoryRequest
+	23, // 43: loopwise.v1.SessionService.Watch:input_type -> loopwise.v1.WatchRequest
+	25, // 44: loopwise.v1.SessionService.Snapshot:input_type -> loopwise.v1.SnapshotRequest
+	27, // 45: loopwise.v1.SessionService.Restore:input_type -> loopwise.v1.RestoreRequest
+	29, // 46: loopwise.v1.SessionService.Delete:input_type -> loopwise.v1.DeleteRequest
+	4,  // 47: loopwise.v1.SessionService.Open:output_type -> loopwise.v1.OpenResponse
+	6,  // 48: loopwise.v1.SessionService.Step:output_type -> loopwise.v1.StepResponse
+	6,  // 49: loopwise.v1.SessionService.Stream:output_type -> loopwise.v1.StepResponse
+	10, // 50: loopwise.v1.SessionService.Claim:output_type -> loopwise.v1.ClaimResponse
+	12, // 51: loopwise.v1.SessionService.Update:output_type -> loopwise.v1.UpdateResponse
+	14, // 52: loopwise.v1.SessionService.Get:output_type -> loopwise.v1.GetResponse
+	16, // 53: loopwise.v1.SessionService.List:output_type -> loopwise.v1.ListResponse
+	18, // 54: loopwise.v1.SessionService.Model:output_type -> loopwise.v1.ModelResponse
+	20, // 55: loopwise.v1.SessionService.Plan:output_type -> loopwise.v1.PlanResponse
+	22, // 56: loopwise.v1.SessionService.History:output_type -> loopwise.v1.HistoryResponse
+	24, // 57: loopwise.v1.SessionService.Watch:output_type -> loopwise.v1.WatchResponse
+	26, // 58: loopwise.v1.SessionService.Snapshot:output_type -> loopwise.v1.SnapshotResponse
+	28, // 59: loopwise.v1.SessionService.Restore:output_type -> loopwise.v1.RestoreResponse
+	30, // 60: loopwise.v1.SessionService.Delete:output_type -> loopwise.v1.DeleteResponse
+	47, // [47:61] is the sub-list for method output_type
+	33, // [33:47] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_loopwise_v1_sessions_proto_init() }
@@ -2533,13 +2742,14 @@ func file_loopwise_v1_sessions_proto_init() {
 	file_loopwise_v1_loop_proto_init()
 	file_loopwise_v1_sessions_proto_msgTypes[9].OneofWrappers = []any{}
 	file_loopwise_v1_sessions_proto_msgTypes[19].OneofWrappers = []any{}
+	file_loopwise_v1_sessions_proto_msgTypes[21].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_loopwise_v1_sessions_proto_rawDesc), len(file_loopwise_v1_sessions_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   29,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

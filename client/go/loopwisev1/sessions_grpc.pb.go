@@ -34,6 +34,7 @@ const (
 	SessionService_Model_FullMethodName    = "/loopwise.v1.SessionService/Model"
 	SessionService_Plan_FullMethodName     = "/loopwise.v1.SessionService/Plan"
 	SessionService_History_FullMethodName  = "/loopwise.v1.SessionService/History"
+	SessionService_Watch_FullMethodName    = "/loopwise.v1.SessionService/Watch"
 	SessionService_Snapshot_FullMethodName = "/loopwise.v1.SessionService/Snapshot"
 	SessionService_Restore_FullMethodName  = "/loopwise.v1.SessionService/Restore"
 	SessionService_Delete_FullMethodName   = "/loopwise.v1.SessionService/Delete"
@@ -66,6 +67,9 @@ type SessionServiceClient interface {
 	Plan(ctx context.Context, in *PlanRequest, opts ...grpc.CallOption) (*PlanResponse, error)
 	// Returns recorded steps, oldest first, in chunks of about 1 MiB.
 	History(ctx context.Context, in *HistoryRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[HistoryResponse], error)
+	// Follows every session, or one with its steps, until the caller hangs up. It answers twice a
+	// second even if nothing has changed. It never holds up a step, however slowly it is read.
+	Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchResponse], error)
 	// Returns the session's settings and state, without its history, in chunks of at most 1 MiB.
 	Snapshot(ctx context.Context, in *SnapshotRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SnapshotResponse], error)
 	// Creates a session from a snapshot, of this server or another. Safe to retry like Open.
@@ -203,9 +207,28 @@ func (c *sessionServiceClient) History(ctx context.Context, in *HistoryRequest, 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type SessionService_HistoryClient = grpc.ServerStreamingClient[HistoryResponse]
 
+func (c *sessionServiceClient) Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &SessionService_ServiceDesc.Streams[3], SessionService_Watch_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[WatchRequest, WatchResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type SessionService_WatchClient = grpc.ServerStreamingClient[WatchResponse]
+
 func (c *sessionServiceClient) Snapshot(ctx context.Context, in *SnapshotRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SnapshotResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &SessionService_ServiceDesc.Streams[3], SessionService_Snapshot_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &SessionService_ServiceDesc.Streams[4], SessionService_Snapshot_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -224,7 +247,7 @@ type SessionService_SnapshotClient = grpc.ServerStreamingClient[SnapshotResponse
 
 func (c *sessionServiceClient) Restore(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[RestoreRequest, RestoreResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &SessionService_ServiceDesc.Streams[4], SessionService_Restore_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &SessionService_ServiceDesc.Streams[5], SessionService_Restore_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -272,6 +295,9 @@ type SessionServiceServer interface {
 	Plan(context.Context, *PlanRequest) (*PlanResponse, error)
 	// Returns recorded steps, oldest first, in chunks of about 1 MiB.
 	History(*HistoryRequest, grpc.ServerStreamingServer[HistoryResponse]) error
+	// Follows every session, or one with its steps, until the caller hangs up. It answers twice a
+	// second even if nothing has changed. It never holds up a step, however slowly it is read.
+	Watch(*WatchRequest, grpc.ServerStreamingServer[WatchResponse]) error
 	// Returns the session's settings and state, without its history, in chunks of at most 1 MiB.
 	Snapshot(*SnapshotRequest, grpc.ServerStreamingServer[SnapshotResponse]) error
 	// Creates a session from a snapshot, of this server or another. Safe to retry like Open.
@@ -317,6 +343,9 @@ func (UnimplementedSessionServiceServer) Plan(context.Context, *PlanRequest) (*P
 }
 func (UnimplementedSessionServiceServer) History(*HistoryRequest, grpc.ServerStreamingServer[HistoryResponse]) error {
 	return status.Errorf(codes.Unimplemented, "method History not implemented")
+}
+func (UnimplementedSessionServiceServer) Watch(*WatchRequest, grpc.ServerStreamingServer[WatchResponse]) error {
+	return status.Errorf(codes.Unimplemented, "method Watch not implemented")
 }
 func (UnimplementedSessionServiceServer) Snapshot(*SnapshotRequest, grpc.ServerStreamingServer[SnapshotResponse]) error {
 	return status.Errorf(codes.Unimplemented, "method Snapshot not implemented")
@@ -503,6 +532,17 @@ func _SessionService_History_Handler(srv interface{}, stream grpc.ServerStream) 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type SessionService_HistoryServer = grpc.ServerStreamingServer[HistoryResponse]
 
+func _SessionService_Watch_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(WatchRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(SessionServiceServer).Watch(m, &grpc.GenericServerStream[WatchRequest, WatchResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type SessionService_WatchServer = grpc.ServerStreamingServer[WatchResponse]
+
 func _SessionService_Snapshot_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(SnapshotRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -594,6 +634,11 @@ var SessionService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "History",
 			Handler:       _SessionService_History_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Watch",
+			Handler:       _SessionService_Watch_Handler,
 			ServerStreams: true,
 		},
 		{

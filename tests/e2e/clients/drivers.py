@@ -25,6 +25,8 @@ ANSWERS = {
     **dict.fromkeys(("update", "snapshot", "delete", "cancel"), bytes),
     "step": pb.StepResponse.FromString,
     "list": pb.ListResponse.FromString,
+    "take_over": pb.UpdateResponse.FromString,
+    "watch": pb.WatchResponse.FromString,
     "model": pb.ModelResponse.FromString,
     "plan": pb.PlanResponse.FromString,
     "history": pb.HistoryResponse.FromString,

@@ -156,3 +156,13 @@ def test_a_step_with_other_values_or_ahead_is_told_the_expected_number(unary):
     for step in (6, 8):
         with pytest.raises(Exception, match=r"FAILED_PRECONDITION.*\b7\b"):
             unary.call("Step", loop.reading(session=loop.id, step=step))
+
+
+@pytest.mark.parametrize("connect", ["cpp"], indirect=True)
+def test_the_cpp_client_takes_over_and_watches(connect, server):
+    driver = connect(server.address)
+    session = driver("open", learner())
+    assert "will probe" in driver("take_over").warning
+    driver("step", pb.StepRequest(y=[3], r=[1]))
+    change = driver("watch", pb.WatchRequest(session=session, start=0))
+    assert change.first and list(change.steps.y) == [3]

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "loopwise/client/connection.h"
 #include "loopwise/client/job.h"
@@ -31,6 +32,10 @@ class Client {
   absl::StatusOr<Session> Attach(const std::string& id_or_name) const;
   absl::StatusOr<Session> Restore(std::string_view snapshot, const std::string& name = "") const;
   absl::StatusOr<std::vector<v1::Session>> ListSessions() const;
+  // Passes on each response of the Watch call, twice a second, until `take` returns false. If the
+  // link breaks, it either starts again with a response marked `first`, or fails.
+  absl::Status Watch(const v1::WatchRequest& request,
+                     absl::FunctionRef<bool(const v1::WatchResponse&)> take) const;
 
   absl::StatusOr<Job> Submit(const v1::Spec& spec) const;
   absl::StatusOr<Job> FindJob(const std::string& id) const;

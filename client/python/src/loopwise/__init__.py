@@ -29,6 +29,7 @@ from loopwise.errors import (
 if TYPE_CHECKING:
     import loopwise.aio as aio
     from loopwise.benchmark.run import bench
+    from loopwise.changes import Change
     from loopwise.client import Client, connect
     from loopwise.controllers import (
         Auto,
@@ -54,6 +55,7 @@ __version__ = "0.1.0"
 # These need NumPy and protobuf, which are slow to import, so they load on first use.
 _MODULES = {
     "benchmark.run": ("bench",),
+    "changes": ("Change",),
     "client": ("Client", "connect"),
     "controllers": (
         "Auto",
@@ -78,6 +80,7 @@ _MODULES = {
 __all__ = [
     "AlreadyExists",
     "Auto",
+    "Change",
     "Client",
     "Closed",
     "Ellipsoid",

@@ -14,7 +14,7 @@ import asyncio
 import functools
 import os
 import threading
-from collections.abc import Awaitable, Callable, Coroutine, Generator
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar
 
@@ -23,6 +23,7 @@ from numpy.typing import ArrayLike
 from loopwise import client as blocking_client
 from loopwise import jobs as blocking_jobs
 from loopwise import session as blocking_session
+from loopwise.changes import Change
 from loopwise.labels import PerChannel
 from loopwise.status import Step
 from loopwise.values import Array
@@ -286,6 +287,14 @@ class Client(_Closable):
     @property
     def address(self) -> str:
         return str(self._blocking.address)
+
+    async def watch(
+        self, session: str | None = None, *, start: int | None = None, member: int | None = None
+    ) -> AsyncIterator[Change]:
+        """See `loopwise.Client.watch`."""
+        changes = self._blocking.watch(session, start=start, member=member)
+        while change := await self._run(next, changes, None):
+            yield change
 
     async def submit(self, spec: Any, **options: Any) -> Job:
         return Job(await self._run(self._blocking.submit, spec, **options), self._threads)

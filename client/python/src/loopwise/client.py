@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from loopwise import endpoint, values
+from loopwise import changes, endpoint, values
 from loopwise.errors import InvalidArgument
 from loopwise.private_server import PrivateServer
 from loopwise.rpc import Rpc
@@ -149,6 +149,16 @@ class Client:
         """Every session and fleet on the server, oldest first."""
         parts = self.rpc.stream("SessionService/List", pb.ListRequest(), pb.ListResponse)
         return [SessionInfo.from_proto(session) for part in parts for session in part.sessions]
+
+    def watch(
+        self, session: str | None = None, *, start: int | None = None, member: int | None = None
+    ) -> Generator[changes.Change, None, None]:
+        """Yields what has changed twice a second: of every session, or of one with its steps.
+
+        start: The first step wanted; by default the session's next.
+        member: One member of a fleet, for the steps; by default all.
+        """
+        return changes.watch(self.rpc, session, start, member)
 
     def submit(self, spec: Any, **options: Any) -> Job:
         """Starts a benchmark job from a spec, or from its file."""

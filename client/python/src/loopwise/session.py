@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import secrets
 import time
 import weakref
@@ -154,10 +155,11 @@ class Session:
         parts = self._rpc.stream("SessionService/Snapshot", request, pb.SnapshotResponse)
         return b"".join(part.chunk for part in parts)
 
-    def update(self, **changes: Unpack[settings.Changes]) -> None:
+    def update(self, **changes: Unpack[settings.Changes]) -> str:
         """Changes weights, limits, the band or the price from the next step on.
 
-        What is not given stays as it is, and so does a channel that a dict leaves out.
+        What is not given stays as it is, and so does a channel that a dict leaves out. It
+        returns the server's warning, if there is one, and logs it too.
         """
         settings.check_keywords(changes, settings.Changes.__annotations__)
         switches: dict[str, Any] = {
@@ -173,21 +175,27 @@ class Session:
         fields = settings.changeable(self.labels, changes, standing)
         fields["cost"] = _merged(standing.cost, fields["cost"])
         request = pb.UpdateRequest(session=self.id, **fields, **switches)
-        self._rpc.unary("SessionService/Update", request, pb.UpdateResponse)
+        warning = self._rpc.unary("SessionService/Update", request, pb.UpdateResponse).warning
         if replans:
             own = {
                 name: fields[name] or getattr(standing, name)
                 for name in ("y_low", "y_high", "price")
             }
             self._own = (pb.StepResponse(**own), self._stepper.response)
+        if warning:
+            logging.getLogger("loopwise").warning("session %s: %s", self.id, warning)
+        return warning
 
     def freeze(self, frozen: bool = True) -> None:
         """Stops learning and probing, and keeps controlling. `freeze(False)` starts them again."""
         self.update(frozen=frozen)
 
-    def take_over(self) -> None:
-        """Ends the shadow that `Auto(shadow=True)` began: the next action is the session's own."""
-        self.update(shadow=False)
+    def take_over(self) -> str:
+        """Ends the shadow that `Auto(shadow=True)` began: the next action is the session's own.
+
+        It returns a warning if the model is not ready, so that the loop will probe the plant.
+        """
+        return self.update(shadow=False)
 
     def resume(self) -> None:
         """Ends the fallback that a reading outside y_min…y_max began."""

@@ -2,6 +2,7 @@
 
 import enum
 import functools
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 
@@ -81,6 +82,10 @@ def flags_of(mask: int) -> frozenset[Flag]:
     return frozenset(flag for flag in Flag if mask & flag.mask)
 
 
+def _flags(numbers: Iterable[int]) -> frozenset[Flag]:
+    return flags_of(sum(1 << number for number in set(numbers)))
+
+
 def flagged(masks: NDArray[np.uint32], flag: Flag | str) -> NDArray[np.bool_]:
     return np.asarray((masks & Flag(flag).mask) != 0)
 
@@ -103,7 +108,7 @@ class Step:
 
     @classmethod
     def from_proto(cls, step: int, response: sessions_pb2.StepResponse) -> "Step":
-        flags = flags_of(sum(1 << number for number in set(response.flags)))
+        flags = _flags(response.flags)
         return cls(step, phase_of(response.phase), flags, response.message, response)
 
     @property
@@ -123,7 +128,10 @@ class Step:
 
 @dataclass(frozen=True)
 class SessionInfo:
-    """A session as it stands. `members` is 0 unless it is a fleet."""
+    """A session as it stands. `members` is 0 unless it is a fleet.
+
+    `flags` and `message` are those of its last step since the server started.
+    """
 
     id: str
     name: str
@@ -136,6 +144,8 @@ class SessionInfo:
     created: datetime
     active: datetime
     config: loop_pb2.LoopConfig = field(repr=False)
+    flags: frozenset[Flag] = frozenset()
+    message: str = ""
 
     @property
     def labels(self) -> Labels:
@@ -155,4 +165,6 @@ class SessionInfo:
             created=datetime.fromtimestamp(session.created_ms / 1000, timezone.utc),
             active=datetime.fromtimestamp(session.active_ms / 1000, timezone.utc),
             config=session.config,
+            flags=_flags(session.flags),
+            message=session.message,
         )

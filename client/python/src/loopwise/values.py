@@ -118,3 +118,25 @@ def seconds(name: str, value: float) -> float:
 def column_names(name: str, size: int) -> list[str]:
     """What tables call a vector's channels: y for a lone one, else y[0], y[1] and so on."""
     return [name] if size == 1 else [f"{name}[{index}]" for index in range(size)]
+
+
+def plain(values: Array) -> list[Any]:
+    """For JSON, which has only finite numbers."""
+    listed = values.astype(object)
+    listed[~np.isfinite(values)] = None
+    return list(listed.tolist())
+
+
+def outline(rows: Array, runs: int = 600) -> Array:
+    """Rows that are too many to draw, as the lowest and the highest values in each of `runs` runs.
+
+    A spike of one row still shows.
+    """
+    if len(rows) <= 2 * runs:
+        return rows.copy()
+    starts = np.linspace(0, len(rows), runs, endpoint=False).astype(np.intp)
+    ends = np.empty((2 * runs, rows.shape[1]))
+    for i, column in enumerate(rows.T):
+        ends[0::2, i] = np.fmin.reduceat(column, starts)
+        ends[1::2, i] = np.fmax.reduceat(column, starts)
+    return ends

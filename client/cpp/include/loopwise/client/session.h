@@ -53,6 +53,8 @@ class Session {
   // Where these take a request, they fill in its `session`.
   absl::StatusOr<v1::Session> Describe() const;
   absl::Status Update(v1::UpdateRequest changes) const;
+  // Ends the shadow. The response's warning, if any, says that the loop will probe the plant.
+  absl::StatusOr<v1::UpdateResponse> TakeOver() const;
   absl::StatusOr<v1::ModelResponse> Model(uint32_t member = 0) const;
   absl::StatusOr<v1::PlanResponse> Plan(uint32_t member = 0) const;
   absl::StatusOr<v1::HistoryResponse> History(v1::HistoryRequest range = {}) const;

@@ -180,13 +180,19 @@ class Measured(Point):
 
 
 class Output(Measured):
-    setpoint: Target
+    setpoint: Target | None = None
+    low: Target | None = None
+    high: Target | None = None
     min: float | None = None
     max: float | None = None
     weight: Weight | None = None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Output:
+        if self.setpoint is None and self.low is None and self.high is None:
+            raise ValueError("give it a setpoint, or a band with low and high")
+        if isinstance(self.low, float) and isinstance(self.high, float) and self.low > self.high:
+            raise Mistake(("high",), f"it must not be below low, which is {self.low:g}")
         if self.min is not None and self.max is not None and self.min >= self.max:
             raise Mistake(("max",), f"it must be above min, which is {self.min:g}")
         return self
@@ -201,6 +207,10 @@ class Input(Point):
     move_weight: Weight | None = None
     probe: Positive | None = None
     readback: Point | None = None
+    price: Target | None = None
+    allowed: list[float | tuple[float, float]] | None = None
+    dwell: int | list[int] | None = None
+    min_move: Positive | None = None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Input:
@@ -212,7 +222,10 @@ class Input(Point):
 
     @property
     def safe(self) -> float:
-        return self.clip(self.fallback or 0)
+        if self.fallback is not None:
+            return self.fallback
+        pieces = [each if isinstance(each, tuple) else (each, each) for each in self.allowed or ()]
+        return min((min(max(0, low), high) for low, high in pieces), key=abs, default=self.clip(0))
 
     def clip(self, value: float) -> float:
         return min(max(value, self.min), self.max)
@@ -234,12 +247,15 @@ class Bridge(_Entry):
     mqtt: Mqtt | None = None
     outputs: Annotated[dict[str, Output], Field(min_length=1)]
     inputs: Annotated[dict[str, Input], Field(min_length=1)]
+    disturbances: dict[str, Measured] = {}
     enable: Point | None = None
     heartbeat: Point | None = None
     controller: Literal["auto", "pid"] = "auto"
     pid: PidGains | None = None
     log: File | None = None
+    log_timezone: Text | None = None
     shadow: bool = False
+    patience: Annotated[int, Field(ge=0)] | None = None
     delay: Annotated[int, Field(ge=0)] | None = None
     seed: Annotated[int, Field(ge=0)] | None = None
 
@@ -251,6 +267,14 @@ class Bridge(_Entry):
             raise Mistake(("controller",), "give its gains under pid")
         if self.shadow and self.enable:
             raise Mistake(("shadow",), "enable decides the mode, so leave this out")
+        if len({each.setpoint is None for each in self.outputs.values()}) > 1:
+            raise Mistake(("outputs",), "give a setpoint to every output, or to none")
+        names = [*self.outputs]
+        for kind, channels in ("inputs", self.inputs), ("disturbances", self.disturbances):
+            for name in channels:
+                if name in names:
+                    raise Mistake((kind, name), "another channel has this name")
+                names.append(name)
         for place, point in self.points():
             for key, protocol in ("type", "modbus"), ("word_order", "modbus"), ("field", "mqtt"):
                 if getattr(point, key) is not None and protocol != self.protocol:
@@ -270,7 +294,7 @@ class Bridge(_Entry):
 
     def sensors(self) -> list[Point]:
         """The points that carry measurements, as opposed to states that last until changed."""
-        return [*self.outputs.values()]
+        return [*self.outputs.values(), *self.disturbances.values()]
 
     def written(self) -> Iterator[tuple[Place, Point]]:
         yield from ((("inputs", name), point) for name, point in self.inputs.items())

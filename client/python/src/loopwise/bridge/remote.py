@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from loopwise import controllers, errors
@@ -53,7 +53,7 @@ class Remote:
             self._next_period = period + 1
             action = session.step(
                 [scan[each] for each in bridge.outputs.values()],
-                [scan[each.setpoint] for each in bridge.outputs.values()],
+                **_goals(bridge, scan),
                 applied=applied if self._tells(applied, scan) else None,
                 timeout=max(deadline - time.monotonic(), 1e-3),
             )
@@ -90,11 +90,17 @@ class Remote:
         except errors.NotFound:
             return self._open(applied)
         info = session.info()
-        has = (info.controller, info.outputs, info.inputs, info.members)
-        wanted = (bridge.controller, len(bridge.outputs), len(bridge.inputs), 0)
-        if has != wanted:
+        labels = info.labels
+        has = [labels.outputs.names, labels.inputs.names, labels.disturbances.names]
+        wanted = [tuple(each) for each in (bridge.outputs, bridge.inputs, bridge.disturbances)]
+        if (has, labels.dt, info.controller, info.members) != (
+            wanted,
+            bridge.dt,
+            bridge.controller,
+            0,
+        ):
             raise errors.AlreadyExists(
-                f"the session {bridge.name!r} has other channels or another controller than the "
+                f"the session {bridge.name!r} has other channels, dt or controller than the "
                 "file; change `name`, or delete the session with `loopwise sessions delete`"
             )
         session.update(**_changeable(bridge))
@@ -105,15 +111,23 @@ class Remote:
     def _open(self, applied: Sequence[float]) -> Session:
         bridge = self._bridge
         inputs = list(bridge.inputs.values())
+        channels: dict[str, Any] = bridge.outputs | bridge.inputs | bridge.disturbances
         probes = [each.probe or _PROBE_SHARE * (each.max - each.min) for each in inputs]
         session = self._client.open(
-            len(bridge.outputs),
-            len(bridge.inputs),
+            list(bridge.outputs),
+            list(bridge.inputs),
+            disturbances=list(bridge.disturbances),
+            units={name: each.unit for name, each in channels.items() if each.unit},
+            dt=bridge.dt,
+            patience=bridge.patience,
+            allowed=_given(bridge.inputs, "allowed"),
+            dwell=_given(bridge.inputs, "dwell"),
+            du_min=_given(bridge.inputs, "min_move"),
             name=bridge.name,
             controller=_controller(bridge),
             # Starting from where the actuator is makes no bump.
             u0=[
-                each.clip(value) if math.isfinite(value) else each.safe
+                each.clip(value) if math.isfinite(value) and not each.allowed else each.safe
                 for each, value in zip(inputs, applied, strict=True)
             ],
             probe=probes if any(each.probe for each in inputs) else None,
@@ -133,10 +147,27 @@ def _controller(bridge: Bridge) -> controllers.Controller:
     pid = controllers.Pid(**dict(bridge.pid)) if bridge.pid else None
     if bridge.controller == "pid" and pid is not None:
         return pid
-    if bridge.log is None:
-        return controllers.Auto(pid=pid)
-    names = {"log_y": list(bridge.outputs), "log_u": list(bridge.inputs)}
-    return controllers.Auto(pid=pid, log=bridge.log, **names)  # type: ignore[arg-type]
+    return controllers.Auto(pid=pid, log=bridge.log, log_timezone=bridge.log_timezone)
+
+
+def _given(channels: Mapping[str, Any], key: str) -> dict[str, Any] | None:
+    """A key's values by channel, where the file gives it."""
+    values = {name: getattr(each, key) for name, each in channels.items()}
+    return {name: value for name, value in values.items() if value is not None} or None
+
+
+def _goals(bridge: Bridge, scan: Scan) -> dict[str, Any]:
+    """The setpoints, bands, prices and disturbances of a step."""
+    goals: dict[str, Any] = {"d": [scan[each] for each in bridge.disturbances.values()] or None}
+    for argument, channels, key in (
+        ("r", bridge.outputs, "setpoint"),
+        ("y_low", bridge.outputs, "low"),
+        ("y_high", bridge.outputs, "high"),
+        ("price", bridge.inputs, "price"),
+    ):
+        if targets := _given(channels, key):
+            goals[argument] = {name: scan[target] for name, target in targets.items()}
+    return goals
 
 
 def _changeable(bridge: Bridge) -> dict[str, Any]:

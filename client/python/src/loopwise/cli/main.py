@@ -14,6 +14,8 @@ _COMMANDS = {
     "sessions": "list, show, plot, export, move and delete the sessions on a server",
     "run": "control a co-simulation FMU, and plot the result",
     "bridge": "run a loop on a real plant, over Modbus TCP, OPC UA or MQTT",
+    "identify": "fit a model to a log, and write a report on what the log proves",
+    "watch": "serve a live page of the loops on a server",
 }
 
 

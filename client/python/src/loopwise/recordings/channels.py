@@ -6,12 +6,12 @@ Where it has times, they decide the order, the gaps and the steps. Without them,
 
 from __future__ import annotations
 
+import datetime
 import os
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,7 @@ from loopwise.values import Array
 MAX_STEPS = 50_000_000
 
 _FOOTER_ROWS = 10  # so many rows without a time, at the end, are a summary
+_UNIT = re.compile(r"\s*[(\[]\D.*[)\]]\s*$|\s+[(\[].*[)\]]\s*$")  # but y[0] has none
 _TAG_COLUMNS = ("entity_id", "tag", "tagname", "tag name", "name", "variable", "channel", "point")
 _VALUE_COLUMNS = ("state", "value", "val")
 _QUALITY_COLUMNS = ("quality", "status")
@@ -47,15 +48,17 @@ class Recording:
     start: The time of the first step, if the log has dates.
     rows: How many data rows the log has.
     statuses: Per channel, how many cells hold a word such as `Bad` in place of a number.
+    units: Per channel, the unit that the header gives, if any.
     resampled: Whether the steps differ from the log's own samples.
     place: Where a step of a channel is in the log, for a message.
     """
 
     values: Array
     dt: float | None
-    start: datetime | None
+    start: datetime.datetime | None
     rows: int
     statuses: list[int]
+    units: list[str]
     resampled: bool
     place: Callable[[int, int], str]
 
@@ -106,12 +109,17 @@ def read(
             each.times, each.values, spacings[i], steps, dt, held=i in held
         )
     resampled = any(not each.has_period(dt) for each in spacings)
-    date = datetime(1970, 1, 1) + timedelta(seconds=start) if times.dated else None
+    zone = None if times.local else datetime.timezone.utc
+    date = (
+        datetime.datetime(1970, 1, 1, tzinfo=zone) + datetime.timedelta(seconds=start)
+        if times.dated
+        else None
+    )
 
     def place(step: int, channel: int) -> str:
         return f"{table.source}, {step * dt:g} s after its start, channel {names[channel]!r}"
 
-    return Recording(values, dt, date, len(rows), statuses, resampled, place)
+    return Recording(values, dt, date, len(rows), statuses, layout.units(), resampled, place)
 
 
 _Channel = tuple[Array, NDArray[np.intp] | None]  # values, and the rows that have them if not all
@@ -130,6 +138,14 @@ class _Layout:
             self.taken = [_column(table, name) for name in names]
         else:
             self.taken = [self.tag, self._value or 0]
+
+    def units(self) -> list[str]:
+        if self.tag is not None:
+            return [""] * len(self._names)
+        found = (
+            (_UNIT.search(str(self._table.names[i])), self._table.units[i]) for i in self.taken
+        )
+        return [(beside[0] if beside else below).strip("()[] ") for beside, below in found]
 
     def load(self, clock: Clock | None) -> tuple[pd.Index[int], list[_Channel]]:
         """The index of each data row, and the channels."""
@@ -211,6 +227,7 @@ def _by_position(
     table: Table, names: Sequence[Any], rows: pd.Index[int], columns: list[Array], dt: float | None
 ) -> Recording:
     statuses = [_mark_gaps(column) for column in columns]
+    units = _Layout(table, names).units()
     for name, column in zip(names, columns, strict=True):
         _require_numbers(table, name, column)
     values = np.column_stack(columns)
@@ -220,7 +237,7 @@ def _by_position(
     def place(step: int, channel: int) -> str:
         return f"{table.place(rows[step])}, column {table.names[_column(table, names[channel])]!r}"
 
-    return Recording(values, dt, None, len(rows), statuses, False, place)
+    return Recording(values, dt, None, len(rows), statuses, units, False, place)
 
 
 def _mark_gaps(values: Array) -> int:
@@ -310,7 +327,7 @@ def _matches(name: Any, known: Sequence[Any]) -> list[int]:
     spellings: list[Callable[[Any], Any]] = [
         lambda text: text,
         _folded,
-        lambda text: _folded(re.sub(r"\s+[(\[].*[)\]]\s*$|\(\D.*\)$", "", str(text))),
+        lambda text: _folded(_UNIT.sub("", str(text))),
         lambda text: _folded(str(text).partition(".")[2]),
     ]
     for i, spell in enumerate(spellings):

@@ -144,7 +144,7 @@ class ModelRequest(_message.Message):
     def __init__(self, session: _Optional[str] = ..., member: _Optional[int] = ...) -> None: ...
 
 class ModelResponse(_message.Message):
-    __slots__ = ["a", "b", "c", "e", "figures", "fit", "k", "labels", "matrices", "offset", "ready", "verdict", "y_offset"]
+    __slots__ = ["a", "b", "c", "cost", "e", "figures", "fit", "k", "labels", "matrices", "offset", "ready", "verdict", "y_offset"]
     class FiguresEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -161,6 +161,7 @@ class ModelResponse(_message.Message):
         def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ...) -> None: ...
     A_FIELD_NUMBER: _ClassVar[int]
     B_FIELD_NUMBER: _ClassVar[int]
+    COST_FIELD_NUMBER: _ClassVar[int]
     C_FIELD_NUMBER: _ClassVar[int]
     E_FIELD_NUMBER: _ClassVar[int]
     FIGURES_FIELD_NUMBER: _ClassVar[int]
@@ -175,6 +176,7 @@ class ModelResponse(_message.Message):
     a: _common_pb2.Matrix
     b: _common_pb2.Matrix
     c: _common_pb2.Matrix
+    cost: _common_pb2.Cost
     e: _common_pb2.Matrix
     figures: _containers.ScalarMap[str, float]
     fit: _containers.RepeatedScalarFieldContainer[float]
@@ -185,7 +187,7 @@ class ModelResponse(_message.Message):
     ready: bool
     verdict: str
     y_offset: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, a: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., b: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., c: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., k: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., offset: _Optional[_Iterable[float]] = ..., y_offset: _Optional[_Iterable[float]] = ..., fit: _Optional[_Iterable[float]] = ..., matrices: _Optional[_Mapping[str, _common_pb2.Matrix]] = ..., figures: _Optional[_Mapping[str, float]] = ..., ready: bool = ..., verdict: _Optional[str] = ..., e: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., labels: _Optional[_Union[_common_pb2.Labels, _Mapping]] = ...) -> None: ...
+    def __init__(self, a: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., b: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., c: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., k: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., offset: _Optional[_Iterable[float]] = ..., y_offset: _Optional[_Iterable[float]] = ..., fit: _Optional[_Iterable[float]] = ..., matrices: _Optional[_Mapping[str, _common_pb2.Matrix]] = ..., figures: _Optional[_Mapping[str, float]] = ..., ready: bool = ..., verdict: _Optional[str] = ..., e: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., labels: _Optional[_Union[_common_pb2.Labels, _Mapping]] = ..., cost: _Optional[_Union[_common_pb2.Cost, _Mapping]] = ...) -> None: ...
 
 class OpenRequest(_message.Message):
     __slots__ = ["config", "members", "name", "request_id", "writer"]
@@ -246,24 +248,28 @@ class RestoreResponse(_message.Message):
     def __init__(self, session: _Optional[_Union[Session, _Mapping]] = ...) -> None: ...
 
 class Session(_message.Message):
-    __slots__ = ["active_ms", "config", "created_ms", "id", "members", "name", "next_step", "phase"]
+    __slots__ = ["active_ms", "config", "created_ms", "flags", "id", "members", "message", "name", "next_step", "phase"]
     ACTIVE_MS_FIELD_NUMBER: _ClassVar[int]
     CONFIG_FIELD_NUMBER: _ClassVar[int]
     CREATED_MS_FIELD_NUMBER: _ClassVar[int]
+    FLAGS_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     MEMBERS_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     NEXT_STEP_FIELD_NUMBER: _ClassVar[int]
     PHASE_FIELD_NUMBER: _ClassVar[int]
     active_ms: int
     config: _loop_pb2.LoopConfig
     created_ms: int
+    flags: _containers.RepeatedScalarFieldContainer[Flag]
     id: str
     members: int
+    message: str
     name: str
     next_step: int
     phase: Phase
-    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., config: _Optional[_Union[_loop_pb2.LoopConfig, _Mapping]] = ..., members: _Optional[int] = ..., next_step: _Optional[int] = ..., phase: _Optional[_Union[Phase, str]] = ..., created_ms: _Optional[int] = ..., active_ms: _Optional[int] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., config: _Optional[_Union[_loop_pb2.LoopConfig, _Mapping]] = ..., members: _Optional[int] = ..., next_step: _Optional[int] = ..., phase: _Optional[_Union[Phase, str]] = ..., created_ms: _Optional[int] = ..., active_ms: _Optional[int] = ..., flags: _Optional[_Iterable[_Union[Flag, str]]] = ..., message: _Optional[str] = ...) -> None: ...
 
 class SnapshotRequest(_message.Message):
     __slots__ = ["session"]
@@ -370,8 +376,34 @@ class UpdateRequest(_message.Message):
     def __init__(self, session: _Optional[str] = ..., cost: _Optional[_Union[_common_pb2.Cost, _Mapping]] = ..., limits: _Optional[_Union[_common_pb2.Limits, _Mapping]] = ..., frozen: bool = ..., shadow: bool = ..., resume: bool = ..., y_low: _Optional[_Iterable[float]] = ..., y_high: _Optional[_Iterable[float]] = ..., band_cost: _Optional[_Iterable[float]] = ..., price: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class UpdateResponse(_message.Message):
-    __slots__ = []
-    def __init__(self) -> None: ...
+    __slots__ = ["warning"]
+    WARNING_FIELD_NUMBER: _ClassVar[int]
+    warning: str
+    def __init__(self, warning: _Optional[str] = ...) -> None: ...
+
+class WatchRequest(_message.Message):
+    __slots__ = ["member", "session", "start"]
+    MEMBER_FIELD_NUMBER: _ClassVar[int]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    START_FIELD_NUMBER: _ClassVar[int]
+    member: int
+    session: str
+    start: int
+    def __init__(self, session: _Optional[str] = ..., start: _Optional[int] = ..., member: _Optional[int] = ...) -> None: ...
+
+class WatchResponse(_message.Message):
+    __slots__ = ["deleted", "first", "more", "sessions", "steps"]
+    DELETED_FIELD_NUMBER: _ClassVar[int]
+    FIRST_FIELD_NUMBER: _ClassVar[int]
+    MORE_FIELD_NUMBER: _ClassVar[int]
+    SESSIONS_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
+    deleted: _containers.RepeatedScalarFieldContainer[str]
+    first: bool
+    more: bool
+    sessions: _containers.RepeatedCompositeFieldContainer[Session]
+    steps: HistoryResponse
+    def __init__(self, first: bool = ..., sessions: _Optional[_Iterable[_Union[Session, _Mapping]]] = ..., deleted: _Optional[_Iterable[str]] = ..., steps: _Optional[_Union[HistoryResponse, _Mapping]] = ..., more: bool = ...) -> None: ...
 
 class Phase(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []

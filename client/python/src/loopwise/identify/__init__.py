@@ -1,0 +1,1 @@
+"""`loopwise identify`: what a log proves about a plant, as a report to sign off."""
