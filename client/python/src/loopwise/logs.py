@@ -171,7 +171,9 @@ def _as_applied(
             rows[:-1, j] = np.where(np.isnan(after), rows[:-1, j], after)
     flags = frame[table.names.index("flags")].astype(str)
     # A reading that is merely missing says nothing against the others of its step.
-    unexplained = flags.str.contains("bad_reading") & np.asarray(~np.isnan(rows[:, :outputs]).any(1))
+    unexplained = flags.str.contains("bad_reading") & np.asarray(
+        ~np.isnan(rows[:, :outputs]).any(1)
+    )
     rows[np.asarray(unexplained | flags.str.contains("outlier|stuck")), :outputs] = np.nan
     breaks = 1 + np.flatnonzero((np.diff(column("step")) != 1) | (column("new_episode")[1:] != 0))
     return np.insert(rows, breaks, np.nan, axis=0)
