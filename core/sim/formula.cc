@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "core/math/matrix.h"
+#include "core/sim/elementary.h"
 
 namespace loopwise::sim {
 namespace {
@@ -33,6 +34,12 @@ template <int kWidth>
     case Operation::kSquareRoot:
       out = a.sqrt();
       break;
+    case Operation::kSine:
+      return Sine(a.data(), kWidth, result);
+    case Operation::kCosine:
+      return Cosine(a.data(), kWidth, result);
+    case Operation::kExp:
+      return Exp(a.data(), kWidth, result);
     case Operation::kSelect:
       out = (a != 0).select(b, operand(2));
       break;

@@ -25,6 +25,9 @@ enum class Operation : uint8_t {
   kMultiply,
   kDivide,
   kSquareRoot,
+  kSine,
+  kCosine,
+  kExp,
   kSelect,  // the second operand where the first is not 0, and else the third
   kCall,    // a function of the first two operands
 };

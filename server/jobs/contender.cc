@@ -45,7 +45,8 @@ class Filler {
       case v1::Controller::kLqg:
         return Fill(*controller.mutable_lqg());
       case v1::Controller::kCe:
-        return plant_.has_matrices ? FillGain(*controller.mutable_ce()) : absl::OkStatus();
+        if (plant_.ShowsState() && !plant_.has_matrices) break;  // it can start without a gain
+        return FillGain(*controller.mutable_ce());
       case v1::Controller::kHold:
       case v1::Controller::KIND_NOT_SET:
         break;

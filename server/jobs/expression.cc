@@ -25,7 +25,8 @@ constexpr size_t kQuotedBytes = 24;  // of the text at a mistake
 struct NamedFunction {
   const char* name;
   int arguments;
-  sim::Function function;  // null for the square root, which is an operation of its own
+  sim::Function function;  // null if it is an operation of its own
+  Operation operation = Operation::kCall;
 };
 
 constexpr std::array<NamedFunction, 20> kFunctions{{
@@ -33,12 +34,12 @@ constexpr std::array<NamedFunction, 20> kFunctions{{
     {"sign", 1, [](double x, double) { return x > 0   ? 1
                                               : x < 0 ? -1
                                                       : x; }},
-    {"sqrt", 1, nullptr},
-    {"exp", 1, [](double x, double) { return std::exp(x); }},
+    {"sqrt", 1, nullptr, Operation::kSquareRoot},
+    {"exp", 1, nullptr, Operation::kExp},
     {"log", 1, [](double x, double) { return std::log(x); }},
     {"log10", 1, [](double x, double) { return std::log10(x); }},
-    {"sin", 1, [](double x, double) { return std::sin(x); }},
-    {"cos", 1, [](double x, double) { return std::cos(x); }},
+    {"sin", 1, nullptr, Operation::kSine},
+    {"cos", 1, nullptr, Operation::kCosine},
     {"tan", 1, [](double x, double) { return std::tan(x); }},
     {"asin", 1, [](double x, double) { return std::asin(x); }},
     {"acos", 1, [](double x, double) { return std::acos(x); }},
@@ -140,7 +141,7 @@ absl::StatusOr<Node> Translate(const mu::ParserByteCode& code, sim::Graph& graph
       const auto& entry = *static_cast<const NamedFunction*>(token->Fun.cb._pUserData);
       const Node last = pop();
       const Node first = entry.arguments == 2 ? pop() : last;
-      stack.push_back(entry.function == nullptr ? graph.Apply(Operation::kSquareRoot, last, last)
+      stack.push_back(entry.function == nullptr ? graph.Apply(entry.operation, last, last)
                                                 : graph.Call(entry.function, first, last));
     } else {
       const Node right = pop();
@@ -179,11 +180,14 @@ std::string CauseOf(const mu::ParserError& error) {
     case mu::ecTOO_MANY_PARAMS:
     case mu::ecTOO_FEW_PARAMS:
       return absl::StrCat(error.GetToken(), " has the wrong number of arguments");
+    case mu::ecUNEXPECTED_ARG:
+    case mu::ecUNEXPECTED_ARG_SEP:
+      return "a comma only separates a function's arguments";
     case mu::ecMISSING_ELSE_CLAUSE:
     case mu::ecMISPLACED_COLON:
       return "a choice is written as condition ? a : b";
     default:
-      return "this cannot stand here";
+      return "something is out of place";
   }
 }
 
@@ -194,6 +198,7 @@ bool IsNameCharacter(char c) { return absl::ascii_isalnum(c) || c == '_'; }
 absl::StatusOr<Node> ReadExpression(absl::string_view field, const std::string& text,
                                     LookUp look_up, sim::Graph& graph) {
   const auto mistake = [&](size_t at, absl::string_view cause) {
+    if (at == std::string::npos) return Invalid(field, ": ", cause);
     if (at >= text.size()) return Invalid(field, ": at its end, ", cause);
     return Invalid(field, ": at character ", at + 1, " (\"",
                    Shortened(absl::string_view(text).substr(at), kQuotedBytes), "\"), ", cause);

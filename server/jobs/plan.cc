@@ -28,6 +28,13 @@ absl::Status WithinOptions(const v1::Controller& controller, const absl::Status&
   return Within(KindName(controller, "auto") + ".", status);
 }
 
+// The operations that reading a plant with equations took: two steps for each state and input.
+double LinearizingWork(const sim::Plant& plant) {
+  if (!plant.equations || !plant.has_matrices) return 0;
+  return 2.0 * (plant.states() + plant.inputs()) * plant.equations->substeps *
+         plant.equations->slots();
+}
+
 // Builds each distinct part of an outlined plan once, to check it and to learn what it needs.
 class Checker {
  public:
@@ -43,6 +50,7 @@ class Checker {
     auto cell = plan_.cells.begin();
     for (int plant = 0; plant < spec_.plants_size(); ++plant) {
       LOOPWISE_ASSIGN_OR_RETURN(scenario_, ReadPlantAndCosts(spec_, plant, plan_.Seed(0)));
+      work_ += LinearizingWork(scenario_.plant);
       LOOPWISE_RETURN_IF_ERROR(Charge(1 + static_cast<double>(scenario_.costs.size()) / 256));
       scenario_.steps = longest_;
       LOOPWISE_RETURN_IF_ERROR(Within(absl::StrCat("plants[", plant, "]."),

@@ -19,7 +19,7 @@ import psutil
 from harness import compare, duration, table
 
 H, LIMIT, NOISE = 0.02, 10.0, 1e-3
-JOB_SEEDS, JOB_STEPS = 256, 10_000
+JOB_SEEDS, JOB_STEPS = 256, 2_560_000  # the steps of all the seeds together
 RUNS, RUN_STEPS = 1024, 1000
 
 
@@ -116,8 +116,8 @@ def outside(client: loopwise.Client, spec: dict[str, Any]) -> None:
         assert not runs.lost.any()
 
 
-def job(client: loopwise.Client, spec: dict[str, Any]) -> None:
-    ended = client.submit(spec | {"steps": JOB_STEPS, "seeds": JOB_SEEDS}).wait(quiet=True)
+def job(client: loopwise.Client, spec: dict[str, Any], seeds: int) -> None:
+    ended = client.submit(spec | {"steps": JOB_STEPS // seeds, "seeds": seeds}).wait(quiet=True)
     assert (ended.state, ended.diverged, ended.failed) == ("done", 0, 0)
 
 
@@ -145,10 +145,10 @@ def row(client: loopwise.Client, rates: Callable[..., Any]) -> list[str]:
         "controllers": [{"pid": {"kp": KP, "kd": KD}}],
     }
     vector = gymnasium.vector.SyncVectorEnv([functools.partial(PythonEnv, rates)] * RUNS)
-    steps = JOB_SEEDS * JOB_STEPS
     contenders = {
-        "job": cpu_timed(lambda: job(client, spec), steps),
-        "numba": cpu_timed(in_numba(rates, steps), steps),
+        "job": cpu_timed(lambda: job(client, spec, JOB_SEEDS), JOB_STEPS),
+        "lone": cpu_timed(lambda: job(client, spec, 1), JOB_STEPS),
+        "numba": cpu_timed(in_numba(rates, JOB_STEPS), JOB_STEPS),
         "env": cpu_timed(lambda: in_gymnasium(PythonEnv(rates), 30_000), 30_000),
         "outside": cpu_timed(lambda: outside(client, spec), RUNS * RUN_STEPS),
         "vector": cpu_timed(lambda: in_gymnasium(vector, 50), RUNS * 50),
@@ -159,6 +159,7 @@ def row(client: loopwise.Client, rates: Callable[..., Any]) -> list[str]:
         duration(t["job"]),
         f"{duration(t['numba'])} ({t['numba'] / t['job']:.2f}×)",
         f"{duration(t['env'])} ({t['env'] / t['job']:.0f}×)",
+        duration(t["lone"]),
         duration(t["outside"]),
         f"{duration(t['vector'])} ({t['vector'] / t['outside']:.0f}×)",
     ]
@@ -166,6 +167,6 @@ def row(client: loopwise.Client, rates: Callable[..., Any]) -> list[str]:
 
 if __name__ == "__main__":
     header = ["Plant", "Job with `pid`", "numba", "Gymnasium env"]
-    header += ["NumPy controller, 1,024 runs", "`SyncVectorEnv`"]
+    header += ["Job of one seed", "NumPy controller, 1,024 runs", "`SyncVectorEnv`"]
     with loopwise.connect(server_flags=["--job_workers=1"]) as one_core:
         table("A step of a nonlinear plant", header, (row(one_core, each) for each in PLANTS))

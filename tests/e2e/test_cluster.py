@@ -47,6 +47,15 @@ def test_a_cluster_writes_the_same_files_as_one_server(dask, expected, tmp_path)
     assert contents(tmp_path) == expected
 
 
+def test_so_it_does_with_equations_a_sweep_and_a_contender(dask, server, tmp_path):
+    spec = {"plants": ["cart_pole"], "controllers": ["ce"], "R": 1, "steps": 100, "seeds": 11}
+    spec |= {"disturbances": [{"gaussian": 0.01}], "sweep": {"probe": [0.1, 1]}}
+    options = {"contenders": {"mine": lambda: lambda y, r: 20 * y[2]}, "quiet": True}
+    loopwise.bench(spec, tmp_path / "one", server=server.address, **options)
+    loopwise.bench(spec, tmp_path / "many", scheduler=dask, **options)
+    assert contents(tmp_path / "many") == contents(tmp_path / "one")
+
+
 def test_so_it_does_when_a_worker_is_killed_midway(dask, expected, tmp_path):
     def busy_with_a_share(dask_scheduler):
         tasks = (task for worker in dask_scheduler.workers.values() for task in worker.processing)

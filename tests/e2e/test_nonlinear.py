@@ -101,6 +101,17 @@ def test_expressions_mean_what_they_do_in_python(client):
     assert values_of(client, cases) == pytest.approx(list(cases.values()))
 
 
+@pytest.mark.parametrize("level", ["baseline", "avx2", "auto"])
+@pytest.mark.parametrize(("name", "spread"), [("sin", 6e4), ("cos", 6e4), ("exp", 709)])
+def test_vector_functions_are_accurate_and_the_same_in_any_lane(start_server, level, name, spread):
+    starts = {"uniform": {"low": -spread, "high": spread}}
+    spec = {"plants": [discrete("x", outputs=["x", f"{name}(x)"], x0_spread=starts)], "steps": 1}
+    with loopwise.connect(start_server(f"--isa={level}").address) as client:
+        y = client.simulate(spec, seeds=2000).y
+        assert all((client.simulate(spec | {"seeds": [k]}).y == y[k]).all() for k in range(10))
+    np.testing.assert_array_max_ulp(y[:, 1], getattr(np, name)(y[:, 0]), 4)
+
+
 @pytest.mark.parametrize(
     ("plant", "message"),
     [

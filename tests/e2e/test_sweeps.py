@@ -63,6 +63,12 @@ def test_a_bad_sweep_is_refused(sweep, message):
         load_spec(SPEC | {"sweep": sweep})
 
 
+def test_a_misspelt_parameter_is_not_swept_in_silence():
+    plant = {"states": {"x": "a * x + u"}, "inputs": "u", "parameters": {"a": 1}}
+    with pytest.raises(loopwise.InvalidArgument, match="has this option"):
+        load_spec(SPEC | {"plants": [plant], "sweep": {"parameters.b": [1, 2]}})
+
+
 def test_the_report_has_a_figure_for_each_option_and_the_worst_seed(client, tmp_path):
     spec = SPEC | {"sweep": {"ce.probe": [0.1, 1, 3], "Q": [[1, 2, 3], 1]}, "comparators": "lqr"}
     summary = loopwise.bench(spec, tmp_path, server=client, quiet=True)

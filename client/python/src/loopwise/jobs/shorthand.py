@@ -85,6 +85,8 @@ def named_entries(field: Any, entries: Mapping[Any, Any], where: str) -> list[tu
     named = []
     for name, value in entries.items():
         place = f"{where}.{name}"
+        if value is None:
+            raise InvalidArgument(f"{place}: it is empty; quote any expression that holds a comma")
         if field.message_type.name == "Equation":
             value = {"expression": scalars.text(place, value)}
         elif isinstance(value, str) and value.isidentifier():

@@ -65,12 +65,21 @@ def _axis(spec: Spec, key: str, values: Any) -> _Axis:
         for place, entry in enumerate(getattr(spec, name)):
             starts = (f"{_label(name, entry)}.", f"{name}.") if labelled else ("",)
             for option in (key.removeprefix(start) for start in starts if key.startswith(start)):
-                if option.split(".")[0].lower() in _options(entry):
+                if _takes(entry, option):
                     found.setdefault(option, []).append((name, place))
         for option, entries in found.items():
             return _Axis(key, option, list(values), entries)
-    advice = f"; give {key} itself a list" if key in ("steps", "seeds") else ""
+    advice = "; a plant's parameter is written as parameters.NAME"
+    if key in ("steps", "seeds"):
+        advice = f"; give {key} itself a list"
     raise InvalidArgument(f"sweep.{key}: no plant, controller or signal has this option{advice}")
+
+
+def _takes(entry: Any, option: str) -> bool:
+    first, _, rest = option.partition(".")
+    if first.lower() == "parameters" and hasattr(entry, "parameters") and not entry.catalogue:
+        return rest in (parameter.name for parameter in entry.parameters)
+    return first.lower() in _options(entry)
 
 
 def _vary(spec: Spec, name: str, axes: list[_Axis], filler: Filler) -> list[Any]:
