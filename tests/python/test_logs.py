@@ -45,6 +45,7 @@ def timed(times, header="time"):
             ROWS,
         ),
         ("time,temp,power / 2,22.5,1 / 1,21.5,1 / 0,20.5,0", ROWS),
+        ("T,temp,power,Ts / 7,20.5,0,4 / 9,21.5,1, / 8,22.5,1,", ROWS),
         ("temp,power / 20.5,off / 21.5,ON / 22.5,true", ROWS),
         ("temp,power / 20.5,False / 21.5,True / 22.5,True", ROWS),
         ("TEMP,Quality,POWER,Quality / 20.5,Bad,0,Good / 21.5,,1, / 22.5,I/O Timeout,1,192", ROWS),
@@ -57,7 +58,7 @@ def timed(times, header="time"):
             ROWS,
         ),
         (
-            "tag,time,value / temp,0,20.5 / power,0,0 / temp,5,21.5 / power,5,1 / temp,10,22.5",
+            "tag,time,value / temp,0,20.5 / power,0,0 / TEMP,5,21.5 / power,5,1 / temp,10,22.5",
             ROWS,
         ),
         # One row at rest, and the step at the same instant.
@@ -80,11 +81,13 @@ def test_each_export_gives_its_steps(read, text, expected):
         ("time", ["01/05/2024 23:59", "02/05/2024 0:00", "02/05/2024 0:01"]),
         ("time", ["01-May-24 23:59:00", "02-May-24 00:00:00", "02-May-24 00:01:00"]),
         ("time", ["May 1 2024 23:59", "May 2 2024 00:00", "May 2 2024 00:01"]),
+        ("time", ["1 May 2024 23:59", "2 May 2024 00:00", "2 May 2024 00:01"]),
+        ("time", ["01.05.2024 23:59", "02.05.2024", "02.05.2024 00:01"]),
         ("time", ["23:59:00", "00:00:00", "00:01:00"]),
         ("Date,Time", ["2024-05-01,23:59:00", "2024-05-02,00:00:00", "2024-05-02,00:01:00"]),
         ("time", ["2024-10-27T02:59+02:00", "2024-10-27T02:00+01:00", "2024-10-27T02:01+01:00"]),
         ("timestamp", [1714600000000, 1714600060000, 1714600120000]),
-        ("timestamp", [45413.5, 45413.500694444, 45413.501388889]),
+        ("time", [45413.5, 45413.500694444, 45413.501388889]),
         ("Time (min)", [0, 1, 2]),
     ],
 )

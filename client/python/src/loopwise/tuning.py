@@ -3,7 +3,8 @@
 The law is u = kp·(b·r − y) + ki·Σ(r − y) − kd·F·Δy, with the filter F = (1 − f)/(1 − f·z⁻¹). With
 the plant P, the feedback part C and S = 1/(1 + PC), the gains minimise Σe² + λ·ΣΔu² over a step of
 the setpoint, a step of a load at the plant's input, and the sensor's noise. By Parseval's theorem
-those sums are integrals over frequency. A model is never exact, so the peak of |S| is held down.
+those sums are integrals over frequency. A model is never exact, so the peaks of |S| and of
+|1 − S| are held down: they guard against more gain than the model has, and against less.
 """
 
 from dataclasses import dataclass
@@ -14,19 +15,17 @@ from numpy.typing import NDArray
 from loopwise.errors import FailedPrecondition
 from loopwise.values import Array
 
-# The peak of |S| that is allowed. 1.6 leaves a gain margin of 2.7 and a phase margin of 36°.
+# The peak that is allowed. 1.6 leaves a gain margin of 2.7 and a phase margin of 36°.
 MAX_SENSITIVITY = 1.6
 # A tenth past that peak doubles the cost. A hard limit might rule out an unstable plant.
 _PEAK_PENALTY = 100.0
 # Noise this share of a setpoint's step, for this many steps, keeps the derivative action calm.
 _NOISE = 0.01
 _NOISY_STEPS = 300
-# The load that is rejected is this share of the largest move that the setpoint's step calls for.
+# The load that is rejected is this share of the lasting move that the setpoint's step calls for.
 _LOAD = 0.3
-# Without weights: a move costs as much as this share of what it does to the reading, within
-# _SOON steps past the dead time, squared.
-_MOVE_SHARE = 1.0
-_SOON = 8
+# Without weights, a move costs as much as the error that it makes within about this many steps.
+_SOON = 5
 
 _FREQUENCIES = np.geomspace(1e-6, np.pi, 700)  # in radians per step
 _Z_INVERSE = np.exp(-1j * _FREQUENCIES)
@@ -55,7 +54,7 @@ def tune(a: Array, b: Array, c: Array, delay: int, move_weight: float | None) ->
     poles = np.linalg.eigvals(a).astype(complex)
     plant = _frequency_response(a, b, c) * _Z_INVERSE**delay
     if move_weight is None:
-        move_weight = _MOVE_SHARE * _early_effect(a, b, c) ** 2
+        move_weight = _gain_within(plant, _SOON) ** 2
     loop = _Loop(plant, poles, move_weight)
     rng = np.random.default_rng(0)
     candidates = loop.first_guesses()
@@ -111,21 +110,18 @@ class _Loop:
         feedback = kp + integral + kd * (1 - pole) * _DIFFERENCE / (1 - pole * _Z_INVERSE)
         sensitivity = 1 / (1 + self._plant * feedback)
         tracking = (weight * kp + integral) * sensitivity  # from r to u
-        # An input of this size moves the reading by 1 at the frequency where that is hardest won.
-        load = _LOAD / self._reach()
+        load = _LOAD / _gain_within(self._plant, _NOISY_STEPS)
         cost = (
             self._energy((1 - self._plant * tracking) / _DIFFERENCE, tracking)
             + self._energy(self._plant * sensitivity / _DIFFERENCE, 1 - sensitivity) * load**2
             + self._energy(1 - sensitivity, feedback * sensitivity * _DIFFERENCE)
             * (_NOISY_STEPS * _NOISE**2)
         )
-        excess = np.maximum(np.abs(sensitivity).max(axis=1) / MAX_SENSITIVITY - 1, 0)
+        peak = np.maximum(np.abs(sensitivity), np.abs(1 - sensitivity)).max(axis=1)
+        excess = np.maximum(peak / MAX_SENSITIVITY - 1, 0)
         return np.where(
             self._is_stable(sensitivity), cost * (1 + _PEAK_PENALTY * excess**2), np.inf
         )
-
-    def _reach(self) -> float:
-        return float(np.abs(self._plant[np.searchsorted(_FREQUENCIES, 1 / _NOISY_STEPS)]))
 
     def _energy(self, error: Complex, move: Complex) -> Array:
         return np.asarray((np.abs(error) ** 2 + self._move_weight * np.abs(move) ** 2) @ _WEIGHTS)
@@ -141,11 +137,6 @@ def _frequency_response(a: Array, b: Array, c: Array) -> Complex:
     return np.array([c @ np.linalg.solve(identity / z - a, b) for z in _Z_INVERSE])
 
 
-def _early_effect(a: Array, b: Array, c: Array) -> float:
-    """The most that a unit step moves the reading in any _SOON steps of its first few hundred."""
-    x, readings = np.zeros(len(a)), []
-    steps = _NOISY_STEPS if np.abs(np.linalg.eigvals(a)).max() < 1.001 else len(a) + _SOON
-    for _ in range(steps + 1):
-        readings.append(c @ x)
-        x = a @ x + b
-    return float(np.abs(np.subtract(readings[_SOON:], readings[:-_SOON])).max())
+def _gain_within(plant: Complex, steps: int) -> float:
+    """Unlike a step response, this is moderate for a plant that integrates or is unstable too."""
+    return float(np.abs(plant[np.searchsorted(_FREQUENCIES, 1 / steps)]))

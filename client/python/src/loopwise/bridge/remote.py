@@ -57,7 +57,7 @@ class Remote:
                 applied=applied if self._tells(applied, scan) else None,
                 timeout=max(deadline - time.monotonic(), 1e-3),
             )
-        except errors.NotFound:
+        except (errors.NotFound, errors.FailedPrecondition):  # it was deleted, or replaced
             self._session = None
             raise
         step = session.last

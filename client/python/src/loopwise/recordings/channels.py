@@ -154,7 +154,7 @@ class _Layout:
         texts += [] if self.tag is None else [self.tag]
         indexes: list[pd.Index[int]] = []
         parts: list[list[Array]] = [[] for _ in self._names]
-        tags: dict[str, list[tuple[Array, Any]]] = {}
+        tags: dict[str, list[tuple[Array, Any]]] = {}  # in lower case
         for block in table.blocks(texts):
             if self.tag is None:
                 for part, column in zip(parts, self.taken, strict=True):
@@ -178,11 +178,12 @@ class _Layout:
 
     def _load_tags(self, block: pd.DataFrame, offset: int, tags: dict[str, list[Any]]) -> None:
         assert self._value is not None
-        codes, found = pd.factorize(block[self.tag])
-        for code, tag in enumerate(found):
-            part = tags.setdefault(str(tag).strip(), [])
-            if any(_matches(name, [str(tag).strip()]) for name in self._names):
-                at = np.flatnonzero(codes == code)
+        codes, spellings = pd.factorize(block[self.tag])
+        folded = np.array([_folded(each) for each in spellings])
+        for tag in dict.fromkeys(folded.tolist()):
+            part = tags.setdefault(tag, [])
+            if any(_matches(name, [tag]) for name in self._names):
+                at = np.flatnonzero(np.append(folded == tag, False)[codes])
                 values = self._table.numbers(block[self._value].iloc[at], self._value)
                 bad = np.isnan(values)
                 if self._quality is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 import warnings
 import zoneinfo
@@ -38,6 +39,8 @@ _SECONDS_IN = {
 }
 # A count since 1970 is in whichever of seconds, ms, µs and ns puts it in this range of seconds.
 _UNIX_TIMES = (1e8, 1e11)
+_STEADY_SHARE = 0.98  # of a clock's moves that go one way
+_SAMPLE_ROWS = 1000
 _SPREADSHEET_DAYS = (30_000, 70_000)  # a spreadsheet's dates from 1982 to 2091
 _SPREADSHEET_DAYS_AT_1970 = 25_569
 _OFFSET = re.compile(r":\d\d([.,]\d+)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)$")
@@ -99,24 +102,21 @@ class Clock:
             numbers = self._table.numbers(cells, self.columns[0])
             self._parts.append(np.where(np.isfinite(numbers), numbers, np.nan))
         elif len(self.columns) == 2:
-            self._take_dates(cells, block[self.columns[1]])
+            self._take_dates(*pd.factorize(cells.fillna("")), _time_of_day(block[self.columns[1]]))
         elif re.match(r"\d{4}-\d", self._first):
             self._parts.append(_seconds(cells, "ISO8601"))
         elif _DATE.match(self._first):
-            texts = cells.fillna("").tolist()
-            days = [text.partition(" ")[0] for text in texts]
-            times = [text.partition(" ")[2] or "00:00" for text in texts]
-            self._take_dates(pd.Series(days, dtype=object), pd.Series(times, dtype=object))
+            self._take_dates(*_split(cells.to_numpy(object, na_value="")))
         elif _TIME_OF_DAY.match(self._first):
             self._parts.append(_time_of_day(cells))
         else:  # such as Jan 4, 2024 10:00
             self._parts.append(_seconds(cells, "mixed"))
 
-    def _take_dates(self, dates: pd.Series[Any], times: pd.Series[Any]) -> None:
-        codes, texts = pd.factorize(dates.fillna(""))
-        known = [self._dates.setdefault(str(text).strip(" ,"), len(self._dates)) for text in texts]
+    def _take_dates(self, codes: Any, dates: Any, times_of_day: Array) -> None:
+        """Row i has the date dates[codes[i]]."""
+        known = [self._dates.setdefault(str(text).strip(" ,"), len(self._dates)) for text in dates]
         self._date_codes.append(np.array(known, dtype=np.int32)[codes])
-        self._parts.append(_time_of_day(times))
+        self._parts.append(times_of_day)
 
     def finish(self, timezone: str | None) -> Times:
         seconds = np.concatenate(self._parts)
@@ -134,15 +134,14 @@ class Clock:
         return Times(self._in_utc(seconds, timezone), dated=True)
 
     def _counted(self, numbers: Array) -> Times:
-        column, usual = self.columns[0], np.nanmedian(numbers[:: max(len(numbers) // 1000, 1)])
+        column, usual = self.columns[0], np.nanmedian(numbers[:_SAMPLE_ROWS])
         name = _name(self._table, column)
         assert name is not None
         for scale in (1, 1e-3, 1e-6, 1e-9):
             if _UNIX_TIMES[0] <= usual * scale < _UNIX_TIMES[1] and not name["unit"]:
                 return Times(numbers * scale, dated=True)
         unit = name["unit"] or name["own"] or self._table.units[column].strip("[]() ")
-        is_date = re.search("date|stamp", name["name"], re.IGNORECASE)
-        if is_date and not unit and _SPREADSHEET_DAYS[0] < usual < _SPREADSHEET_DAYS[1]:
+        if not unit and _are_spreadsheet_dates(numbers[:_SAMPLE_ROWS]):
             seconds = np.round((numbers - _SPREADSHEET_DAYS_AT_1970) * DAY, 3)
             return Times(seconds, dated=True, local=True)
         return Times(numbers * _SECONDS_IN.get(unit.lower(), 1.0))
@@ -195,15 +194,29 @@ def may_be_a_change_of_clocks(seconds: Array) -> Any:
     return (when.day_of_week == 6) & (when.hour < 5) & when.month.isin([3, 4, 9, 10, 11])
 
 
+def _are_spreadsheet_dates(numbers: Array) -> bool:
+    """Those count days, so their steps are odd fractions that make whole seconds."""
+    numbers = numbers[~np.isnan(numbers)]
+    if len(numbers) < 2 or not _SPREADSHEET_DAYS[0] < numbers[-1] < _SPREADSHEET_DAYS[1]:
+        return False
+    step = np.quantile(np.abs(np.diff(numbers)), 0.5, method="higher")
+    return bool(abs(step - round(step, 3)) > 1e-6 and abs(step * DAY - round(step * DAY)) < 0.1)
+
+
 def _name(table: Table, column: int) -> re.Match[str] | None:
     found = _NAME.fullmatch(str(table.names[column]).strip())
     return found if found and (found["unit"] or "s").lower() in _SECONDS_IN else None
 
 
 def _may_be_a_clock(table: Table, column: int) -> bool:
-    """T may be a temperature."""
-    name = _name(table, column)
-    return name is not None and (name["name"] != "T" or column == 0)
+    """T and Ts may be temperatures, and `hours` a pump's. Those count only if they keep moving."""
+    name, cells = _name(table, column), table.sample[column]
+    if name is None or not (name["own"] or name["name"] in ("T", "Ts", "TS")):
+        return name is not None
+    if 2 * len(cells) < max(map(len, table.sample)) or not _mostly(cells, numerals.is_numeral):
+        return False
+    moves = np.diff(table.numbers(pd.Series(cells, dtype=object), column))
+    return bool(max(np.sum(moves > 0), np.sum(moves < 0)) >= _STEADY_SHARE * len(moves))
 
 
 def _mostly(cells: list[str], holds: Any) -> bool:
@@ -217,6 +230,32 @@ def _date_formats(example: str) -> list[str]:
     end = "%Y" if len(year) == 4 else "%y"
     day_first = mark.join(["%d", "%m" if middle.isdigit() else "%b", end])
     return [day_first] if mark == "." else [day_first, mark.join(["%m", "%d", end])]
+
+
+def _split(texts: Any) -> tuple[Any, Any, Array]:
+    """Timestamps as codes, the dates that those stand for, and times of day."""
+    with contextlib.suppress(ValueError, IndexError, UserWarning), warnings.catch_warnings():
+        warnings.simplefilter("error")  # NumPy warns of an offset
+        return _split_aligned(texts.astype(bytes))
+    parts = [text.partition(" ") for text in texts]
+    dates = pd.Series([date for date, _, _ in parts], dtype=object)
+    # A spreadsheet leaves out the time at midnight.
+    times = pd.Series([time or "00:00" for _, _, time in parts], dtype=object)
+    return *pd.factorize(dates), _time_of_day(times)
+
+
+def _split_aligned(texts: Any) -> tuple[Any, Any, Array]:
+    """The same, several times faster, if the dates are of one width and the times are 23:59:00."""
+    width = texts[0].index(b" ")
+    characters = texts.view(np.uint8).reshape(len(texts), -1)
+    if (characters[:, width] != ord(" ")).any():
+        raise ValueError
+    epoch = np.broadcast_to(np.frombuffer(b"1970-01-01", np.uint8), (len(texts), 10))
+    stamps = np.hstack([epoch, characters[:, width:]])
+    microseconds = stamps.view(f"S{stamps.shape[1]}")[:, 0].astype("M8[us]").astype(np.int64)
+    dates = texts.astype(f"S{width}")
+    is_new = np.append(True, dates[1:] != dates[:-1])
+    return np.cumsum(is_new) - 1, dates[is_new].astype(str), microseconds / 1e6
 
 
 def _time_of_day(cells: pd.Series[Any]) -> Array:

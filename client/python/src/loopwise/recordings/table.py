@@ -30,7 +30,7 @@ _MAX_LINE_CHARACTERS = 1 << 20
 _BLOCK_CELLS = 1 << 20
 _COMMENT = re.compile(r"^[ \t]*\"?(#(?!N/A|[A-Z/0]+[!?])|%|sep=).*", re.MULTILINE)
 _DATE_OR_TIME = re.compile(
-    r"\d{1,4}[-/.]\w{1,3}[-/.]\d{2,4}(\b|T).*|([A-Z][a-z]{2,8},? ){0,2}[\d ,]*\d:\d\d\b.*"
+    r"\d{1,4}[-/.]\w{1,3}[-/.]\d{2,4}(\b|T).*|(\d* ?[A-Z][a-z]{2,8}[.,]? ){0,2}[\d ,]*\d:\d\d\b.*"
 )
 _SPACED_NUMBERS = re.compile(r"^[-+.\deE]+( +[-+.\deE]+)+$", re.MULTILINE)
 _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average):?", re.IGNORECASE)
