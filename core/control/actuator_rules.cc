@@ -66,6 +66,15 @@ double ActuatorRules::DropSmallMove(size_t j, double u, const Interval& box) con
   return small && box.Holds(sent) && Round(j, sent) == sent ? sent : u;
 }
 
+double ActuatorRules::Enforce(size_t j, double wanted, double previous, const Limits& limits) {
+  const Interval bounds{limits.u_min[j], limits.u_max[j]};
+  Follow(j, previous, previous, 1);
+  const Interval rate{std::max(previous - limits.du_max[j], bounds.low),
+                      std::min(previous + limits.du_max[j], bounds.high)};
+  const Interval box = Dwell(j, Reach(j, rate, previous, bounds), bounds);
+  return DropSmallMove(j, Round(j, std::clamp(wanted, box.low, box.high)), box);
+}
+
 void ActuatorRules::Archive(StateArchive& archive) {
   for (size_t j = 0; j < inputs_.size(); ++j) {
     if (!has_pieces(j)) continue;

@@ -33,6 +33,9 @@ class ActuatorRules {
   // The last action sent, if `u` is too near it and it is still possible; else `u`.
   double DropSmallMove(size_t j, double u, const Interval& box) const;
 
+  // All of that for a caller without a guard, once a step: what input j does of `wanted`.
+  double Enforce(size_t j, double wanted, double previous, const Limits& limits);
+
   void Archive(StateArchive& archive);
   size_t Bytes() const;
 

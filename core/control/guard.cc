@@ -126,17 +126,27 @@ void Guard::BeLenient() { lenient_until_ = count_ + kLenientSteps + delay_; }
 
 // What the input limits and the rate limit leave.
 inline Interval Guard::RateBox(size_t j) const {
-  const Actuator& actuator = actuators_[j];
-  const auto [low, high] = actuator.bounds;
-  const Interval box{std::clamp(previous_u_[j] - actuator.du_max, low, high),
-                     std::clamp(previous_u_[j] + actuator.du_max, low, high)};
-  return rules_ == nullptr ? box : rules_->Reach(j, box, previous_u_[j], actuator.bounds);
+  const auto [low, high] = actuators_[j].bounds;
+  return {std::clamp(previous_u_[j] - actuators_[j].du_max, low, high),
+          std::clamp(previous_u_[j] + actuators_[j].du_max, low, high)};
+}
+
+// The same, in allowed values.
+Interval Guard::Reach(size_t j) const {
+  return rules_->Reach(j, RateBox(j), previous_u_[j], actuators_[j].bounds);
 }
 
 void Guard::SetBox() {
   for (size_t j = 0; j < actuators_.size(); ++j) {
-    Interval box = RateBox(j);
-    if (rules_ != nullptr) box = rules_->Dwell(j, box, actuators_[j].bounds);
+    const Interval box = RateBox(j);
+    low_[j] = box.low;
+    high_[j] = box.high;
+  }
+}
+
+void Guard::SetBoxByRules() {
+  for (size_t j = 0; j < actuators_.size(); ++j) {
+    const Interval box = rules_->Dwell(j, Reach(j), actuators_[j].bounds);
     low_[j] = box.low;
     high_[j] = box.high;
   }
@@ -146,7 +156,7 @@ const Observation* Guard::Examine(const StepInput& input) {
   steady_ = false;
   fresh_ |= input.new_episode;
   const double push = TakeInput(input);
-  SetBox();
+  rules_ == nullptr ? SetBox() : SetBoxByRules();
   const Values y = unwrapper_ == nullptr ? input.y : unwrapper_->Unwrap(input.y, input.new_episode);
   if (input.new_episode) {
     for (Gap& gap : gaps_) gap.read = false;
@@ -162,7 +172,7 @@ const Observation* Guard::Examine(const StepInput& input) {
   observation_.new_episode = fresh_;
   observation_.missed = fresh_ ? 0 : missed_;
   fresh_ = false;
-  linked_ = !std::ranges::any_of(sensors_, &SensorWatch::on_trial);
+  linked_ = (noted_.flags & kStuck) == 0 || std::ranges::none_of(sensors_, &SensorWatch::on_trial);
   missed_ = refused_ = 0;
   return &observation_;
 }
@@ -214,7 +224,7 @@ void Guard::TakeReference(const StepInput& input) {
   if (given) {
     if (!foresees) Note(kBadReference, "preview is not finite, or absurd, and was left out");
     has_reference_ = true;
-    r_ = AsVector(input.r);
+    for (size_t i = 0; i < sensors_.size(); ++i) r_[i] = input.r[i];
   } else if (!input.r.empty()) {
     Note(kBadReference, has_reference_ ? "r is not finite, or absurd; the last good one stands"
                                        : "r is not finite, or absurd, and there is no earlier one");
@@ -277,7 +287,7 @@ bool Guard::TakeEachReading(Values y, double push) {
 }
 
 // Whether the outputs from `first` up to `end` can all be used. `outliers` counts their rejections.
-bool Guard::IsSound(Values y, size_t first, size_t end, double push, int& outliers) {
+inline bool Guard::IsSound(Values y, size_t first, size_t end, double push, int& outliers) {
   for (size_t i = first; i < end; ++i) {
     if (kUsable.Holds(y[i])) continue;
     Blame(i, kBadReading, "y is not finite, or absurd");
@@ -300,7 +310,7 @@ bool Guard::IsSound(Values y, size_t first, size_t end, double push, int& outlie
   return false;
 }
 
-void Guard::Accept(size_t i, double y) {
+inline void Guard::Accept(size_t i, double y) {
   sensors_[i].Record(y, count_);
   sensors_[i].SetCorridor(y_bounds_[i]);
   if (unwrapper_ != nullptr) unwrapper_->Accept(i);
@@ -327,11 +337,13 @@ SensorWatch::Context Guard::JumpContext() const {
   return context;
 }
 
-bool Guard::IsOutlier(Values y, size_t first, size_t end, int& outliers) {
+inline bool Guard::IsOutlier(Values y, size_t first, size_t end, int& outliers) {
   int needed = 0;
   size_t jumped = first;
   for (size_t i = first; i < end; ++i) {
-    if (sensors_[i].corridor().Holds(y[i])) continue;
+    if (sensors_[i].corridor().Holds(y[i])) [[likely]] {
+      continue;
+    }
     SensorWatch::Context context = JumpContext();
     context.lenient |= sensors_[i].Own(count_) < kLenientSteps;
     const double jump = sensors_[i].Jump(y[i], r_[i], count_, context);
@@ -378,7 +390,7 @@ uint32_t Guard::LimitByRules(size_t j, double wanted, Phase phase, double& u) co
   double limited = 0;
   if (rules_->has_pieces(j)) {
     const Interval& bounds = actuators_[j].bounds;
-    const Interval reach = RateBox(j);
+    const Interval reach = Reach(j);
     limited = std::clamp(wanted, reach.low, reach.high);
     if (limited != wanted)
       flags = limited == bounds.low || limited == bounds.high ? kClipped : kRateLimited;

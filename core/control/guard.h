@@ -110,7 +110,9 @@ class Guard {
   void BeLenient();
   void WatchAfresh();
   void SetBox();
+  void SetBoxByRules();
   Interval RateBox(size_t j) const;
+  Interval Reach(size_t j) const;
   uint32_t Limit(size_t j, double wanted, bool controls, double& u) const;
   uint32_t LimitByRules(size_t j, double wanted, Phase phase, double& u) const;
   void ArchiveParts(StateArchive& archive);

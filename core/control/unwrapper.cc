@@ -13,13 +13,17 @@ constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 // Past this many periods, a double no longer says where in its turn a value is.
 constexpr double kMaxTurns = 1e15;
 
-// The middle of a band, or its one finite edge; not finite if it has none.
-double Middle(double low, double high) {
+}  // namespace
+
+double ShiftToTurn(double value, double near, double period) {
+  const double turns = std::round((near - value) / period);
+  return std::abs(turns) <= kMaxTurns ? turns * period : 0;
+}
+
+double MiddleOfBand(double low, double high) {
   if (std::isinf(low)) return high;
   return std::isinf(high) ? low : (low + high) / 2;
 }
-
-}  // namespace
 
 Unwrapper::Unwrapper(const Problem& problem)
     : period_(problem.period),
@@ -33,12 +37,6 @@ Unwrapper::Unwrapper(const Problem& problem)
 
 void Unwrapper::Update(const Limits& limits) {
   for (size_t i = 0; i < bounds_.size(); ++i) bounds_[i] = {limits.y_min[i], limits.y_max[i]};
-}
-
-// The whole periods that bring `value` nearest to `near`; none if either is not a usable number.
-double Unwrapper::Shift(size_t i, double value, double near) const {
-  const double turns = std::round((near - value) / period_[i]);
-  return std::abs(turns) <= kMaxTurns ? turns * period_[i] : 0;
 }
 
 double Unwrapper::ShiftWithinBounds(size_t i, double value, double near) const {
@@ -99,7 +97,7 @@ void Unwrapper::TurnBand(Values& low, Values& high) {
   for (size_t i = 0; i < outputs; ++i) {
     double near = Position(i);
     for (size_t k = 0; k < low_.size() / outputs; ++k) {
-      const double middle = Middle(lows.Row(k)[i], highs.Row(k)[i]);
+      const double middle = MiddleOfBand(lows.Row(k)[i], highs.Row(k)[i]);
       const double shift = ShiftWithinBounds(i, middle, near);
       low_[k * outputs + i] = lows.Row(k)[i] + shift;
       high_[k * outputs + i] = highs.Row(k)[i] + shift;

@@ -14,6 +14,12 @@
 
 namespace loopwise {
 
+// The whole periods that bring `value` nearest to `near`. It is 0 if the period is, or if either
+// is not a usable number.
+double ShiftToTurn(double value, double near, double period);
+// The middle of a band, or its one finite edge; not finite if it has none.
+double MiddleOfBand(double low, double high);
+
 class Unwrapper {
  public:
   static bool AnyIn(const Problem& problem) { return (problem.period.array() > 0).any(); }
@@ -40,7 +46,9 @@ class Unwrapper {
   size_t Bytes() const;
 
  private:
-  double Shift(size_t i, double value, double near) const;
+  double Shift(size_t i, double value, double near) const {
+    return ShiftToTurn(value, near, period_[i]);
+  }
   double ShiftWithinBounds(size_t i, double value, double near) const;
   double Position(size_t i) const;
 

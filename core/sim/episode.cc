@@ -135,26 +135,39 @@ class Episodes {
     }
   }
 
-  // For a plant with equations or episodes: its lanes move together, and each loop acts alone.
+  // For any other plant: its lanes move together, and each loop acts alone.
   void StepSideBySide(int first, int count) {
     const size_t p = plant_.outputs();
-    const size_t q = plant_.disturbances();
     Vector y(p), u(plant_.inputs());
-    Vector r(p * (1 + options_.preview)), d(q * (1 + options_.preview));
+    const auto room = [&](const Series& series) {
+      return Vector(series.channels() * (1 + options_.preview));
+    };
+    Vector r = room(draw_.r), d = room(draw_.d);
+    Vector low = room(draw_.y_low), high = room(draw_.y_high), price = room(draw_.price);
+    const bool untargeted =
+        scenario_.HasBand() && scenario_.costs[scenario_.CostAt(first)].cost.Q.isZero(0);
     for (int row = 0; row < count && !stop_; ++row) {
       const int step = first + row;
       const size_t shown = std::min(1 + options_.preview, scenario_.steps - step);
       simulation_.Read(row);
       for (int lane = 0; lane < runs_; ++lane) {
         if (!Running(lane)) continue;
-        const Values references = Gather(draw_.r[step], lane, p * shown, r);
+        const auto ahead = [&](const Series& series, Vector& out) {
+          return Gather(series[step], lane, series.channels() * shown, out);
+        };
         restarts_[row] = simulation_.episode_end(lane) != EpisodeEnd::kNone;
-        verdicts_[row] = loops_[lane]->Act({.y = Gather(block_.readings()[row], lane, p, y),
-                                            .r = references.first(p),
-                                            .preview = references.subspan(p),
-                                            .new_episode = restarts_[row],
-                                            .d = Gather(draw_.d[step], lane, q * shown, d)},
-                                           AsMutableValues(u));
+        StepInput input{.y = Gather(block_.readings()[row], lane, p, y),
+                        .new_episode = restarts_[row],
+                        .d = ahead(draw_.d, d),
+                        .y_low = ahead(draw_.y_low, low),
+                        .y_high = ahead(draw_.y_high, high),
+                        .price = ahead(draw_.price, price)};
+        if (!untargeted || !loops_[lane]->controller().Honours().bands_and_prices) {
+          const Values references = ahead(draw_.r, r);
+          input.r = references.first(p);
+          input.preview = references.subspan(p);
+        }
+        verdicts_[row] = loops_[lane]->Act(input, AsMutableValues(u));
         loops_[lane]->Learn();
         reasons_[lane] = verdicts_[row].reason;
         for (int j = 0; j < u.size(); ++j) block_.action(row)[j * lanes_ + lane] = u[j];

@@ -22,7 +22,7 @@ struct Stretch {
 };
 
 struct EpisodeOptions {
-  int preview = 0;         // how many coming references and disturbances each step is shown
+  int preview = 0;  // how many coming references, disturbances, bands and prices each step is shown
   bool tell_costs = true;  // whether the loops are updated when the scenario's cost changes
   // If set, it is shown every step. The draw must have one lane.
   std::function<void(const Stretch&)> watch;

@@ -54,6 +54,8 @@ struct Plant : Dynamics {
   Limits limits;         // resolved
   Vector u0;             // the input before the first action arrives
   Vector setpoint;
+  // Null, or the resolved problem of a plant with a band, a price, a period, `allowed` or du_min.
+  std::shared_ptr<const Problem> planned;
   // If set, these move the plant. A, B and C are then their linearisation at the origin, or zeros
   // that only give the sizes if the plant does not rest there.
   std::shared_ptr<const Equations> equations;

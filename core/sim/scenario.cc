@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 namespace loopwise::sim {
 namespace {
@@ -12,6 +13,9 @@ constexpr uint64_t kReferenceStream = 0x200000000;
 constexpr uint64_t kNoiseStream = 0x300000000;
 constexpr uint64_t kStartStream = 0x500000000;
 constexpr uint64_t kMeasuredStreams = 0x600000000;  // and one more for each further channel
+constexpr uint64_t kLowStreams = 0x700000000;       // these likewise
+constexpr uint64_t kHighStreams = 0x800000000;
+constexpr uint64_t kPriceStreams = 0x900000000;
 
 Series Sample(const Signal& signal, int steps, int channels, std::span<const uint64_t> seeds,
               uint64_t stream) {
@@ -31,6 +35,18 @@ Series SampleMeasured(const Scenario& scenario, std::span<const uint64_t> seeds,
     for (int k = 0; k < d.steps(); ++k) std::copy_n(one[k], lanes, d[k] + i * lanes);
   }
   return d;
+}
+
+// The channels that no part covers hold `absent`.
+Series SampleSchedule(const Schedule& schedule, int steps, int channels, double absent,
+                      std::span<const uint64_t> seeds, uint64_t streams) {
+  if (schedule.parts.empty()) return {};
+  Series all = Sample(Constant(Vector::Constant(channels, absent)), steps, channels, seeds, 0);
+  for (const auto& [first, count, signal] : schedule.parts) {
+    const Series part = Sample(signal, steps, count, seeds, streams + first);
+    for (int k = 0; k < steps; ++k) std::copy_n(part[k], part.width(), all.From(k, first)[0]);
+  }
+  return all;
 }
 
 Series SampleStarts(const Scenario& scenario, std::span<const uint64_t> seeds) {
@@ -117,6 +133,13 @@ Draw MakeDraw(const Scenario& scenario, std::span<const uint64_t> seeds, const D
   }
   draw.d = SampleMeasured(scenario, seeds, draw.lanes());
   draw.starts = SampleStarts(scenario, seeds);
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  const int steps = scenario.steps;
+  draw.y_low =
+      SampleSchedule(scenario.y_low, steps, plant.outputs(), -kInfinity, seeds, kLowStreams);
+  draw.y_high =
+      SampleSchedule(scenario.y_high, steps, plant.outputs(), kInfinity, seeds, kHighStreams);
+  draw.price = SampleSchedule(scenario.price, steps, plant.inputs(), 0, seeds, kPriceStreams);
   return draw;
 }
 

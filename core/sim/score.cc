@@ -8,6 +8,7 @@ namespace loopwise::sim {
 void Score::GiveUp(const Scenario& scenario, int step) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   total_cost = late_cost = rms_error = max_error = loss = kInfinity;
+  violation = max_violation = price_cost = kInfinity;
   if (step < scenario.warmup) warmup_cost = kInfinity;
   curve.resize(std::ranges::upper_bound(scenario.marks, step) - scenario.marks.begin());
   curve.resize(scenario.marks.size(), kInfinity);

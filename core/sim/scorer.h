@@ -23,6 +23,10 @@ class Scorer {
 
  private:
   double Penalty(int step, int lane, const double* y) const;
+  // The present step's outputs, each on the turn of its period that is nearest its reference.
+  Rows Turned(const double* y);
+  // Adds what the present step costs by its band and its price. `costs` may be null.
+  void AddBandAndPrice(const double* y, const double* u, double* costs);
 
   const Scenario& scenario_;
   const Draw& draw_;
@@ -30,6 +34,10 @@ class Scorer {
   int cost_index_ = 0;
   SparseCost cost_;
   Sums sums_;
+  struct {
+    Sums::PerLane violation{}, max_violation{}, price_cost{};
+  } planned_;  // after the warm-up
+  std::vector<double> turned_;
   Sums::PerLane warmup_cost_{};
   Sums::PerLane first_penalty_{};
   std::vector<Sums::PerLane> curve_;

@@ -5,6 +5,8 @@
 #include <limits>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+
 namespace loopwise::sim {
 namespace {
 
@@ -106,8 +108,20 @@ bool Simulation::Bounded(int lane, int row) const {
   return true;
 }
 
+void Simulation::RefuseCrossedBands(int count) {
+  for (int step = first_; step < first_ + count; ++step) {
+    for (int at = 0; at < draw_.y_low.width(); ++at) {
+      const int lane = at % lanes_;
+      if (lane >= std::ssize(outcomes_) || !Running(lane)) continue;
+      if (draw_.y_low[step][at] <= draw_.y_high[step][at]) continue;
+      End(lane, Ending::kRefused, step, absl::StrCat("y_low: it is above y_high at step ", step));
+    }
+  }
+}
+
 void Simulation::Review(int count) {
   scorer_.Add(count, block_.outputs(), block_.inputs(), costs_.From(0));
+  if (!draw_.y_low.empty() && !draw_.y_high.empty()) RefuseCrossedBands(count);
   RaisePeak(lanes_, count * plant_.states(), block_.states()[0], peak_);
   for (int lane = 0; lane < std::ssize(outcomes_); ++lane) {
     if (Running(lane) &&

@@ -84,6 +84,7 @@ class Simulation {
   // The input that reaches the plant in this row.
   const double* Arriving(int row);
   void TurnEpisodes(int row);
+  void RefuseCrossedBands(int count);
 
   const Scenario& scenario_;
   const Plant& plant_;

@@ -53,7 +53,7 @@ BuiltController BuildController(const Problem& problem, v1::Controller& controll
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Loop>> BuildLoop(v1::LoopConfig& config) {
+absl::StatusOr<Problem> ToProblem(v1::LoopConfig& config) {
   Problem problem;
   LOOPWISE_ASSIGN_OR_RETURN(problem.names, ResolveLabels(config));
   problem.outputs = Narrow(config.outputs());
@@ -75,6 +75,11 @@ absl::StatusOr<std::unique_ptr<Loop>> BuildLoop(v1::LoopConfig& config) {
   problem.period = ToVector(config.period());
   if (config.has_patience()) problem.patience = Narrow(config.patience());
   LOOPWISE_RETURN_IF_ERROR(Resolve(problem));
+  return problem;
+}
+
+absl::StatusOr<std::unique_ptr<Loop>> BuildLoop(v1::LoopConfig& config) {
+  LOOPWISE_ASSIGN_OR_RETURN(Problem problem, ToProblem(config));
   LOOPWISE_ASSIGN_OR_RETURN(auto controller,
                             BuildController(problem, *config.mutable_controller()));
   LOOPWISE_RETURN_IF_ERROR(CheckHonoured(problem, *controller));

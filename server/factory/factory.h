@@ -9,6 +9,9 @@
 
 namespace loopwise {
 
+// The resolved problem. It fills in the counts that `config` leaves to its names.
+absl::StatusOr<Problem> ToProblem(v1::LoopConfig& config);
+
 // Writes the defaults that it chose back into `config`, so that a later release, whose defaults
 // may differ, builds the same loop from it.
 absl::StatusOr<std::unique_ptr<Loop>> BuildLoop(v1::LoopConfig& config);

@@ -5,6 +5,7 @@
 #include "core/sim/adversary.h"
 #include "core/status.h"
 #include "server/jobs/limits.h"
+#include "server/jobs/spec_planning.h"
 #include "server/jobs/spec_plant.h"
 #include "server/jobs/spec_signal.h"
 #include "server/jobs/spec_values.h"
@@ -62,6 +63,7 @@ absl::Status ReadPlantSignals(const v1::Plant& plant, sim::Scenario& scenario) {
     if (!signal.ok()) return Within("disturbances." + source.name() + ".", signal.status());
     scenario.measured.push_back(*std::move(signal));
   }
+  LOOPWISE_RETURN_IF_ERROR(ReadSchedules(plant, scenario));
   if (!plant.has_x0_spread()) return absl::OkStatus();
   absl::StatusOr<sim::Signal> spread =
       ReadSignal(plant.x0_spread(), scenario.plant.states(), scenario.MostEpisodes());

@@ -95,6 +95,14 @@ void Tabulate(const v1::Comparators& comparators, OptionalColumns optional, cons
     const bool counts = run.scenario.Terminates() && run.outcome.ending == sim::Ending::kFinished;
     add("terminations", counts ? run.outcome.terminations : kAbsent);
   }
+  const double scored_steps = run.scenario.steps - run.scenario.warmup;
+  if (optional.band) {
+    add("mean_violation", run.scenario.HasBand() ? score.violation / scored_steps : kAbsent);
+    add("max_violation", run.scenario.HasBand() ? score.max_violation : kAbsent);
+  }
+  if (optional.price) {
+    add("mean_price", run.scenario.price.parts.empty() ? kAbsent : score.price_cost / scored_steps);
+  }
   if (optional.cut_bound) add("cut_bound", run.cut_bound);
 }
 

@@ -43,6 +43,8 @@ struct Measured {
 // The columns that only some specs have.
 struct OptionalColumns {
   bool terminations = false;
+  bool band = false;
+  bool price = false;
   bool cut_bound = false;
 };
 

@@ -8,6 +8,7 @@
 #include "core/math/gemm.h"
 #include "core/math/product.h"
 #include "core/status.h"
+#include "server/jobs/spec_planning.h"
 #include "server/jobs/spec_signal.h"
 #include "server/jobs/spec_values.h"
 
@@ -211,6 +212,10 @@ absl::StatusOr<v1::LoopConfig> Configure(const v1::Spec& spec, const Cell& cell,
   config.set_delay(source.has_delay() ? source.delay() : plant.delay());
   *config.mutable_limits() = Spread(plant.limits(), p, m);
   if (!plant.u0().empty()) *config.mutable_u0() = ToProto(scenario.plant.u0);
+  LOOPWISE_RETURN_IF_ERROR(AddGuardSettings(plant, config));
+  if (KindName(source.controller(), "auto") == "auto") {
+    LOOPWISE_RETURN_IF_ERROR(AddPlanningSettings(plant, config));
+  }
   *config.mutable_probe() = source.probe();
   Spread(*config.mutable_probe(), m);
   const Vector range = scenario.plant.limits.u_max - scenario.plant.limits.u_min;

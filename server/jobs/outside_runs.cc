@@ -86,7 +86,12 @@ absl::Status OutsideRuns::Open(v1::OpenSimulation& open, v1::SimulationSetup& se
     auto batch = std::make_unique<Batch>(cache, std::move(seeds));
     LOOPWISE_RETURN_IF_ERROR(batch->Prepare());
     sim::Simulation simulation(batch->scenario(), batch->draw(), batch->runs());
-    groups_.push_back({std::move(batch), std::move(simulation)});
+    std::vector<ActuatorRules> rules;
+    if (const auto& problem = batch->scenario().plant.planned;
+        problem && ActuatorRules::AnyIn(*problem)) {
+      rules.assign(batch->runs(), ActuatorRules(*problem));
+    }
+    groups_.push_back({std::move(batch), std::move(simulation), std::move(rules)});
   }
 
   const sim::Scenario& scenario = groups_.front().batch->scenario();
@@ -144,14 +149,17 @@ void OutsideRuns::Apply(const v1::Actions& actions, uint32_t row, Group& group, 
   sim::PlantBlock& block = simulation.block();
   for (int j = 0; j < plant.inputs(); ++j) {
     const int at = j * group.batch->draw().lanes() + lane;
-    block.action(0)[at] = plant.Clip(j, u[j], block.inputs()[-1][at]);
+    const double previous = block.inputs()[-1][at];
+    block.action(0)[at] = group.rules.empty()
+                              ? plant.Clip(j, u[j], previous)
+                              : group.rules[lane].Enforce(j, u[j], previous, plant.limits);
   }
 }
 
 void OutsideRuns::Read(bool reveal, v1::Readings& readings) {
   readings.set_step(step_);
   going_on_ = false;
-  for (auto& [batch, simulation] : groups_) {
+  for (auto& [batch, simulation, rules] : groups_) {
     const sim::Plant& plant = batch->scenario().plant;
     const sim::Draw& draw = batch->draw();
     const sim::PlantBlock& block = simulation.block();
@@ -168,6 +176,9 @@ void OutsideRuns::Read(bool reveal, v1::Readings& readings) {
       append(block.readings()[0], plant.outputs(), readings.mutable_y());
       append(draw.r[k], plant.outputs(), readings.mutable_r());
       append(draw.d[k], plant.disturbances(), readings.mutable_d());
+      append(draw.y_low[k], draw.y_low.channels(), readings.mutable_y_low());
+      append(draw.y_high[k], draw.y_high.channels(), readings.mutable_y_high());
+      append(draw.price[k], draw.price.channels(), readings.mutable_price());
       append(block.inputs()[-1], plant.inputs(), readings.mutable_u());
       append(simulation.costs()[0], 1, readings.mutable_cost());
       const bool running = simulation.Running(lane);
@@ -193,7 +204,7 @@ absl::Status OutsideRuns::Report(v1::ResultsResponse& results) {
         absl::StrCat("results: the runs have taken only ", step_, " of their steps"));
   }
   if (groups_.empty()) return absl::OkStatus();
-  auto& [batch, simulation] = groups_.front();
+  auto& [batch, simulation, rules] = groups_.front();
   for (const RunRecord& record : batch->Records(simulation.Finish())) {
     results.MergeFromString(record.row + record.curve);
   }

@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "absl/status/statusor.h"
+#include "core/control/actuator_rules.h"
 #include "core/sim/simulation.h"
 #include "server/jobs/batch.h"
 
@@ -40,6 +41,7 @@ class OutsideRuns {
   struct Group {
     std::unique_ptr<Batch> batch;
     sim::Simulation simulation;
+    std::vector<ActuatorRules> rules;  // for each run, if the plant has `allowed` or du_min
   };
 
   absl::Status Open(v1::OpenSimulation& open, v1::SimulationSetup& setup);

@@ -56,6 +56,8 @@ class Checker {
       LOOPWISE_RETURN_IF_ERROR(Within(absl::StrCat("plants[", plant, "]."),
                                       ReadPlantSignals(spec_.plants(plant), scenario_)));
       plan_.optional_columns.terminations |= scenario_.Terminates();
+      plan_.optional_columns.band |= scenario_.HasBand();
+      plan_.optional_columns.price |= !scenario_.price.parts.empty();
       if (!scenario_.LinearThroughout() && (comparators.clairvoyant() || HasLaws(comparators))) {
         plan_.layout.add_plants_without_comparators(spec_.plants(plant).name());
       }
@@ -172,7 +174,8 @@ class Checker {
     const size_t m = plant.inputs();
     const size_t p = plant.outputs();
     const size_t per_lane = n + (plant.sensor_noise.isZero(0) ? p : 2 * p) + m +
-                            plant.disturbances() + (scenario_.Episodic() ? n : 0);
+                            plant.disturbances() + (scenario_.Episodic() ? n : 0) +
+                            (plant.planned ? 3 * p + 2 * m : 0);
     const bool bounded = plant.Limited() || !scenario_.Quadratic();
     const size_t z = spec_.references(cell.reference).exosystem().s().rows();
     const size_t bound = bounded && spec_.comparators().clairvoyant() ? 3 * p + 7 * m : 0;

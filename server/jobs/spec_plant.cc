@@ -3,9 +3,11 @@
 #include "core/math/dense.h"
 #include "core/sim/catalogue.h"
 #include "core/status.h"
+#include "server/factory/factory.h"
 #include "server/jobs/limits.h"
 #include "server/jobs/nonlinear_catalogue.h"
 #include "server/jobs/spec_equations.h"
+#include "server/jobs/spec_planning.h"
 #include "server/jobs/spec_values.h"
 #include "server/text.h"
 
@@ -131,11 +133,14 @@ absl::StatusOr<sim::Plant> ReadPlant(const v1::Plant& plant, uint64_t seed) {
   LOOPWISE_RETURN_IF_ERROR(CheckRange("delay", plant.delay(), 0, kMaxDelay));
   result.delay = static_cast<int>(plant.delay());
 
-  Problem problem;
-  problem.outputs = p;
-  problem.inputs = result.inputs();
-  problem.limits = ToLimits(Spread(plant.limits(), p, result.inputs()));
-  LOOPWISE_RETURN_IF_ERROR(Within("limits.", Resolve(problem)));
+  v1::LoopConfig config;
+  config.set_outputs(p);
+  config.set_inputs(result.inputs());
+  *config.mutable_limits() = Spread(plant.limits(), p, result.inputs());
+  LOOPWISE_RETURN_IF_ERROR(Within("limits.", ToProblem(config).status()));
+  LOOPWISE_RETURN_IF_ERROR(AddGuardSettings(plant, config));
+  LOOPWISE_RETURN_IF_ERROR(AddPlanningSettings(plant, config));
+  LOOPWISE_ASSIGN_OR_RETURN(Problem problem, ToProblem(config));
   result.limits = problem.limits;
   result.u0 = problem.u0;
   if (!plant.u0().empty()) {
@@ -148,6 +153,8 @@ absl::StatusOr<sim::Plant> ReadPlant(const v1::Plant& plant, uint64_t seed) {
     }
   }
   if (result.equations) Linearize(result);
+  problem.u0 = result.u0;
+  if (IsPlanned(plant)) result.planned = std::make_shared<const Problem>(std::move(problem));
   return result;
 }
 

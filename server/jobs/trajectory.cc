@@ -32,6 +32,9 @@ void Append(const sim::Plant& plant, const sim::Draw& draw, const sim::Stretch& 
     add(chunk.mutable_noise(), draw.noise[step], p);
   }
   add(chunk.mutable_d(), draw.d[step], plant.disturbances());
+  add(chunk.mutable_y_low(), draw.y_low[step], draw.y_low.channels());
+  add(chunk.mutable_y_high(), draw.y_high[step], draw.y_high.channels());
+  add(chunk.mutable_price(), draw.price[step], draw.price.channels());
   chunk.add_new_episode(stretch.restarts[row]);
   chunk.add_cost(*stretch.costs[row]);
   chunk.mutable_phases()->push_back(static_cast<char>(stretch.verdicts[row].phase));
@@ -76,8 +79,10 @@ absl::Status Replay(const Plan& plan, const v1::TrajectoryRequest& request, sim:
 
   const int first = static_cast<int>(request.start());
   const int end = request.has_stop() ? std::min<int64_t>(request.stop(), cell.steps) : cell.steps;
-  const size_t row_bytes = sizeof(double) * (2 * plant.states() + 3 * plant.outputs() +
-                                             plant.inputs() + plant.disturbances() + 2);
+  const size_t row_bytes =
+      sizeof(double) *
+      (2 * plant.states() + 3 * plant.outputs() + plant.inputs() + plant.disturbances() + 2 +
+       draw.y_low.channels() + draw.y_high.channels() + draw.price.channels());
   size_t bytes = chunk.ByteSizeLong();
   options.watch = [&](const sim::Stretch& stretch) {
     const int last = std::min(end, stretch.first + stretch.count);

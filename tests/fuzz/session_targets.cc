@@ -112,7 +112,7 @@ std::shared_ptr<Session> Play(Host& host, const fuzz::Script& script) {
     const v1::Limits limits = session->Describe()->config().limits();
     Require(Drive(*session, action.step(), steps, limits) == Drive(*twin, action.step(), steps),
             "a restored session gives the same bits");
-    Require(session->Model(0).ok(), "a model is described");
+    Require(session->Model(0).ok() && session->Plan(0).ok(), "a model and a plan are described");
   }
   return session;
 }
@@ -148,6 +148,18 @@ std::vector<std::shared_ptr<Message>> Scripts() {
             " limits {u_min: [-5, -5] u_max: [5, 5] du_max: [4, 4]}}}", " actions {repeats: 55 ",
             step, "}}", " actions {repeats: 3 ", step, values("applied"), values("preview"), "}}",
             " actions {repeats: 20 update {cost {q ", weight, " r ", weight, "}} ", step, "}}"),
+        *scripts.emplace_back(std::make_shared<fuzz::Script>()));
+  }
+  const std::string guarded =
+      R"(outputs: 1 inputs: 1 disturbances: 1 period: 6 du_min: 0.1 patience: 5
+      labels {outputs: "y" inputs: "u" disturbances: "d" units {key: "y" value: "m"} dt: 2}
+      allowed {pieces {dwell: 3} pieces {low: 1 high: 4 dwell: 2}} limits {du_max: 1 y_max: 5})";
+  for (const char* controller : {"auto {}", "pid {kp: 1 ki: 0.1}"}) {
+    ParseText(
+        absl::StrCat(
+            "open {config {", guarded, " controller {", controller, "}}}",
+            " actions {repeats: 40 step {y: 0.1 r: 3 d: [1, 2]}}",
+            " actions {repeats: 20 update {y_low: 1 price: 2} step {y: 2 y_high: [3, 4] d: 1}}"),
         *scripts.emplace_back(std::make_shared<fuzz::Script>()));
   }
   return scripts;

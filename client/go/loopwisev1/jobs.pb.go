@@ -455,6 +455,15 @@ type Layout struct {
 	//
 	//	terminations    how many episodes it ended, over the whole run
 	//
+	// Where a plant has a band, after the warm-up:
+	//
+	//	mean_violation  how far the outputs were outside it, summed over them, per step
+	//	max_violation   the furthest that any was
+	//
+	// Where a plant has a price, after the warm-up:
+	//
+	//	mean_price      priceᵀu per step, which is a part of mean_cost
+	//
 	// With an `ellipsoid`:
 	//
 	//	cut_bound       2(mn)² ln(R/r), the most cuts that its theory allows on this plant
@@ -1713,7 +1722,13 @@ type TrajectoryResponse struct {
 	// The measured disturbances.
 	D []float64 `protobuf:"fixed64,30,rep,packed,name=d,proto3" json:"d,omitempty"`
 	// Whether the plant started again just before the step.
-	NewEpisode    []bool `protobuf:"varint,31,rep,packed,name=new_episode,json=newEpisode,proto3" json:"new_episode,omitempty"`
+	NewEpisode []bool `protobuf:"varint,31,rep,packed,name=new_episode,json=newEpisode,proto3" json:"new_episode,omitempty"`
+	// The band's lower edge. This and the next two are empty if the plant has none.
+	YLow []float64 `protobuf:"fixed64,32,rep,packed,name=y_low,json=yLow,proto3" json:"y_low,omitempty"`
+	// The band's upper edge.
+	YHigh []float64 `protobuf:"fixed64,33,rep,packed,name=y_high,json=yHigh,proto3" json:"y_high,omitempty"`
+	// The prices.
+	Price         []float64 `protobuf:"fixed64,34,rep,packed,name=price,proto3" json:"price,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1849,6 +1864,27 @@ func (x *TrajectoryResponse) GetD() []float64 {
 func (x *TrajectoryResponse) GetNewEpisode() []bool {
 	if x != nil {
 		return x.NewEpisode
+	}
+	return nil
+}
+
+func (x *TrajectoryResponse) GetYLow() []float64 {
+	if x != nil {
+		return x.YLow
+	}
+	return nil
+}
+
+func (x *TrajectoryResponse) GetYHigh() []float64 {
+	if x != nil {
+		return x.YHigh
+	}
+	return nil
+}
+
+func (x *TrajectoryResponse) GetPrice() []float64 {
+	if x != nil {
+		return x.Price
 	}
 	return nil
 }
@@ -2276,7 +2312,13 @@ type Readings struct {
 	// With `reveal`: the disturbances that the coming step adds to them.
 	W []float64 `protobuf:"fixed64,10,rep,packed,name=w,proto3" json:"w,omitempty"`
 	// With `reveal`: the sensor noise in `y`.
-	Noise         []float64 `protobuf:"fixed64,11,rep,packed,name=noise,proto3" json:"noise,omitempty"`
+	Noise []float64 `protobuf:"fixed64,11,rep,packed,name=noise,proto3" json:"noise,omitempty"`
+	// The band's lower edge. This and the next two are empty if the plant has none.
+	YLow []float64 `protobuf:"fixed64,12,rep,packed,name=y_low,json=yLow,proto3" json:"y_low,omitempty"`
+	// The band's upper edge.
+	YHigh []float64 `protobuf:"fixed64,13,rep,packed,name=y_high,json=yHigh,proto3" json:"y_high,omitempty"`
+	// The prices.
+	Price         []float64 `protobuf:"fixed64,14,rep,packed,name=price,proto3" json:"price,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2384,6 +2426,27 @@ func (x *Readings) GetW() []float64 {
 func (x *Readings) GetNoise() []float64 {
 	if x != nil {
 		return x.Noise
+	}
+	return nil
+}
+
+func (x *Readings) GetYLow() []float64 {
+	if x != nil {
+		return x.YLow
+	}
+	return nil
+}
+
+func (x *Readings) GetYHigh() []float64 {
+	if x != nil {
+		return x.YHigh
+	}
+	return nil
+}
+
+func (x *Readings) GetPrice() []float64 {
+	if x != nil {
+		return x.Price
 	}
 	return nil
 }
@@ -2500,7 +2563,7 @@ const file_loopwise_v1_jobs_proto_rawDesc = "" +
 	"\x05start\x18\x04 \x01(\rR\x05start\x12\x17\n" +
 	"\x04stop\x18\x05 \x01(\rH\x01R\x04stop\x88\x01\x01B\b\n" +
 	"\x06sourceB\a\n" +
-	"\x05_stop\"\x8e\x03\n" +
+	"\x05_stop\"\xd0\x03\n" +
 	"\x12TrajectoryResponse\x12/\n" +
 	"\x06config\x18\x01 \x01(\v2\x17.loopwise.v1.LoopConfigR\x06config\x12(\n" +
 	"\x05plant\x18\x02 \x01(\v2\x12.loopwise.v1.PlantR\x05plant\x12:\n" +
@@ -2518,7 +2581,10 @@ const file_loopwise_v1_jobs_proto_rawDesc = "" +
 	"\x05flags\x18\r \x03(\aR\x05flags\x12\f\n" +
 	"\x01d\x18\x1e \x03(\x01R\x01d\x12\x1f\n" +
 	"\vnew_episode\x18\x1f \x03(\bR\n" +
-	"newEpisode\"\xb2\x01\n" +
+	"newEpisode\x12\x13\n" +
+	"\x05y_low\x18  \x03(\x01R\x04yLow\x12\x15\n" +
+	"\x06y_high\x18! \x03(\x01R\x05yHigh\x12\x14\n" +
+	"\x05price\x18\" \x03(\x01R\x05price\"\xb2\x01\n" +
 	"\x0fSimulateRequest\x121\n" +
 	"\x04open\x18\x01 \x01(\v2\x1b.loopwise.v1.OpenSimulationH\x00R\x04open\x120\n" +
 	"\aactions\x18\x02 \x01(\v2\x14.loopwise.v1.ActionsH\x00R\aactions\x12\x1a\n" +
@@ -2548,7 +2614,7 @@ const file_loopwise_v1_jobs_proto_rawDesc = "" +
 	"sampleTime\x12\x14\n" +
 	"\x05plant\x18\x04 \x01(\tR\x05plant\x12\x14\n" +
 	"\x05seeds\x18\x05 \x03(\x04R\x05seeds\x12+\n" +
-	"\x06layout\x18\x06 \x01(\v2\x13.loopwise.v1.LayoutR\x06layout\"\xcf\x01\n" +
+	"\x06layout\x18\x06 \x01(\v2\x13.loopwise.v1.LayoutR\x06layout\"\x91\x02\n" +
 	"\bReadings\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\rR\x04step\x12\f\n" +
 	"\x01y\x18\x02 \x03(\x01R\x01y\x12\f\n" +
@@ -2561,7 +2627,10 @@ const file_loopwise_v1_jobs_proto_rawDesc = "" +
 	"\x01x\x18\t \x03(\x01R\x01x\x12\f\n" +
 	"\x01w\x18\n" +
 	" \x03(\x01R\x01w\x12\x14\n" +
-	"\x05noise\x18\v \x03(\x01R\x05noise*\x95\x01\n" +
+	"\x05noise\x18\v \x03(\x01R\x05noise\x12\x13\n" +
+	"\x05y_low\x18\f \x03(\x01R\x04yLow\x12\x15\n" +
+	"\x06y_high\x18\r \x03(\x01R\x05yHigh\x12\x14\n" +
+	"\x05price\x18\x0e \x03(\x01R\x05price*\x95\x01\n" +
 	"\bJobState\x12\x19\n" +
 	"\x15JOB_STATE_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10JOB_STATE_QUEUED\x10\x01\x12\x15\n" +

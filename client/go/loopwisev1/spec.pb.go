@@ -365,7 +365,30 @@ type Plant struct {
 	// episode.
 	X0Spread *Signal `protobuf:"bytes,36,opt,name=x0_spread,json=x0Spread,proto3" json:"x0_spread,omitempty"`
 	// Replaces the spec's `episode_steps` on this plant.
-	EpisodeSteps  *uint32 `protobuf:"varint,37,opt,name=episode_steps,json=episodeSteps,proto3,oneof" json:"episode_steps,omitempty"`
+	EpisodeSteps *uint32 `protobuf:"varint,37,opt,name=episode_steps,json=episodeSteps,proto3,oneof" json:"episode_steps,omitempty"`
+	// The lower edge of the band. A signal's name is that of its one output, or the output's index
+	// from 0; a signal without a name has a channel for every output. Every controller is scored on
+	// the band and the price, and `auto` is told of them.
+	YLow []*Signal `protobuf:"bytes,40,rep,name=y_low,json=yLow,proto3" json:"y_low,omitempty"`
+	// The upper edge, likewise.
+	YHigh []*Signal `protobuf:"bytes,41,rep,name=y_high,json=yHigh,proto3" json:"y_high,omitempty"`
+	// The inputs' prices, likewise. A step also costs priceᵀu.
+	Price []*Signal `protobuf:"bytes,42,rep,name=price,proto3" json:"price,omitempty"`
+	// What one unit outside the band costs in a step. The default, +∞, outranks every other cost: the
+	// violations are then reported, and are no part of the cost.
+	BandCost []float64 `protobuf:"fixed64,43,rep,packed,name=band_cost,json=bandCost,proto3" json:"band_cost,omitempty"`
+	// What `auto` is told of the sign of each input's lasting effect, outputs × inputs.
+	Direction *Matrix `protobuf:"bytes,44,opt,name=direction,proto3" json:"direction,omitempty"`
+	// The values that inputs can take. This and the next three are as in a session.
+	Allowed []*AllowedValues `protobuf:"bytes,45,rep,name=allowed,proto3" json:"allowed,omitempty"`
+	// The fewest steps to stay in a piece of `allowed`.
+	Dwell []*Dwell `protobuf:"bytes,46,rep,name=dwell,proto3" json:"dwell,omitempty"`
+	// The smallest move that is made.
+	DuMin []float64 `protobuf:"fixed64,47,rep,packed,name=du_min,json=duMin,proto3" json:"du_min,omitempty"`
+	// The steps that a reading may be unusable before the fallback.
+	Patience *uint32 `protobuf:"varint,48,opt,name=patience,proto3,oneof" json:"patience,omitempty"`
+	// The value at which each output wraps, or 0. Errors are scored the short way round.
+	Period        []float64 `protobuf:"fixed64,49,rep,packed,name=period,proto3" json:"period,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -541,6 +564,76 @@ func (x *Plant) GetEpisodeSteps() uint32 {
 	return 0
 }
 
+func (x *Plant) GetYLow() []*Signal {
+	if x != nil {
+		return x.YLow
+	}
+	return nil
+}
+
+func (x *Plant) GetYHigh() []*Signal {
+	if x != nil {
+		return x.YHigh
+	}
+	return nil
+}
+
+func (x *Plant) GetPrice() []*Signal {
+	if x != nil {
+		return x.Price
+	}
+	return nil
+}
+
+func (x *Plant) GetBandCost() []float64 {
+	if x != nil {
+		return x.BandCost
+	}
+	return nil
+}
+
+func (x *Plant) GetDirection() *Matrix {
+	if x != nil {
+		return x.Direction
+	}
+	return nil
+}
+
+func (x *Plant) GetAllowed() []*AllowedValues {
+	if x != nil {
+		return x.Allowed
+	}
+	return nil
+}
+
+func (x *Plant) GetDwell() []*Dwell {
+	if x != nil {
+		return x.Dwell
+	}
+	return nil
+}
+
+func (x *Plant) GetDuMin() []float64 {
+	if x != nil {
+		return x.DuMin
+	}
+	return nil
+}
+
+func (x *Plant) GetPatience() uint32 {
+	if x != nil && x.Patience != nil {
+		return *x.Patience
+	}
+	return 0
+}
+
+func (x *Plant) GetPeriod() []float64 {
+	if x != nil {
+		return x.Period
+	}
+	return nil
+}
+
 type isPlant_Kind interface {
 	isPlant_Kind()
 }
@@ -574,6 +667,116 @@ func (*Plant_Random) isPlant_Kind() {}
 
 func (*Plant_Nonlinear) isPlant_Kind() {}
 
+// The values that one input of a plant can take.
+type AllowedValues struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The input's name, or its index from 0. The default is every input.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Its values and ranges.
+	Pieces        []*Piece `protobuf:"bytes,2,rep,name=pieces,proto3" json:"pieces,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AllowedValues) Reset() {
+	*x = AllowedValues{}
+	mi := &file_loopwise_v1_spec_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AllowedValues) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AllowedValues) ProtoMessage() {}
+
+func (x *AllowedValues) ProtoReflect() protoreflect.Message {
+	mi := &file_loopwise_v1_spec_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AllowedValues.ProtoReflect.Descriptor instead.
+func (*AllowedValues) Descriptor() ([]byte, []int) {
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *AllowedValues) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *AllowedValues) GetPieces() []*Piece {
+	if x != nil {
+		return x.Pieces
+	}
+	return nil
+}
+
+// The dwells of one input of a plant.
+type Dwell struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The input's name, or its index from 0. The default is every input that has several pieces.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// One number, or one for each piece in the order given.
+	Steps         []uint32 `protobuf:"varint,2,rep,packed,name=steps,proto3" json:"steps,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Dwell) Reset() {
+	*x = Dwell{}
+	mi := &file_loopwise_v1_spec_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Dwell) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Dwell) ProtoMessage() {}
+
+func (x *Dwell) ProtoReflect() protoreflect.Message {
+	mi := &file_loopwise_v1_spec_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Dwell.ProtoReflect.Descriptor instead.
+func (*Dwell) Descriptor() ([]byte, []int) {
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Dwell) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Dwell) GetSteps() []uint32 {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
 // A plant from its equations. An expression holds numbers, names, + - * / ^, comparisons, && and ||,
 // `condition ? a : b`, pi, the time t, and the functions abs, sign, sqrt, exp, log, log10, sin, cos,
 // tan, asin, acos, atan, atan2, sinh, cosh, tanh, floor, ceil, min and max.
@@ -597,7 +800,7 @@ type NonlinearPlant struct {
 
 func (x *NonlinearPlant) Reset() {
 	*x = NonlinearPlant{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[3]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -609,7 +812,7 @@ func (x *NonlinearPlant) String() string {
 func (*NonlinearPlant) ProtoMessage() {}
 
 func (x *NonlinearPlant) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[3]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -622,7 +825,7 @@ func (x *NonlinearPlant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NonlinearPlant.ProtoReflect.Descriptor instead.
 func (*NonlinearPlant) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{3}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *NonlinearPlant) GetStates() []*Equation {
@@ -680,7 +883,7 @@ type Equation struct {
 
 func (x *Equation) Reset() {
 	*x = Equation{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[4]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -692,7 +895,7 @@ func (x *Equation) String() string {
 func (*Equation) ProtoMessage() {}
 
 func (x *Equation) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[4]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -705,7 +908,7 @@ func (x *Equation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Equation.ProtoReflect.Descriptor instead.
 func (*Equation) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{4}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Equation) GetName() string {
@@ -737,7 +940,7 @@ type LinearPlant struct {
 
 func (x *LinearPlant) Reset() {
 	*x = LinearPlant{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[5]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -749,7 +952,7 @@ func (x *LinearPlant) String() string {
 func (*LinearPlant) ProtoMessage() {}
 
 func (x *LinearPlant) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[5]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -762,7 +965,7 @@ func (x *LinearPlant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LinearPlant.ProtoReflect.Descriptor instead.
 func (*LinearPlant) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{5}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *LinearPlant) GetA() *Matrix {
@@ -804,7 +1007,7 @@ type RandomPlant struct {
 
 func (x *RandomPlant) Reset() {
 	*x = RandomPlant{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[6]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -816,7 +1019,7 @@ func (x *RandomPlant) String() string {
 func (*RandomPlant) ProtoMessage() {}
 
 func (x *RandomPlant) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[6]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -829,7 +1032,7 @@ func (x *RandomPlant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RandomPlant.ProtoReflect.Descriptor instead.
 func (*RandomPlant) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{6}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RandomPlant) GetStates() uint32 {
@@ -893,7 +1096,7 @@ type Signal struct {
 
 func (x *Signal) Reset() {
 	*x = Signal{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[7]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -905,7 +1108,7 @@ func (x *Signal) String() string {
 func (*Signal) ProtoMessage() {}
 
 func (x *Signal) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[7]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -918,7 +1121,7 @@ func (x *Signal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Signal.ProtoReflect.Descriptor instead.
 func (*Signal) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{7}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Signal) GetName() string {
@@ -1181,7 +1384,7 @@ type ConstantSignal struct {
 
 func (x *ConstantSignal) Reset() {
 	*x = ConstantSignal{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[8]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1193,7 +1396,7 @@ func (x *ConstantSignal) String() string {
 func (*ConstantSignal) ProtoMessage() {}
 
 func (x *ConstantSignal) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[8]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1206,7 +1409,7 @@ func (x *ConstantSignal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConstantSignal.ProtoReflect.Descriptor instead.
 func (*ConstantSignal) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{8}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ConstantSignal) GetValue() []float64 {
@@ -1231,7 +1434,7 @@ type ModulatedSignal struct {
 
 func (x *ModulatedSignal) Reset() {
 	*x = ModulatedSignal{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[9]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1243,7 +1446,7 @@ func (x *ModulatedSignal) String() string {
 func (*ModulatedSignal) ProtoMessage() {}
 
 func (x *ModulatedSignal) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[9]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1256,7 +1459,7 @@ func (x *ModulatedSignal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModulatedSignal.ProtoReflect.Descriptor instead.
 func (*ModulatedSignal) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{9}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ModulatedSignal) GetAmplitude() []float64 {
@@ -1297,7 +1500,7 @@ type WaveSignal struct {
 
 func (x *WaveSignal) Reset() {
 	*x = WaveSignal{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[10]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1309,7 +1512,7 @@ func (x *WaveSignal) String() string {
 func (*WaveSignal) ProtoMessage() {}
 
 func (x *WaveSignal) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[10]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1322,7 +1525,7 @@ func (x *WaveSignal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaveSignal.ProtoReflect.Descriptor instead.
 func (*WaveSignal) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{10}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *WaveSignal) GetAmplitude() []float64 {
@@ -1368,7 +1571,7 @@ type GaussianSignal struct {
 
 func (x *GaussianSignal) Reset() {
 	*x = GaussianSignal{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[11]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1380,7 +1583,7 @@ func (x *GaussianSignal) String() string {
 func (*GaussianSignal) ProtoMessage() {}
 
 func (x *GaussianSignal) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[11]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1393,7 +1596,7 @@ func (x *GaussianSignal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GaussianSignal.ProtoReflect.Descriptor instead.
 func (*GaussianSignal) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{11}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GaussianSignal) GetStd() []float64 {
@@ -1426,7 +1629,7 @@ type SetpointSignal struct {
 
 func (x *SetpointSignal) Reset() {
 	*x = SetpointSignal{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[12]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1438,7 +1641,7 @@ func (x *SetpointSignal) String() string {
 func (*SetpointSignal) ProtoMessage() {}
 
 func (x *SetpointSignal) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[12]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1451,7 +1654,7 @@ func (x *SetpointSignal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetpointSignal.ProtoReflect.Descriptor instead.
 func (*SetpointSignal) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{12}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{14}
 }
 
 // w′ = decay · w + a normal value, from w = 0.
@@ -1467,7 +1670,7 @@ type RandomWalkSignal struct {
 
 func (x *RandomWalkSignal) Reset() {
 	*x = RandomWalkSignal{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[13]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1479,7 +1682,7 @@ func (x *RandomWalkSignal) String() string {
 func (*RandomWalkSignal) ProtoMessage() {}
 
 func (x *RandomWalkSignal) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[13]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1492,7 +1695,7 @@ func (x *RandomWalkSignal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RandomWalkSignal.ProtoReflect.Descriptor instead.
 func (*RandomWalkSignal) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{13}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RandomWalkSignal) GetStd() []float64 {
@@ -1522,7 +1725,7 @@ type UniformSignal struct {
 
 func (x *UniformSignal) Reset() {
 	*x = UniformSignal{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[14]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1534,7 +1737,7 @@ func (x *UniformSignal) String() string {
 func (*UniformSignal) ProtoMessage() {}
 
 func (x *UniformSignal) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[14]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1547,7 +1750,7 @@ func (x *UniformSignal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UniformSignal.ProtoReflect.Descriptor instead.
 func (*UniformSignal) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{14}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *UniformSignal) GetLow() []float64 {
@@ -1577,7 +1780,7 @@ type StepsSignal struct {
 
 func (x *StepsSignal) Reset() {
 	*x = StepsSignal{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[15]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1589,7 +1792,7 @@ func (x *StepsSignal) String() string {
 func (*StepsSignal) ProtoMessage() {}
 
 func (x *StepsSignal) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[15]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1602,7 +1805,7 @@ func (x *StepsSignal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepsSignal.ProtoReflect.Descriptor instead.
 func (*StepsSignal) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{15}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *StepsSignal) GetAt() []uint32 {
@@ -1634,7 +1837,7 @@ type SignFlippingSignal struct {
 
 func (x *SignFlippingSignal) Reset() {
 	*x = SignFlippingSignal{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[16]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1646,7 +1849,7 @@ func (x *SignFlippingSignal) String() string {
 func (*SignFlippingSignal) ProtoMessage() {}
 
 func (x *SignFlippingSignal) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[16]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1659,7 +1862,7 @@ func (x *SignFlippingSignal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignFlippingSignal.ProtoReflect.Descriptor instead.
 func (*SignFlippingSignal) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{16}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SignFlippingSignal) GetAmplitude() []float64 {
@@ -1689,7 +1892,7 @@ type RecordedSignal struct {
 
 func (x *RecordedSignal) Reset() {
 	*x = RecordedSignal{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[17]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1701,7 +1904,7 @@ func (x *RecordedSignal) String() string {
 func (*RecordedSignal) ProtoMessage() {}
 
 func (x *RecordedSignal) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[17]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1714,7 +1917,7 @@ func (x *RecordedSignal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecordedSignal.ProtoReflect.Descriptor instead.
 func (*RecordedSignal) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{17}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RecordedSignal) GetValues() *Matrix {
@@ -1746,7 +1949,7 @@ type ExosystemSignal struct {
 
 func (x *ExosystemSignal) Reset() {
 	*x = ExosystemSignal{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[18]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1758,7 +1961,7 @@ func (x *ExosystemSignal) String() string {
 func (*ExosystemSignal) ProtoMessage() {}
 
 func (x *ExosystemSignal) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[18]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1771,7 +1974,7 @@ func (x *ExosystemSignal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExosystemSignal.ProtoReflect.Descriptor instead.
 func (*ExosystemSignal) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{18}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ExosystemSignal) GetS() *Matrix {
@@ -1806,7 +2009,7 @@ type BallSignal struct {
 
 func (x *BallSignal) Reset() {
 	*x = BallSignal{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[19]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1818,7 +2021,7 @@ func (x *BallSignal) String() string {
 func (*BallSignal) ProtoMessage() {}
 
 func (x *BallSignal) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[19]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1831,7 +2034,7 @@ func (x *BallSignal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BallSignal.ProtoReflect.Descriptor instead.
 func (*BallSignal) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{19}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *BallSignal) GetRadius() float64 {
@@ -1863,7 +2066,7 @@ type Contender struct {
 	Cost *Cost `protobuf:"bytes,4,opt,name=cost,proto3" json:"cost,omitempty"`
 	// The delay that this controller is told of. The default is the plant's.
 	Delay *uint32 `protobuf:"varint,5,opt,name=delay,proto3,oneof" json:"delay,omitempty"`
-	// How many coming references and measured disturbances it is shown at each step.
+	// How many coming references, measured disturbances, bands and prices it is shown at each step.
 	Preview uint32 `protobuf:"varint,6,opt,name=preview,proto3" json:"preview,omitempty"`
 	// If not empty, the labels of the only plants that it runs on.
 	Plants []string `protobuf:"bytes,7,rep,name=plants,proto3" json:"plants,omitempty"`
@@ -1877,7 +2080,7 @@ type Contender struct {
 
 func (x *Contender) Reset() {
 	*x = Contender{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[20]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1889,7 +2092,7 @@ func (x *Contender) String() string {
 func (*Contender) ProtoMessage() {}
 
 func (x *Contender) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[20]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1902,7 +2105,7 @@ func (x *Contender) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Contender.ProtoReflect.Descriptor instead.
 func (*Contender) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{20}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Contender) GetName() string {
@@ -1981,7 +2184,7 @@ type CostChange struct {
 
 func (x *CostChange) Reset() {
 	*x = CostChange{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[21]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1993,7 +2196,7 @@ func (x *CostChange) String() string {
 func (*CostChange) ProtoMessage() {}
 
 func (x *CostChange) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[21]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2006,7 +2209,7 @@ func (x *CostChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CostChange.ProtoReflect.Descriptor instead.
 func (*CostChange) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{21}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *CostChange) GetStep() uint32 {
@@ -2024,7 +2227,8 @@ func (x *CostChange) GetCost() *Cost {
 }
 
 // What regret is measured against. Each meets the run's own draw, reads the true state, and keeps
-// the plant's input and rate limits. They are left out on a plant with equations or episodes.
+// the plant's input and rate limits. They are left out on a plant with equations,
+// episodes, a band, a price, a period, `allowed` or du_min.
 type Comparators struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The cheapest inputs, chosen with the plant and the whole future known. No controller beats it.
@@ -2045,7 +2249,7 @@ type Comparators struct {
 
 func (x *Comparators) Reset() {
 	*x = Comparators{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[22]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2057,7 +2261,7 @@ func (x *Comparators) String() string {
 func (*Comparators) ProtoMessage() {}
 
 func (x *Comparators) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[22]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2070,7 +2274,7 @@ func (x *Comparators) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Comparators.ProtoReflect.Descriptor instead.
 func (*Comparators) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{22}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Comparators) GetClairvoyant() bool {
@@ -2121,7 +2325,7 @@ type CurveOptions struct {
 
 func (x *CurveOptions) Reset() {
 	*x = CurveOptions{}
-	mi := &file_loopwise_v1_spec_proto_msgTypes[23]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2133,7 +2337,7 @@ func (x *CurveOptions) String() string {
 func (*CurveOptions) ProtoMessage() {}
 
 func (x *CurveOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_loopwise_v1_spec_proto_msgTypes[23]
+	mi := &file_loopwise_v1_spec_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2146,7 +2350,7 @@ func (x *CurveOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CurveOptions.ProtoReflect.Descriptor instead.
 func (*CurveOptions) Descriptor() ([]byte, []int) {
-	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{23}
+	return file_loopwise_v1_spec_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *CurveOptions) GetPoints() uint32 {
@@ -2200,7 +2404,7 @@ const file_loopwise_v1_spec_proto_rawDesc = "" +
 	"\x05label\x18\x02 \x01(\tR\x05label\x12\x12\n" +
 	"\x04base\x18\x03 \x01(\tR\x04base\x12\x16\n" +
 	"\x06option\x18\x04 \x01(\tR\x06option\x12\x14\n" +
-	"\x05value\x18\x05 \x01(\tR\x05value\"\xf4\x05\n" +
+	"\x05value\x18\x05 \x01(\tR\x05value\"\x82\t\n" +
 	"\x05Plant\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1e\n" +
 	"\tcatalogue\x18\x02 \x01(\tH\x00R\tcatalogue\x122\n" +
@@ -2222,9 +2426,26 @@ const file_loopwise_v1_spec_proto_rawDesc = "" +
 	"\bsetpoint\x18\" \x03(\x01R\bsetpoint\x12@\n" +
 	"\x11sensor_covariance\x18# \x01(\v2\x13.loopwise.v1.MatrixR\x10sensorCovariance\x120\n" +
 	"\tx0_spread\x18$ \x01(\v2\x13.loopwise.v1.SignalR\bx0Spread\x12(\n" +
-	"\repisode_steps\x18% \x01(\rH\x01R\fepisodeSteps\x88\x01\x01B\x06\n" +
+	"\repisode_steps\x18% \x01(\rH\x01R\fepisodeSteps\x88\x01\x01\x12(\n" +
+	"\x05y_low\x18( \x03(\v2\x13.loopwise.v1.SignalR\x04yLow\x12*\n" +
+	"\x06y_high\x18) \x03(\v2\x13.loopwise.v1.SignalR\x05yHigh\x12)\n" +
+	"\x05price\x18* \x03(\v2\x13.loopwise.v1.SignalR\x05price\x12\x1b\n" +
+	"\tband_cost\x18+ \x03(\x01R\bbandCost\x121\n" +
+	"\tdirection\x18, \x01(\v2\x13.loopwise.v1.MatrixR\tdirection\x124\n" +
+	"\aallowed\x18- \x03(\v2\x1a.loopwise.v1.AllowedValuesR\aallowed\x12(\n" +
+	"\x05dwell\x18. \x03(\v2\x12.loopwise.v1.DwellR\x05dwell\x12\x15\n" +
+	"\x06du_min\x18/ \x03(\x01R\x05duMin\x12\x1f\n" +
+	"\bpatience\x180 \x01(\rH\x02R\bpatience\x88\x01\x01\x12\x16\n" +
+	"\x06period\x181 \x03(\x01R\x06periodB\x06\n" +
 	"\x04kindB\x10\n" +
-	"\x0e_episode_steps\"\x82\x02\n" +
+	"\x0e_episode_stepsB\v\n" +
+	"\t_patience\"O\n" +
+	"\rAllowedValues\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12*\n" +
+	"\x06pieces\x18\x02 \x03(\v2\x12.loopwise.v1.PieceR\x06pieces\"1\n" +
+	"\x05Dwell\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05steps\x18\x02 \x03(\rR\x05steps\"\x82\x02\n" +
 	"\x0eNonlinearPlant\x12-\n" +
 	"\x06states\x18\x01 \x03(\v2\x15.loopwise.v1.EquationR\x06states\x12\x16\n" +
 	"\x06inputs\x18\x02 \x03(\tR\x06inputs\x12/\n" +
@@ -2367,88 +2588,98 @@ func file_loopwise_v1_spec_proto_rawDescGZIP() []byte {
 	return file_loopwise_v1_spec_proto_rawDescData
 }
 
-var file_loopwise_v1_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_loopwise_v1_spec_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_loopwise_v1_spec_proto_goTypes = []any{
 	(*Spec)(nil),               // 0: loopwise.v1.Spec
 	(*SweptValue)(nil),         // 1: loopwise.v1.SweptValue
 	(*Plant)(nil),              // 2: loopwise.v1.Plant
-	(*NonlinearPlant)(nil),     // 3: loopwise.v1.NonlinearPlant
-	(*Equation)(nil),           // 4: loopwise.v1.Equation
-	(*LinearPlant)(nil),        // 5: loopwise.v1.LinearPlant
-	(*RandomPlant)(nil),        // 6: loopwise.v1.RandomPlant
-	(*Signal)(nil),             // 7: loopwise.v1.Signal
-	(*ConstantSignal)(nil),     // 8: loopwise.v1.ConstantSignal
-	(*ModulatedSignal)(nil),    // 9: loopwise.v1.ModulatedSignal
-	(*WaveSignal)(nil),         // 10: loopwise.v1.WaveSignal
-	(*GaussianSignal)(nil),     // 11: loopwise.v1.GaussianSignal
-	(*SetpointSignal)(nil),     // 12: loopwise.v1.SetpointSignal
-	(*RandomWalkSignal)(nil),   // 13: loopwise.v1.RandomWalkSignal
-	(*UniformSignal)(nil),      // 14: loopwise.v1.UniformSignal
-	(*StepsSignal)(nil),        // 15: loopwise.v1.StepsSignal
-	(*SignFlippingSignal)(nil), // 16: loopwise.v1.SignFlippingSignal
-	(*RecordedSignal)(nil),     // 17: loopwise.v1.RecordedSignal
-	(*ExosystemSignal)(nil),    // 18: loopwise.v1.ExosystemSignal
-	(*BallSignal)(nil),         // 19: loopwise.v1.BallSignal
-	(*Contender)(nil),          // 20: loopwise.v1.Contender
-	(*CostChange)(nil),         // 21: loopwise.v1.CostChange
-	(*Comparators)(nil),        // 22: loopwise.v1.Comparators
-	(*CurveOptions)(nil),       // 23: loopwise.v1.CurveOptions
-	(*Cost)(nil),               // 24: loopwise.v1.Cost
-	(*Matrix)(nil),             // 25: loopwise.v1.Matrix
-	(*Limits)(nil),             // 26: loopwise.v1.Limits
-	(*Controller)(nil),         // 27: loopwise.v1.Controller
+	(*AllowedValues)(nil),      // 3: loopwise.v1.AllowedValues
+	(*Dwell)(nil),              // 4: loopwise.v1.Dwell
+	(*NonlinearPlant)(nil),     // 5: loopwise.v1.NonlinearPlant
+	(*Equation)(nil),           // 6: loopwise.v1.Equation
+	(*LinearPlant)(nil),        // 7: loopwise.v1.LinearPlant
+	(*RandomPlant)(nil),        // 8: loopwise.v1.RandomPlant
+	(*Signal)(nil),             // 9: loopwise.v1.Signal
+	(*ConstantSignal)(nil),     // 10: loopwise.v1.ConstantSignal
+	(*ModulatedSignal)(nil),    // 11: loopwise.v1.ModulatedSignal
+	(*WaveSignal)(nil),         // 12: loopwise.v1.WaveSignal
+	(*GaussianSignal)(nil),     // 13: loopwise.v1.GaussianSignal
+	(*SetpointSignal)(nil),     // 14: loopwise.v1.SetpointSignal
+	(*RandomWalkSignal)(nil),   // 15: loopwise.v1.RandomWalkSignal
+	(*UniformSignal)(nil),      // 16: loopwise.v1.UniformSignal
+	(*StepsSignal)(nil),        // 17: loopwise.v1.StepsSignal
+	(*SignFlippingSignal)(nil), // 18: loopwise.v1.SignFlippingSignal
+	(*RecordedSignal)(nil),     // 19: loopwise.v1.RecordedSignal
+	(*ExosystemSignal)(nil),    // 20: loopwise.v1.ExosystemSignal
+	(*BallSignal)(nil),         // 21: loopwise.v1.BallSignal
+	(*Contender)(nil),          // 22: loopwise.v1.Contender
+	(*CostChange)(nil),         // 23: loopwise.v1.CostChange
+	(*Comparators)(nil),        // 24: loopwise.v1.Comparators
+	(*CurveOptions)(nil),       // 25: loopwise.v1.CurveOptions
+	(*Cost)(nil),               // 26: loopwise.v1.Cost
+	(*Matrix)(nil),             // 27: loopwise.v1.Matrix
+	(*Limits)(nil),             // 28: loopwise.v1.Limits
+	(*Piece)(nil),              // 29: loopwise.v1.Piece
+	(*Controller)(nil),         // 30: loopwise.v1.Controller
 }
 var file_loopwise_v1_spec_proto_depIdxs = []int32{
 	2,  // 0: loopwise.v1.Spec.plants:type_name -> loopwise.v1.Plant
-	7,  // 1: loopwise.v1.Spec.disturbances:type_name -> loopwise.v1.Signal
-	7,  // 2: loopwise.v1.Spec.references:type_name -> loopwise.v1.Signal
-	20, // 3: loopwise.v1.Spec.controllers:type_name -> loopwise.v1.Contender
-	24, // 4: loopwise.v1.Spec.cost:type_name -> loopwise.v1.Cost
-	21, // 5: loopwise.v1.Spec.cost_changes:type_name -> loopwise.v1.CostChange
-	22, // 6: loopwise.v1.Spec.comparators:type_name -> loopwise.v1.Comparators
-	23, // 7: loopwise.v1.Spec.curves:type_name -> loopwise.v1.CurveOptions
+	9,  // 1: loopwise.v1.Spec.disturbances:type_name -> loopwise.v1.Signal
+	9,  // 2: loopwise.v1.Spec.references:type_name -> loopwise.v1.Signal
+	22, // 3: loopwise.v1.Spec.controllers:type_name -> loopwise.v1.Contender
+	26, // 4: loopwise.v1.Spec.cost:type_name -> loopwise.v1.Cost
+	23, // 5: loopwise.v1.Spec.cost_changes:type_name -> loopwise.v1.CostChange
+	24, // 6: loopwise.v1.Spec.comparators:type_name -> loopwise.v1.Comparators
+	25, // 7: loopwise.v1.Spec.curves:type_name -> loopwise.v1.CurveOptions
 	1,  // 8: loopwise.v1.Spec.swept:type_name -> loopwise.v1.SweptValue
-	5,  // 9: loopwise.v1.Plant.linear:type_name -> loopwise.v1.LinearPlant
-	6,  // 10: loopwise.v1.Plant.random:type_name -> loopwise.v1.RandomPlant
-	3,  // 11: loopwise.v1.Plant.nonlinear:type_name -> loopwise.v1.NonlinearPlant
-	25, // 12: loopwise.v1.Plant.c:type_name -> loopwise.v1.Matrix
-	26, // 13: loopwise.v1.Plant.limits:type_name -> loopwise.v1.Limits
-	24, // 14: loopwise.v1.Plant.cost:type_name -> loopwise.v1.Cost
-	4,  // 15: loopwise.v1.Plant.parameters:type_name -> loopwise.v1.Equation
-	7,  // 16: loopwise.v1.Plant.disturbances:type_name -> loopwise.v1.Signal
-	25, // 17: loopwise.v1.Plant.sensor_covariance:type_name -> loopwise.v1.Matrix
-	7,  // 18: loopwise.v1.Plant.x0_spread:type_name -> loopwise.v1.Signal
-	4,  // 19: loopwise.v1.NonlinearPlant.states:type_name -> loopwise.v1.Equation
-	4,  // 20: loopwise.v1.NonlinearPlant.outputs:type_name -> loopwise.v1.Equation
-	25, // 21: loopwise.v1.LinearPlant.a:type_name -> loopwise.v1.Matrix
-	25, // 22: loopwise.v1.LinearPlant.b:type_name -> loopwise.v1.Matrix
-	8,  // 23: loopwise.v1.Signal.constant:type_name -> loopwise.v1.ConstantSignal
-	9,  // 24: loopwise.v1.Signal.amplitude_modulation:type_name -> loopwise.v1.ModulatedSignal
-	10, // 25: loopwise.v1.Signal.sinusoidal:type_name -> loopwise.v1.WaveSignal
-	11, // 26: loopwise.v1.Signal.gaussian:type_name -> loopwise.v1.GaussianSignal
-	13, // 27: loopwise.v1.Signal.random_walk:type_name -> loopwise.v1.RandomWalkSignal
-	14, // 28: loopwise.v1.Signal.uniform:type_name -> loopwise.v1.UniformSignal
-	15, // 29: loopwise.v1.Signal.steps:type_name -> loopwise.v1.StepsSignal
-	16, // 30: loopwise.v1.Signal.sign_flipping:type_name -> loopwise.v1.SignFlippingSignal
-	17, // 31: loopwise.v1.Signal.recorded:type_name -> loopwise.v1.RecordedSignal
-	18, // 32: loopwise.v1.Signal.exosystem:type_name -> loopwise.v1.ExosystemSignal
-	10, // 33: loopwise.v1.Signal.square:type_name -> loopwise.v1.WaveSignal
-	10, // 34: loopwise.v1.Signal.triangle:type_name -> loopwise.v1.WaveSignal
-	19, // 35: loopwise.v1.Signal.ball:type_name -> loopwise.v1.BallSignal
-	12, // 36: loopwise.v1.Signal.setpoint:type_name -> loopwise.v1.SetpointSignal
-	25, // 37: loopwise.v1.GaussianSignal.covariance:type_name -> loopwise.v1.Matrix
-	25, // 38: loopwise.v1.StepsSignal.levels:type_name -> loopwise.v1.Matrix
-	25, // 39: loopwise.v1.RecordedSignal.values:type_name -> loopwise.v1.Matrix
-	25, // 40: loopwise.v1.ExosystemSignal.s:type_name -> loopwise.v1.Matrix
-	25, // 41: loopwise.v1.ExosystemSignal.f:type_name -> loopwise.v1.Matrix
-	27, // 42: loopwise.v1.Contender.controller:type_name -> loopwise.v1.Controller
-	24, // 43: loopwise.v1.Contender.cost:type_name -> loopwise.v1.Cost
-	24, // 44: loopwise.v1.CostChange.cost:type_name -> loopwise.v1.Cost
-	45, // [45:45] is the sub-list for method output_type
-	45, // [45:45] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	7,  // 9: loopwise.v1.Plant.linear:type_name -> loopwise.v1.LinearPlant
+	8,  // 10: loopwise.v1.Plant.random:type_name -> loopwise.v1.RandomPlant
+	5,  // 11: loopwise.v1.Plant.nonlinear:type_name -> loopwise.v1.NonlinearPlant
+	27, // 12: loopwise.v1.Plant.c:type_name -> loopwise.v1.Matrix
+	28, // 13: loopwise.v1.Plant.limits:type_name -> loopwise.v1.Limits
+	26, // 14: loopwise.v1.Plant.cost:type_name -> loopwise.v1.Cost
+	6,  // 15: loopwise.v1.Plant.parameters:type_name -> loopwise.v1.Equation
+	9,  // 16: loopwise.v1.Plant.disturbances:type_name -> loopwise.v1.Signal
+	27, // 17: loopwise.v1.Plant.sensor_covariance:type_name -> loopwise.v1.Matrix
+	9,  // 18: loopwise.v1.Plant.x0_spread:type_name -> loopwise.v1.Signal
+	9,  // 19: loopwise.v1.Plant.y_low:type_name -> loopwise.v1.Signal
+	9,  // 20: loopwise.v1.Plant.y_high:type_name -> loopwise.v1.Signal
+	9,  // 21: loopwise.v1.Plant.price:type_name -> loopwise.v1.Signal
+	27, // 22: loopwise.v1.Plant.direction:type_name -> loopwise.v1.Matrix
+	3,  // 23: loopwise.v1.Plant.allowed:type_name -> loopwise.v1.AllowedValues
+	4,  // 24: loopwise.v1.Plant.dwell:type_name -> loopwise.v1.Dwell
+	29, // 25: loopwise.v1.AllowedValues.pieces:type_name -> loopwise.v1.Piece
+	6,  // 26: loopwise.v1.NonlinearPlant.states:type_name -> loopwise.v1.Equation
+	6,  // 27: loopwise.v1.NonlinearPlant.outputs:type_name -> loopwise.v1.Equation
+	27, // 28: loopwise.v1.LinearPlant.a:type_name -> loopwise.v1.Matrix
+	27, // 29: loopwise.v1.LinearPlant.b:type_name -> loopwise.v1.Matrix
+	10, // 30: loopwise.v1.Signal.constant:type_name -> loopwise.v1.ConstantSignal
+	11, // 31: loopwise.v1.Signal.amplitude_modulation:type_name -> loopwise.v1.ModulatedSignal
+	12, // 32: loopwise.v1.Signal.sinusoidal:type_name -> loopwise.v1.WaveSignal
+	13, // 33: loopwise.v1.Signal.gaussian:type_name -> loopwise.v1.GaussianSignal
+	15, // 34: loopwise.v1.Signal.random_walk:type_name -> loopwise.v1.RandomWalkSignal
+	16, // 35: loopwise.v1.Signal.uniform:type_name -> loopwise.v1.UniformSignal
+	17, // 36: loopwise.v1.Signal.steps:type_name -> loopwise.v1.StepsSignal
+	18, // 37: loopwise.v1.Signal.sign_flipping:type_name -> loopwise.v1.SignFlippingSignal
+	19, // 38: loopwise.v1.Signal.recorded:type_name -> loopwise.v1.RecordedSignal
+	20, // 39: loopwise.v1.Signal.exosystem:type_name -> loopwise.v1.ExosystemSignal
+	12, // 40: loopwise.v1.Signal.square:type_name -> loopwise.v1.WaveSignal
+	12, // 41: loopwise.v1.Signal.triangle:type_name -> loopwise.v1.WaveSignal
+	21, // 42: loopwise.v1.Signal.ball:type_name -> loopwise.v1.BallSignal
+	14, // 43: loopwise.v1.Signal.setpoint:type_name -> loopwise.v1.SetpointSignal
+	27, // 44: loopwise.v1.GaussianSignal.covariance:type_name -> loopwise.v1.Matrix
+	27, // 45: loopwise.v1.StepsSignal.levels:type_name -> loopwise.v1.Matrix
+	27, // 46: loopwise.v1.RecordedSignal.values:type_name -> loopwise.v1.Matrix
+	27, // 47: loopwise.v1.ExosystemSignal.s:type_name -> loopwise.v1.Matrix
+	27, // 48: loopwise.v1.ExosystemSignal.f:type_name -> loopwise.v1.Matrix
+	30, // 49: loopwise.v1.Contender.controller:type_name -> loopwise.v1.Controller
+	26, // 50: loopwise.v1.Contender.cost:type_name -> loopwise.v1.Cost
+	26, // 51: loopwise.v1.CostChange.cost:type_name -> loopwise.v1.Cost
+	52, // [52:52] is the sub-list for method output_type
+	52, // [52:52] is the sub-list for method input_type
+	52, // [52:52] is the sub-list for extension type_name
+	52, // [52:52] is the sub-list for extension extendee
+	0,  // [0:52] is the sub-list for field type_name
 }
 
 func init() { file_loopwise_v1_spec_proto_init() }
@@ -2465,10 +2696,10 @@ func file_loopwise_v1_spec_proto_init() {
 		(*Plant_Random)(nil),
 		(*Plant_Nonlinear)(nil),
 	}
-	file_loopwise_v1_spec_proto_msgTypes[3].OneofWrappers = []any{}
 	file_loopwise_v1_spec_proto_msgTypes[5].OneofWrappers = []any{}
-	file_loopwise_v1_spec_proto_msgTypes[6].OneofWrappers = []any{}
-	file_loopwise_v1_spec_proto_msgTypes[7].OneofWrappers = []any{
+	file_loopwise_v1_spec_proto_msgTypes[7].OneofWrappers = []any{}
+	file_loopwise_v1_spec_proto_msgTypes[8].OneofWrappers = []any{}
+	file_loopwise_v1_spec_proto_msgTypes[9].OneofWrappers = []any{
 		(*Signal_Constant)(nil),
 		(*Signal_AmplitudeModulation)(nil),
 		(*Signal_Sinusoidal)(nil),
@@ -2484,20 +2715,20 @@ func file_loopwise_v1_spec_proto_init() {
 		(*Signal_Ball)(nil),
 		(*Signal_Setpoint)(nil),
 	}
-	file_loopwise_v1_spec_proto_msgTypes[9].OneofWrappers = []any{}
-	file_loopwise_v1_spec_proto_msgTypes[13].OneofWrappers = []any{}
-	file_loopwise_v1_spec_proto_msgTypes[16].OneofWrappers = []any{}
-	file_loopwise_v1_spec_proto_msgTypes[19].OneofWrappers = []any{}
-	file_loopwise_v1_spec_proto_msgTypes[20].OneofWrappers = []any{}
+	file_loopwise_v1_spec_proto_msgTypes[11].OneofWrappers = []any{}
+	file_loopwise_v1_spec_proto_msgTypes[15].OneofWrappers = []any{}
+	file_loopwise_v1_spec_proto_msgTypes[18].OneofWrappers = []any{}
+	file_loopwise_v1_spec_proto_msgTypes[21].OneofWrappers = []any{}
 	file_loopwise_v1_spec_proto_msgTypes[22].OneofWrappers = []any{}
-	file_loopwise_v1_spec_proto_msgTypes[23].OneofWrappers = []any{}
+	file_loopwise_v1_spec_proto_msgTypes[24].OneofWrappers = []any{}
+	file_loopwise_v1_spec_proto_msgTypes[25].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_loopwise_v1_spec_proto_rawDesc), len(file_loopwise_v1_spec_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   24,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

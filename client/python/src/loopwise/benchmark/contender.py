@@ -16,6 +16,7 @@ from loopwise.jobs.simulation import Simulation
 
 # make(outputs=, inputs=, seed=, **more) returns a function (y, r) → u.
 Make = Callable[..., Callable[..., Any]]
+_SIGNALS = ("d", "y_low", "y_high", "price")
 
 
 def drive(simulation: Simulation, make: Make, watchdog: Watchdog) -> Iterator[None]:
@@ -27,7 +28,7 @@ def drive(simulation: Simulation, make: Make, watchdog: Watchdog) -> Iterator[No
         controller = make(**{name: settings[name] for name in _taken(make, settings, rest=True)})
         if not callable(controller):
             raise TypeError(f"make must return a function (y, r) → u, not {controller!r:.80}")
-        controllers[row] = controller, _taken(controller, ("d", "new_episode"), rest=False)
+        controllers[row] = controller, _taken(controller, (*_SIGNALS, "new_episode"), rest=False)
 
     def act(row: int) -> NDArray[np.float64]:
         controller, extras = controllers[row]
@@ -41,7 +42,7 @@ def drive(simulation: Simulation, make: Make, watchdog: Watchdog) -> Iterator[No
     while not simulation.done:
         y, r = simulation.y.copy(), simulation.r.copy()
         offered: dict[str, Any] = {
-            "d": simulation.d,
+            **{name: getattr(simulation, name) for name in _SIGNALS},
             "new_episode": simulation.new_episode.tolist(),
         }
         rows = [row for row in np.flatnonzero(~simulation.lost).tolist() if row not in failures]

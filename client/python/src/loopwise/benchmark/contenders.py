@@ -142,7 +142,7 @@ class ContenderSource:
 def _run_keeping_tail(runs: Simulation, steps: Iterator[None]) -> Trajectory:
     """Takes the steps, and returns the last ones of the first run."""
     first = max(0, runs.setup.steps - TAIL)
-    shown = ("x", "y", "r", "d", "w", "noise", "new_episode")
+    shown = ("x", "y", "r", "d", "y_low", "y_high", "price", "w", "noise", "new_episode")
     before = {name: getattr(runs, name)[:1] for name in shown}
     kept = {name: [getattr(runs, name)[:0]] for name in (*shown, "u", "cost")}
     runs.reveal = first <= 1

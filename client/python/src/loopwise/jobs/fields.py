@@ -15,7 +15,7 @@ import numpy as np
 from google.protobuf.descriptor import FieldDescriptor
 
 from loopwise.errors import InvalidArgument
-from loopwise.jobs import scalars, shorthand
+from loopwise.jobs import channels, scalars, shorthand
 
 _MAX_ITEMS = 10_000
 
@@ -78,7 +78,9 @@ class Filler:
                 raise InvalidArgument(f"{where}: expected a list, got the shape {values.shape}")
             target.extend(values.ravel().tolist())
             return
-        if isinstance(value, Mapping) and field.containing_type.name in shorthand.BY_NAME:
+        if field.containing_type.name == "Plant" and field.name in channels.FIELDS:
+            items = channels.entries(field.name, value, where)
+        elif isinstance(value, Mapping) and field.containing_type.name in shorthand.BY_NAME:
             items = shorthand.named_entries(field, value, where)
         elif not isinstance(value, (list, tuple, range, np.ndarray)):
             items = [(where, value)]

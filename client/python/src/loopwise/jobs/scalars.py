@@ -75,7 +75,7 @@ def array(where: str, value: Any, folder: Path) -> NDArray[np.float64]:
         if dt is not None and not 0 < dt < np.inf:
             raise refuse(f"{where}.dt", "a positive number of seconds", dt)
         return _from_file(where, folder, value["file"], value.get("columns"), dt)
-    if isinstance(value, os.PathLike) or (isinstance(value, str) and _is_file_name(value)):
+    if isinstance(value, os.PathLike) or (isinstance(value, str) and is_file_name(value)):
         return _from_file(where, folder, value, None, None)
     if hasattr(value, "__array__"):
         return _real(where, np.asarray(value))
@@ -94,7 +94,7 @@ def array(where: str, value: Any, folder: Path) -> NDArray[np.float64]:
     )
 
 
-def _is_file_name(value: str) -> bool:
+def is_file_name(value: str) -> bool:
     return Path(value.strip()).suffix[1:].isalpha() and not value.lower().endswith((".inf", ".nan"))
 
 

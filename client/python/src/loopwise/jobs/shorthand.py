@@ -49,7 +49,7 @@ BY_NAME = ("Plant", "NonlinearPlant")
 
 _NONLINEAR_KEYS = {"states", "inputs", "outputs", "sample_time", "substeps", "until"}
 _COVARIANCES = {"covariance", "sensor_covariance", "w", "v"}
-_COLUMN_FIELDS = {"b", "levels", "log_u", "log_y", "values"}
+_COLUMN_FIELDS = {"b", "levels", "log_d", "log_u", "log_y", "values"}
 
 
 def expand(kind: str, value: Any, where: str, folder: Path) -> Any:
@@ -128,16 +128,27 @@ def _object(kind: str, controller: Controller, where: str) -> Mapping[str, Any]:
 
 
 def _with_log(options: Mapping[Any, Any], where: str, folder: Path) -> Mapping[Any, Any]:
-    """With `log`, `log_y` and `log_u` name its columns."""
+    """With `log`, `log_y`, `log_u` and `log_d` name its columns."""
     log = folder / options["log"] if isinstance(options["log"], str) else options["log"]
     try:
         logged = logs.read(
-            log, options.get("log_y"), options.get("log_u"), timezone=options.get("log_timezone")
+            log,
+            options.get("log_y"),
+            options.get("log_u"),
+            log_d=options.get("log_d"),
+            disturbances=None if "log_d" in options else 0,
+            timezone=options.get("log_timezone"),
         )
     except (InvalidArgument, OSError) as error:
         raise InvalidArgument(f"{where}.log: {error}") from None
     rest = {key: value for key, value in options.items() if key not in ("log", "log_timezone")}
-    return rest if logged is None else rest | {"log_y": logged.y, "log_u": logged.u}
+    if logged is None:
+        return rest
+    return (
+        rest
+        | {"log_y": logged.y, "log_u": logged.u}
+        | ({"log_d": logged.d} if logged.d.size else {})
+    )
 
 
 def _with_seed_list(spec: Mapping[Any, Any]) -> Mapping[Any, Any]:

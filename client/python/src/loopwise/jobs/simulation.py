@@ -30,6 +30,7 @@ class Simulation:
     """One scenario of a spec, with a run per seed. Arrays have a row per run.
 
     y, r, d: The readings, references and measured disturbances before the coming step.
+    y_low, y_high, price: Its band and prices. Each has no column if the plant has none.
     u, cost: The last step's actions, after clipping, and its costs.
     terminated, truncated: Whether the plant's condition, or `episode_steps`, has just ended the
         run's episode. `y` is then the first reading of the next one, and `final_y` its own last.
@@ -161,6 +162,8 @@ class Simulation:
 
         self.steps_taken: int = readings.step
         self.y, self.r, self.d = rows(readings.y), rows(readings.r), rows(readings.d)
+        self.y_low, self.y_high = rows(readings.y_low), rows(readings.y_high)
+        self.price = rows(readings.price)
         self.u, self.cost = rows(readings.u), rows(readings.cost)[:, 0]
         self.x, self.w, self.noise = rows(readings.x), rows(readings.w), rows(readings.noise)
         endings = np.frombuffer(readings.endings, np.uint8)

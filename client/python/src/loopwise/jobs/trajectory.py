@@ -19,7 +19,7 @@ TAIL = 100  # the number of last steps whose tracking errors a report draws
 
 # The server runs every step before the first one wanted, and is silent meanwhile.
 _TIMEOUT = 600.0
-_SIGNALS = ("x", "y", "r", "u", "w", "noise", "d")
+_SIGNALS = ("x", "y", "r", "u", "w", "noise", "d", "y_low", "y_high", "price")
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,9 @@ class Trajectory:
     w: NDArray[np.float64]  # the disturbances
     noise: NDArray[np.float64]  # the sensor noise
     d: NDArray[np.float64]  # the measured disturbances
+    y_low: NDArray[np.float64]  # this and the next two have no column if the plant has none
+    y_high: NDArray[np.float64]
+    price: NDArray[np.float64]
     new_episode: NDArray[np.bool_]  # whether the plant started again just before the step
     cost: NDArray[np.float64]
     config: loop_pb2.LoopConfig  # a session with these settings answers y and r with u
@@ -42,8 +45,12 @@ class Trajectory:
 
     @property
     def error(self) -> NDArray[np.float64]:
-        """The true outputs less the references."""
-        return self.y - self.noise - self.r
+        """The true outputs less the references, the short way round where they wrap."""
+        error = self.y - self.noise - self.r
+        for index, period in enumerate(self.config.period):
+            if period:
+                error[:, index] -= period * np.round(error[:, index] / period)
+        return error
 
     def to_frame(self) -> pd.DataFrame:
         """A row per step, with columns named as in a history."""
@@ -67,6 +74,9 @@ def fetch_trajectory(rpc: Rpc, request: jobs_pb2.TrajectoryRequest) -> Trajector
         "w": states,
         "u": first.config.inputs,
         "d": len(first.plant.disturbances),
+        "y_low": outputs if first.plant.y_low else 0,
+        "y_high": outputs if first.plant.y_high else 0,
+        "price": first.config.inputs if first.plant.price else 0,
     }
 
     def column(name: str) -> NDArray[np.float64]:

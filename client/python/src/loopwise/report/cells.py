@@ -55,6 +55,12 @@ def results_table(summary: pd.DataFrame) -> Table:
     columns = {"total_cost": "total cost"}
     columns |= {c: f"regret ({name})" for c, name in regret_names(summary).items()}
     columns |= {"rms_error": "RMS error"}
+    for name, heading in (
+        ("max_violation", "furthest outside band"),
+        ("mean_price", "price per step"),
+    ):
+        if f"{name}_median" in summary:
+            columns[name] = heading
     if "terminations_median" in summary:
         columns["terminations"] = "terminations"
     rows = [

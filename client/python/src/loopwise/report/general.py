@@ -58,8 +58,9 @@ def _omissions(outcome: Outcome) -> list[str]:
         notes.append(f"Figures show the first {MAX_CONTROLLERS} controllers.")
     if left_out := outcome.source.layout.plants_without_comparators:
         notes.append(
-            "The comparators need one unbroken run of a linear plant. They are left out, and so is "
-            f"regret, on the plants with equations or episodes: {', '.join(left_out)}."
+            "The comparators need one unbroken run of a linear plant, "
+            "with no cost but the weights' and no rule but the "
+            f"limits. They are left out, and so is regret, on these plants: {', '.join(left_out)}."
         )
     return notes
 

@@ -186,30 +186,36 @@ class OpenSimulation(_message.Message):
     def __init__(self, spec: _Optional[_Union[_spec_pb2.Spec, _Mapping]] = ..., scenario: _Optional[int] = ..., start: _Optional[int] = ..., stop: _Optional[int] = ...) -> None: ...
 
 class Readings(_message.Message):
-    __slots__ = ["cost", "d", "endings", "final_y", "noise", "r", "step", "u", "w", "x", "y"]
+    __slots__ = ["cost", "d", "endings", "final_y", "noise", "price", "r", "step", "u", "w", "x", "y", "y_high", "y_low"]
     COST_FIELD_NUMBER: _ClassVar[int]
     D_FIELD_NUMBER: _ClassVar[int]
     ENDINGS_FIELD_NUMBER: _ClassVar[int]
     FINAL_Y_FIELD_NUMBER: _ClassVar[int]
     NOISE_FIELD_NUMBER: _ClassVar[int]
+    PRICE_FIELD_NUMBER: _ClassVar[int]
     R_FIELD_NUMBER: _ClassVar[int]
     STEP_FIELD_NUMBER: _ClassVar[int]
     U_FIELD_NUMBER: _ClassVar[int]
     W_FIELD_NUMBER: _ClassVar[int]
     X_FIELD_NUMBER: _ClassVar[int]
     Y_FIELD_NUMBER: _ClassVar[int]
+    Y_HIGH_FIELD_NUMBER: _ClassVar[int]
+    Y_LOW_FIELD_NUMBER: _ClassVar[int]
     cost: _containers.RepeatedScalarFieldContainer[float]
     d: _containers.RepeatedScalarFieldContainer[float]
     endings: bytes
     final_y: _containers.RepeatedScalarFieldContainer[float]
     noise: _containers.RepeatedScalarFieldContainer[float]
+    price: _containers.RepeatedScalarFieldContainer[float]
     r: _containers.RepeatedScalarFieldContainer[float]
     step: int
     u: _containers.RepeatedScalarFieldContainer[float]
     w: _containers.RepeatedScalarFieldContainer[float]
     x: _containers.RepeatedScalarFieldContainer[float]
     y: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, step: _Optional[int] = ..., y: _Optional[_Iterable[float]] = ..., r: _Optional[_Iterable[float]] = ..., d: _Optional[_Iterable[float]] = ..., u: _Optional[_Iterable[float]] = ..., cost: _Optional[_Iterable[float]] = ..., endings: _Optional[bytes] = ..., final_y: _Optional[_Iterable[float]] = ..., x: _Optional[_Iterable[float]] = ..., w: _Optional[_Iterable[float]] = ..., noise: _Optional[_Iterable[float]] = ...) -> None: ...
+    y_high: _containers.RepeatedScalarFieldContainer[float]
+    y_low: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, step: _Optional[int] = ..., y: _Optional[_Iterable[float]] = ..., r: _Optional[_Iterable[float]] = ..., d: _Optional[_Iterable[float]] = ..., u: _Optional[_Iterable[float]] = ..., cost: _Optional[_Iterable[float]] = ..., endings: _Optional[bytes] = ..., final_y: _Optional[_Iterable[float]] = ..., x: _Optional[_Iterable[float]] = ..., w: _Optional[_Iterable[float]] = ..., noise: _Optional[_Iterable[float]] = ..., y_low: _Optional[_Iterable[float]] = ..., y_high: _Optional[_Iterable[float]] = ..., price: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class ResultsRequest(_message.Message):
     __slots__ = ["job", "start", "stop", "with_curves"]
@@ -331,7 +337,7 @@ class TrajectoryRequest(_message.Message):
     def __init__(self, job: _Optional[str] = ..., spec: _Optional[_Union[_spec_pb2.Spec, _Mapping]] = ..., run: _Optional[int] = ..., start: _Optional[int] = ..., stop: _Optional[int] = ...) -> None: ...
 
 class TrajectoryResponse(_message.Message):
-    __slots__ = ["config", "cost", "cost_changes", "d", "flags", "new_episode", "noise", "phases", "plant", "r", "start", "u", "w", "x", "y"]
+    __slots__ = ["config", "cost", "cost_changes", "d", "flags", "new_episode", "noise", "phases", "plant", "price", "r", "start", "u", "w", "x", "y", "y_high", "y_low"]
     CONFIG_FIELD_NUMBER: _ClassVar[int]
     COST_CHANGES_FIELD_NUMBER: _ClassVar[int]
     COST_FIELD_NUMBER: _ClassVar[int]
@@ -341,12 +347,15 @@ class TrajectoryResponse(_message.Message):
     NOISE_FIELD_NUMBER: _ClassVar[int]
     PHASES_FIELD_NUMBER: _ClassVar[int]
     PLANT_FIELD_NUMBER: _ClassVar[int]
+    PRICE_FIELD_NUMBER: _ClassVar[int]
     R_FIELD_NUMBER: _ClassVar[int]
     START_FIELD_NUMBER: _ClassVar[int]
     U_FIELD_NUMBER: _ClassVar[int]
     W_FIELD_NUMBER: _ClassVar[int]
     X_FIELD_NUMBER: _ClassVar[int]
     Y_FIELD_NUMBER: _ClassVar[int]
+    Y_HIGH_FIELD_NUMBER: _ClassVar[int]
+    Y_LOW_FIELD_NUMBER: _ClassVar[int]
     config: _loop_pb2.LoopConfig
     cost: _containers.RepeatedScalarFieldContainer[float]
     cost_changes: _containers.RepeatedCompositeFieldContainer[_spec_pb2.CostChange]
@@ -356,13 +365,16 @@ class TrajectoryResponse(_message.Message):
     noise: _containers.RepeatedScalarFieldContainer[float]
     phases: bytes
     plant: _spec_pb2.Plant
+    price: _containers.RepeatedScalarFieldContainer[float]
     r: _containers.RepeatedScalarFieldContainer[float]
     start: int
     u: _containers.RepeatedScalarFieldContainer[float]
     w: _containers.RepeatedScalarFieldContainer[float]
     x: _containers.RepeatedScalarFieldContainer[float]
     y: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, config: _Optional[_Union[_loop_pb2.LoopConfig, _Mapping]] = ..., plant: _Optional[_Union[_spec_pb2.Plant, _Mapping]] = ..., cost_changes: _Optional[_Iterable[_Union[_spec_pb2.CostChange, _Mapping]]] = ..., start: _Optional[int] = ..., x: _Optional[_Iterable[float]] = ..., y: _Optional[_Iterable[float]] = ..., r: _Optional[_Iterable[float]] = ..., u: _Optional[_Iterable[float]] = ..., w: _Optional[_Iterable[float]] = ..., noise: _Optional[_Iterable[float]] = ..., cost: _Optional[_Iterable[float]] = ..., phases: _Optional[bytes] = ..., flags: _Optional[_Iterable[int]] = ..., d: _Optional[_Iterable[float]] = ..., new_episode: _Optional[_Iterable[bool]] = ...) -> None: ...
+    y_high: _containers.RepeatedScalarFieldContainer[float]
+    y_low: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, config: _Optional[_Union[_loop_pb2.LoopConfig, _Mapping]] = ..., plant: _Optional[_Union[_spec_pb2.Plant, _Mapping]] = ..., cost_changes: _Optional[_Iterable[_Union[_spec_pb2.CostChange, _Mapping]]] = ..., start: _Optional[int] = ..., x: _Optional[_Iterable[float]] = ..., y: _Optional[_Iterable[float]] = ..., r: _Optional[_Iterable[float]] = ..., u: _Optional[_Iterable[float]] = ..., w: _Optional[_Iterable[float]] = ..., noise: _Optional[_Iterable[float]] = ..., cost: _Optional[_Iterable[float]] = ..., phases: _Optional[bytes] = ..., flags: _Optional[_Iterable[int]] = ..., d: _Optional[_Iterable[float]] = ..., new_episode: _Optional[_Iterable[bool]] = ..., y_low: _Optional[_Iterable[float]] = ..., y_high: _Optional[_Iterable[float]] = ..., price: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class WatchJobRequest(_message.Message):
     __slots__ = ["job"]

@@ -7,6 +7,14 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class AllowedValues(_message.Message):
+    __slots__ = ["name", "pieces"]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    PIECES_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    pieces: _containers.RepeatedCompositeFieldContainer[_common_pb2.Piece]
+    def __init__(self, name: _Optional[str] = ..., pieces: _Optional[_Iterable[_Union[_common_pb2.Piece, _Mapping]]] = ...) -> None: ...
+
 class BallSignal(_message.Message):
     __slots__ = ["radius"]
     RADIUS_FIELD_NUMBER: _ClassVar[int]
@@ -70,6 +78,14 @@ class CurveOptions(_message.Message):
     points: int
     seeds: int
     def __init__(self, points: _Optional[int] = ..., seeds: _Optional[int] = ...) -> None: ...
+
+class Dwell(_message.Message):
+    __slots__ = ["name", "steps"]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    steps: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, name: _Optional[str] = ..., steps: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Equation(_message.Message):
     __slots__ = ["expression", "name"]
@@ -136,18 +152,26 @@ class NonlinearPlant(_message.Message):
     def __init__(self, states: _Optional[_Iterable[_Union[Equation, _Mapping]]] = ..., inputs: _Optional[_Iterable[str]] = ..., outputs: _Optional[_Iterable[_Union[Equation, _Mapping]]] = ..., sample_time: _Optional[float] = ..., substeps: _Optional[int] = ..., until: _Optional[str] = ...) -> None: ...
 
 class Plant(_message.Message):
-    __slots__ = ["c", "catalogue", "cost", "delay", "disturbances", "episode_steps", "limits", "linear", "name", "nonlinear", "parameters", "random", "sensor_covariance", "sensor_noise", "setpoint", "u0", "x0", "x0_spread"]
+    __slots__ = ["allowed", "band_cost", "c", "catalogue", "cost", "delay", "direction", "disturbances", "du_min", "dwell", "episode_steps", "limits", "linear", "name", "nonlinear", "parameters", "patience", "period", "price", "random", "sensor_covariance", "sensor_noise", "setpoint", "u0", "x0", "x0_spread", "y_high", "y_low"]
+    ALLOWED_FIELD_NUMBER: _ClassVar[int]
+    BAND_COST_FIELD_NUMBER: _ClassVar[int]
     CATALOGUE_FIELD_NUMBER: _ClassVar[int]
     COST_FIELD_NUMBER: _ClassVar[int]
     C_FIELD_NUMBER: _ClassVar[int]
     DELAY_FIELD_NUMBER: _ClassVar[int]
+    DIRECTION_FIELD_NUMBER: _ClassVar[int]
     DISTURBANCES_FIELD_NUMBER: _ClassVar[int]
+    DU_MIN_FIELD_NUMBER: _ClassVar[int]
+    DWELL_FIELD_NUMBER: _ClassVar[int]
     EPISODE_STEPS_FIELD_NUMBER: _ClassVar[int]
     LIMITS_FIELD_NUMBER: _ClassVar[int]
     LINEAR_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     NONLINEAR_FIELD_NUMBER: _ClassVar[int]
     PARAMETERS_FIELD_NUMBER: _ClassVar[int]
+    PATIENCE_FIELD_NUMBER: _ClassVar[int]
+    PERIOD_FIELD_NUMBER: _ClassVar[int]
+    PRICE_FIELD_NUMBER: _ClassVar[int]
     RANDOM_FIELD_NUMBER: _ClassVar[int]
     SENSOR_COVARIANCE_FIELD_NUMBER: _ClassVar[int]
     SENSOR_NOISE_FIELD_NUMBER: _ClassVar[int]
@@ -155,17 +179,27 @@ class Plant(_message.Message):
     U0_FIELD_NUMBER: _ClassVar[int]
     X0_FIELD_NUMBER: _ClassVar[int]
     X0_SPREAD_FIELD_NUMBER: _ClassVar[int]
+    Y_HIGH_FIELD_NUMBER: _ClassVar[int]
+    Y_LOW_FIELD_NUMBER: _ClassVar[int]
+    allowed: _containers.RepeatedCompositeFieldContainer[AllowedValues]
+    band_cost: _containers.RepeatedScalarFieldContainer[float]
     c: _common_pb2.Matrix
     catalogue: str
     cost: _common_pb2.Cost
     delay: int
+    direction: _common_pb2.Matrix
     disturbances: _containers.RepeatedCompositeFieldContainer[Signal]
+    du_min: _containers.RepeatedScalarFieldContainer[float]
+    dwell: _containers.RepeatedCompositeFieldContainer[Dwell]
     episode_steps: int
     limits: _common_pb2.Limits
     linear: LinearPlant
     name: str
     nonlinear: NonlinearPlant
     parameters: _containers.RepeatedCompositeFieldContainer[Equation]
+    patience: int
+    period: _containers.RepeatedScalarFieldContainer[float]
+    price: _containers.RepeatedCompositeFieldContainer[Signal]
     random: RandomPlant
     sensor_covariance: _common_pb2.Matrix
     sensor_noise: _containers.RepeatedScalarFieldContainer[float]
@@ -173,7 +207,9 @@ class Plant(_message.Message):
     u0: _containers.RepeatedScalarFieldContainer[float]
     x0: _containers.RepeatedScalarFieldContainer[float]
     x0_spread: Signal
-    def __init__(self, name: _Optional[str] = ..., catalogue: _Optional[str] = ..., linear: _Optional[_Union[LinearPlant, _Mapping]] = ..., random: _Optional[_Union[RandomPlant, _Mapping]] = ..., nonlinear: _Optional[_Union[NonlinearPlant, _Mapping]] = ..., c: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., x0: _Optional[_Iterable[float]] = ..., delay: _Optional[int] = ..., sensor_noise: _Optional[_Iterable[float]] = ..., limits: _Optional[_Union[_common_pb2.Limits, _Mapping]] = ..., cost: _Optional[_Union[_common_pb2.Cost, _Mapping]] = ..., parameters: _Optional[_Iterable[_Union[Equation, _Mapping]]] = ..., disturbances: _Optional[_Iterable[_Union[Signal, _Mapping]]] = ..., u0: _Optional[_Iterable[float]] = ..., setpoint: _Optional[_Iterable[float]] = ..., sensor_covariance: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., x0_spread: _Optional[_Union[Signal, _Mapping]] = ..., episode_steps: _Optional[int] = ...) -> None: ...
+    y_high: _containers.RepeatedCompositeFieldContainer[Signal]
+    y_low: _containers.RepeatedCompositeFieldContainer[Signal]
+    def __init__(self, name: _Optional[str] = ..., catalogue: _Optional[str] = ..., linear: _Optional[_Union[LinearPlant, _Mapping]] = ..., random: _Optional[_Union[RandomPlant, _Mapping]] = ..., nonlinear: _Optional[_Union[NonlinearPlant, _Mapping]] = ..., c: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., x0: _Optional[_Iterable[float]] = ..., delay: _Optional[int] = ..., sensor_noise: _Optional[_Iterable[float]] = ..., limits: _Optional[_Union[_common_pb2.Limits, _Mapping]] = ..., cost: _Optional[_Union[_common_pb2.Cost, _Mapping]] = ..., parameters: _Optional[_Iterable[_Union[Equation, _Mapping]]] = ..., disturbances: _Optional[_Iterable[_Union[Signal, _Mapping]]] = ..., u0: _Optional[_Iterable[float]] = ..., setpoint: _Optional[_Iterable[float]] = ..., sensor_covariance: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., x0_spread: _Optional[_Union[Signal, _Mapping]] = ..., episode_steps: _Optional[int] = ..., y_low: _Optional[_Iterable[_Union[Signal, _Mapping]]] = ..., y_high: _Optional[_Iterable[_Union[Signal, _Mapping]]] = ..., price: _Optional[_Iterable[_Union[Signal, _Mapping]]] = ..., band_cost: _Optional[_Iterable[float]] = ..., direction: _Optional[_Union[_common_pb2.Matrix, _Mapping]] = ..., allowed: _Optional[_Iterable[_Union[AllowedValues, _Mapping]]] = ..., dwell: _Optional[_Iterable[_Union[Dwell, _Mapping]]] = ..., du_min: _Optional[_Iterable[float]] = ..., patience: _Optional[int] = ..., period: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class RandomPlant(_message.Message):
     __slots__ = ["inputs", "seed", "spectral_radius", "states"]
