@@ -142,3 +142,15 @@ def test_it_keeps_its_period_and_writes_nothing_late(plc, start_server, proxy):
         session.claim()
         assert bridge.process.wait(30) == 1
         assert plc["power"] == 33 and "another program has taken over" in bridge.log()
+
+
+def test_a_slow_change_to_automatic_makes_no_bump(plc, start_server, proxy):
+    network = proxy(start_server().address)
+    with BridgeProcess(plc.file, "--server", network.address):
+        beats(plc)
+        network.stall()
+        plc["enable"] = True
+        time.sleep(6 * DT)
+        assert plc["power"] == 40
+        network.resume()
+        assert eventually(lambda: plc["power"] != 40 and plc["power"]) == pytest.approx(41, abs=1)

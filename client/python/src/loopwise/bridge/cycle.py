@@ -41,14 +41,15 @@ class Cycle:
         self._stepping: asyncio.Future[tuple[list[float], Step]] | None = None
         self._has_scanned = False
         self._engaged = False  # the server has answered a step, or proved out of reach
+        self._excused = False  # no action has come since a change of mode began
         self._missed = 0
         self._beats = 0
         self._overruns = 0
         self._overruns_reported = 0, -math.inf  # how many, and when
         self._conditions: dict[str, str] = {}
 
-    async def run(self, stop: asyncio.Event) -> None:
-        """Runs until `stop` is set, and then writes the fallback."""
+    async def run(self, stop: asyncio.Event) -> bool:
+        """Runs until `stop` is set, writes the fallback, and returns whether that worked."""
         stopping = asyncio.ensure_future(stop.wait())
         superseded = False
         try:
@@ -65,9 +66,10 @@ class Cycle:
         finally:
             stopping.cancel()
             if not superseded:
-                await self._leave_safe()
+                is_safe = await self._leave_safe()
             await self._plant.close()
             _log.info("stopped, after %d overruns", self._overruns)
+        return is_safe
 
     def _next_period(self, period: int, start: float) -> int:
         """Skips those periods that there is no longer time to scan."""
@@ -96,7 +98,11 @@ class Cycle:
 
         values: dict[Point, float] = {}
         waited = min(_STEP_SHARE * dt, TIMEOUT_SECONDS) * self._missed
-        lost = self._missed >= _MISSED_STEPS or waited >= TIMEOUT_SECONDS
+        if self._remote.is_changing_mode(automatic):
+            self._excused = True
+        elif action is not None:
+            self._excused = False
+        lost = waited >= TIMEOUT_SECONDS or (self._missed >= _MISSED_STEPS and not self._excused)
         if self._may_write(scan):
             if action is not None:
                 values.update(zip(bridge.inputs.values(), action, strict=True))
@@ -159,7 +165,7 @@ class Cycle:
     def _fallback(self) -> dict[Point, float]:
         return {each: each.safe for each in self._bridge.inputs.values()}
 
-    async def _leave_safe(self) -> None:
+    async def _leave_safe(self) -> bool:
         scan = await self._plant.scan(time.monotonic() + TIMEOUT_SECONDS)
         fault = scan.link_fault
         if not fault and self._may_write(scan) and self._engaged:
@@ -168,6 +174,7 @@ class Cycle:
                 _log.info("wrote the fallback")
         if fault:
             _log.error("the fallback could not be written: %s", printable(fault))
+        return not fault
 
     def _report_scan(self, scan: Scan) -> None:
         self._note("link", scan.link_fault)

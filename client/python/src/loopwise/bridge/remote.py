@@ -29,6 +29,10 @@ class Remote:
         self._has_past = True  # whether the session has taken steps, which a gap could follow
         self.shadow = bridge.shadow or bridge.enable is not None
 
+    def is_changing_mode(self, automatic: bool | None) -> bool:
+        """That waits for the server's disk, so it may take several short periods."""
+        return automatic is not None and automatic != self._automatic
+
     @property
     def handed_back(self) -> bool:
         """Whether someone put the session in shadow while the plant's switch was on automatic."""

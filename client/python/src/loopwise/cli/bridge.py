@@ -50,11 +50,10 @@ def _run(args: argparse.Namespace) -> int:
         args.data_dir = args.file.with_suffix(".data")
     with options.connect(args) as client:
         logging.info("the server is at %s", client.address)
-        asyncio.run(_control(bridge, plant, client))
-    return 0
+        return 0 if asyncio.run(_control(bridge, plant, client)) else 1
 
 
-async def _control(bridge: Bridge, plant: Plant, client: loopwise.Client) -> None:
+async def _control(bridge: Bridge, plant: Plant, client: loopwise.Client) -> bool:
     from loopwise.bridge.cycle import Cycle
     from loopwise.bridge.remote import Remote
 
@@ -63,7 +62,7 @@ async def _control(bridge: Bridge, plant: Plant, client: loopwise.Client) -> Non
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as by nohup
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
     try:
-        await Cycle(bridge, plant, Remote(client, bridge)).run(stop)
+        return await Cycle(bridge, plant, Remote(client, bridge)).run(stop)
     finally:
         client.close()  # it ends a call that a thread still waits for
 
