@@ -129,7 +129,7 @@ class Cycle:
             error, self._stepping = self._stepping.exception(), None
             if error and (isinstance(error, _FATAL) or not isinstance(error, errors.Error)):
                 raise error
-            self._engaged |= isinstance(error, errors.Unavailable)
+            self._engaged |= isinstance(error, errors.Error) and type(error) is not errors.Timeout
         fault = "it does not answer in time"
         if self._stepping is None:
             step = asyncio.to_thread(self._remote.step, period, scan, automatic, deadline)
@@ -147,8 +147,9 @@ class Cycle:
                 raise
             except errors.Error as error:
                 fault = fault if isinstance(error, errors.Timeout) else str(error)
-        self._missed += self._engaged
-        self._note("server", fault)
+        if self._engaged:
+            self._missed += 1
+            self._note("server", fault)
         return None
 
     def _switch(self, scan: Scan) -> bool | None:
