@@ -4,12 +4,15 @@ import contextlib
 import runpy
 import threading
 
+import grpc
 import loopwise
 import numpy as np
 import pandas as pd
 import pytest
 from gymnasium.utils.env_checker import check_env
 from loopwise.benchmark.envs import PlantEnv, PlantVectorEnv
+from loopwise.jobs.spec import load_spec
+from loopwise.v1.jobs_pb2 import SimulateRequest
 from rig import ROOT
 
 LAG = {"A": 0.9, "B": 0.5, "sensor_noise": 0.1, "u_min": -1, "u_max": 1, "delay": 1}
@@ -66,6 +69,24 @@ def test_a_simulation_outlives_a_mistake_and_clips_its_actions(client):
         client.simulate(SPEC, seeds=10_000_000)
     with pytest.raises(loopwise.InvalidArgument, match="scenario: it is 1"):
         client.simulate(SPEC, scenario=1)
+
+
+@pytest.mark.parametrize(
+    ("requests", "message"),
+    [
+        ([{"actions": {}}], "open: it must be in the first request"),
+        (["open", "open"], "and in no other"),
+        (["open", {"actions": {"u": [1]}}], "u: it has 1 values, but 10 runs of 1 inputs take 10"),
+        (["open", {"results": True}], "results: the runs have taken only 0"),
+    ],
+)
+def test_the_server_names_a_request_that_is_out_of_turn(server, requests, message):
+    opening = {"open": {"spec": load_spec(SPEC)}}
+    messages = [SimulateRequest(**opening if each == "open" else each) for each in requests]
+    with grpc.insecure_channel(server.address) as channel:
+        simulate = channel.stream_stream("/loopwise.v1.JobService/Simulate")
+        with pytest.raises(grpc.RpcError, match=message):
+            list(simulate((each.SerializeToString() for each in messages), timeout=30))
 
 
 def test_contenders_join_the_tables_and_fail_alone(client, tmp_path):
