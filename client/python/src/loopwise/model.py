@@ -15,7 +15,9 @@ from loopwise.values import Array
 # A 95% interval reaches this many standard errors to each side.
 Z_95 = 1.96
 _MAX_RESPONSE_STEPS = 1_000_000
-_UNSETTLED_STEPS = 200  # of a step response, where the controller suggests no length
+_UNSETTLED_STEPS = 200  # of a step response that never settles
+_SETTLING_HORIZONS = (512, 4096)
+_SETTLED_SHARE = 0.01
 
 
 class Response(NamedTuple):
@@ -108,7 +110,7 @@ class Model:
         a, b, c = self.system()
         known = self.matrices.get("step_response")
         if steps is None:
-            steps = _UNSETTLED_STEPS if known is None else len(known)
+            steps = self._settling_steps()
         steps = values.integer("steps", steps, 1, _MAX_RESPONSE_STEPS)
         mean, x = np.zeros((steps, len(c), b.shape[1])), np.zeros_like(b)
         std = np.full_like(mean, np.nan)
@@ -126,6 +128,18 @@ class Model:
                 mean[:rows, :, :columns] = known
                 std[..., :columns] = known_std[np.minimum(np.arange(steps), rows - 1)]
             return Response(mean, mean - Z_95 * std, mean + Z_95 * std)
+
+    def _settling_steps(self) -> int:
+        """Until each response stays near its gain, as a share of its own peak."""
+        if self.gain is None or not np.isfinite(self.gain).all():
+            return _UNSETTLED_STEPS
+        for steps in _SETTLING_HORIZONS:
+            mean = self.step_response(steps).mean
+            error = np.abs(mean - self.gain[:, : mean.shape[2]])
+            moving = (error > _SETTLED_SHARE * np.abs(mean).max(axis=0)).any(axis=(1, 2))
+            if not moving[-1]:
+                return int(np.flatnonzero(moving).max(initial=0)) + 2
+        return steps
 
     def to_pid(self) -> Pid:
         """A PID for one output and one input, tuned on this model and the session's Q and S."""
