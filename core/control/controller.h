@@ -1,8 +1,8 @@
 // The interface of a control law. Nothing calls one but the guard (loop.h).
 //
 // A step has two parts: Act, which the plant waits for, and Learn, which may run while the plant
-// moves. Neither allocates, but for the one design in lqr.h. Actions depend on the settings, the
-// seed and the inputs, never on time.
+// moves. Only a design allocates, and a controller's header says when it makes one. Actions depend
+// on the settings, the seed and the inputs, never on time.
 #pragma once
 
 #include <cstddef>

@@ -59,10 +59,10 @@ class Loop {
   // Refuses a step whose band is crossed, whose band or price the controller would ignore, or that
   // has neither a reference nor a band. Act is safe without it.
   absl::Status Check(const StepInput& input) const;
-  // Writes the action. Allocates nothing, unless an output has a period and the step has a longer
-  // preview or band than any before.
+  // Writes the action. The guard allocates nothing, unless an output has a period and the step has
+  // a longer preview or band than any before.
   Verdict Act(const StepInput& input, MutableValues u);
-  // Runs once after each Act, before any other call but Override. Allocates nothing.
+  // Runs once after each Act, before any other call but Override.
   void Learn();
   // Between Act and Learn: takes `u` as the action that was sent. Recovery replays a journal with
   // it, so that another build learns from what really happened.

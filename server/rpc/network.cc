@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/synchronization/mutex.h"
+#include "core/deferred.h"
 #include "core/status.h"
 #include "server/cores.h"
 #include "server/rpc/polling_policy.h"
@@ -68,8 +69,16 @@ grpc_server* CreateServer() {
   return server;
 }
 
+Task RunInBackground(std::function<void()> work) {
+  static WorkerPool pool(UsableCores());
+  co_await pool;
+  work();
+}
+
 void RunQueue(grpc_completion_queue* queue, std::chrono::microseconds poll,
               const std::function<bool()>& cores_are_busy) {
+  // A redesign then holds up neither its own loop nor the others on this queue.
+  executor_of_this_thread = [](std::function<void()> work) { RunInBackground(std::move(work)); };
   PollingPolicy polling(poll);
   const gpr_timespec at_once = gpr_inf_past(GPR_CLOCK_MONOTONIC);
   const gpr_timespec never = gpr_inf_future(GPR_CLOCK_MONOTONIC);

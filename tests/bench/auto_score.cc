@@ -10,6 +10,7 @@
 #include "absl/flags/parse.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "core/control/online_lqr.h"
 #include "tests/core/auto_episodes.h"
 #include "tests/core/auto_families.h"
 #include "tests/core/auto_yardstick.h"
@@ -68,7 +69,22 @@ Tuning Tuned(const std::string& name, const Scenario& scenario) {
 struct Ratios {
   void Add(Scenario scenario, const Tuning& tuning, int seed) {
     if (!absl::GetFlag(FLAGS_noise)) scenario.noise = 0;
-    const Means ours(RunAuto(scenario, seed, absl::GetFlag(FLAGS_weights)));
+    Problem problem = scenario.problem;
+    if (!absl::GetFlag(FLAGS_weights)) problem.cost = {};
+    problem.seed = seed;
+    const auto loop = Open(problem);
+    const Weather weather(scenario, seed);
+    bool alarmed = false;
+    const Means ours(
+        Run(scenario, weather, [&](int, const Vector& y, Values r, const Vector&, Vector& u) {
+          alarmed |= (loop->Act({.y = AsValues(y), .r = r}, AsMutableValues(u)).flags &
+                      kCannotControl) != 0;
+          loop->Learn();
+        }));
+    const Means held(
+        Run(scenario, weather, [](int, const Vector&, Values, const Vector&, Vector&) {}));
+    harm.push_back(alarmed ? 0 : ours.whole / held.whole);
+    alarms += alarmed ? 1 : 0;
     const Means theirs = Yardstick(scenario, tuning, seed);
     settled.push_back(ours.settled / theirs.settled);
     whole.push_back(ours.whole / theirs.whole);
@@ -79,6 +95,8 @@ struct Ratios {
   }
 
   Sample settled, whole;
+  Sample harm;  // the cost over that of holding u0, if there was no alarm
+  int alarms = 0;
 };
 
 void ScorePaper() {
@@ -125,18 +143,32 @@ void ScorePlants() {
 
 void PrintFamily(std::string_view name, const Ratios& ratios) {
   if (ratios.whole.empty()) return;
-  const auto share = [](const Sample& sample, double bound) {
-    return 100 * (AsVector(sample).array() <= bound).cast<double>().mean();
-  };
-  absl::PrintF("%-22s %8.3f %7.0f%% %7.0f%% %8.3f %7.0f%% %8.3g (%d)\n", std::string(name),
-               GeometricMean(ratios.settled), share(ratios.settled, 1.02),
-               share(ratios.settled, 1.5), GeometricMean(ratios.whole), share(ratios.whole, 1.5),
-               Quantile(ratios.whole, 1), ratios.Worst());
+  absl::PrintF("%-22s %8.3f %8.3f %8d %8.2f %8d %8.3g (%d)\n", std::string(name),
+               GeometricMean(ratios.settled), GeometricMean(ratios.whole),
+               (AsVector(ratios.whole).array() > 3).count(), Quantile(ratios.harm, 1),
+               ratios.alarms, Quantile(ratios.whole, 1), ratios.Worst());
+}
+
+// Least squares with LQR, which needs the whole state, on the plants that show it.
+void ScoreLeastSquares() {
+  Ratios ratios{.harm = {0}};
+  for (const int number : Numbers(absl::GetFlag(FLAGS_plants))) {
+    const Scenario scenario = RandomPlant("full_state", number);
+    Problem problem = scenario.problem;
+    problem.seed = number;
+    Resolve(problem).IgnoreError();
+    Loop loop(problem, *MakeOnlineLqr(problem, {}));
+    const Means ours(Run(scenario, Weather(scenario, number), Through(loop)));
+    const Means best = Yardstick(scenario, {}, number);
+    ratios.settled.push_back(ours.settled / best.settled);
+    ratios.whole.push_back(ours.whole / best.whole);
+  }
+  PrintFamily("full_state under ce", ratios);
 }
 
 void ScoreFamilies() {
-  absl::PrintF("%-22s %8s %8s %8s %8s %8s %8s\n", "family", "settled", "<=1.02", "<=1.5", "whole",
-               "<=1.5", "worst");
+  absl::PrintF("%-22s %8s %8s %8s %8s %8s %8s\n", "family", "settled", "whole", "over 3", "harm",
+               "alarms", "worst");
   Ratios all;
   for (const std::string_view family : kFamilies) {
     if (!Wanted(family)) continue;
@@ -145,12 +177,15 @@ void ScoreFamilies() {
       const Scenario scenario = RandomPlant(family, number);
       ratios.Add(scenario, Tuned(absl::StrFormat("%s_%d", std::string(family), number), scenario),
                  number);
-      all.settled.push_back(ratios.settled.back());
-      all.whole.push_back(ratios.whole.back());
     }
     PrintFamily(family, ratios);
+    for (const auto field : {&Ratios::settled, &Ratios::whole, &Ratios::harm}) {
+      std::ranges::copy(ratios.*field, std::back_inserter(all.*field));
+    }
+    all.alarms += ratios.alarms;
   }
   PrintFamily("all", all);
+  if (Wanted("full_state")) ScoreLeastSquares();
 }
 
 void ScoreBalancing() {

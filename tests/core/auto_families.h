@@ -87,7 +87,7 @@ inline Scenario FullState(Random& random, int n, int m) {
   return scenario;
 }
 
-inline Scenario RandomPlant(std::string_view family, uint64_t number) {
+inline Scenario PlainPlant(std::string_view family, uint64_t number) {
   Random random(number, std::ranges::find(kFamilies, family) - kFamilies.begin());
   const int coin = static_cast<int>(number % 2);
   if (family == "coupled") return Coupled(random, 2 + coin, 2 + coin);
@@ -128,6 +128,18 @@ inline Scenario RandomPlant(std::string_view family, uint64_t number) {
           LogBetween(random, 0.002, 0.02),
           delay,
           Process(1, Column({0}), -range, range, LogBetween(random, 0.03, 1))};
+}
+
+// A third of them have loads that ramp. A quarter of those that are slow enough have a slow sensor.
+inline Scenario RandomPlant(std::string_view family, uint64_t number) {
+  Scenario scenario = PlainPlant(family, number);
+  if (family == "full_state") return scenario;
+  Random random(number, kFamilies.size());
+  if (number % 3 == 2)
+    scenario.load = Ramped(scenario.load, static_cast<int>(Between(random, 20, 150)));
+  if (random.Uniform() < 0.25 && family != "resonant" && family != "unstable")
+    scenario.report = static_cast<int>(Between(random, 2, 6));
+  return scenario;
 }
 
 }  // namespace loopwise::trial

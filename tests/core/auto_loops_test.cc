@@ -269,5 +269,107 @@ TEST_P(RealLoop, KeepsFightingALoadThatIsBeyondItsLimits) {
   EXPECT_FALSE(span.flags & kFallback);
 }
 
+// The heater of the manual, at 45 with u0 = 0.
+Rig Heater() { return {.a = 0.8, .b = 0.12, .bias = 4, .lag = 0.95, .noise = 0.05, .x = 20}; }
+
+TEST_P(RealLoop, TakesARampOfTheLoadForALoad) {
+  Rig rig = Heater();
+  rig.Start(Within(0, 100));
+  rig.Steps(1500, 45);
+  for (int k = 0; k < 600; ++k) {
+    rig.bias = 4 - 2 * std::min(k / 150.0, 1.0);
+    const Span span = rig.Steps(1, 45);
+    ASSERT_LT(span.worst_error, 2.5) << k;
+    ASSERT_FALSE(span.flags & (kCannotControl | kFallback)) << k;
+  }
+}
+
+TEST_P(RealLoop, KeepsTheHeaterOffWhileItsSensorIsAtTheEndOfItsSpan) {
+  Rig rig = Heater();
+  rig.sensor = [](double y) { return std::min(y, 50.0); };
+  rig.Start(Within(0, 100));
+  rig.Steps(800, 45);
+  rig.actuator = [](double u) { return u + 46; };
+  EXPECT_LT(rig.After(40, 600, 45).high, 10);
+}
+
+TEST_P(RealLoop, RaisesNoAlarmOnALongWayToASetpoint) {
+  Rig rig{.a = 0.998, .b = 0.04, .lag = 0.9, .noise = 0.02};
+  rig.Start(Within(-1, 1));
+  rig.Steps(1200, 9);
+  EXPECT_FALSE(rig.Steps(1200, -8).flags & (kCannotControl | kFallback));
+  EXPECT_NEAR(rig.x, -8, 0.2);
+}
+
+TEST_P(RealLoop, RaisesTheAlarmAndFallsBackWhenAFrozenLawIsReversed) {
+  Rig rig{.b = 0.4, .noise = 0.01};
+  rig.Start(Within(-2, 2));
+  rig.Steps(500, 1);
+  ASSERT_TRUE(rig.loop->Update({.frozen = true}).ok());
+  rig.b = -rig.b;
+  rig.Steps(25, 1);
+  EXPECT_TRUE(rig.verdict.flags & kCannotControl);
+  EXPECT_EQ(rig.verdict.phase, Phase::kFallback);
+}
+
+TEST_P(RealLoop, RaisesTheAlarmWhenEveryEpisodeEndsInAFall) {
+  Rig rig{.a = 1.4, .noise = 0.005};
+  rig.Start(Within(-1, 1));
+  uint32_t flags = 0;
+  for (int episode = 0; episode < 8; ++episode) {
+    rig.x = Between(rig.random, 0.5, 1);
+    rig.reset = true;
+    while (rig.x < 10) flags |= rig.Steps(1, 0).flags;
+  }
+  EXPECT_TRUE(flags & kCannotControl);
+}
+
+TEST_P(RealLoop, ReturnsToItsSafeGainWhenTheReadingsLeaveTheModel) {
+  Rig rig{.b = 0.1, .noise = 0.002};
+  Problem problem = Within(-5, 5);
+  problem.cost.S = Column({1e-3});
+  rig.Start(problem, {.gain = Column({0.5})});
+  rig.Steps(400, 0);
+  // The learned law is unstable under this gain, and the safe one is not.
+  rig.b = 1.5;
+  rig.x = 0.05;
+  bool returned = false;
+  for (int k = 0; k < 15 && !returned; ++k) {
+    rig.Step(0);
+    returned = rig.verdict.phase == Phase::kIdentifying && rig.verdict.reason != nullptr;
+  }
+  EXPECT_TRUE(returned);
+  EXPECT_LT(rig.After(300, 100, 0).rms_error, 0.02);
+}
+
+TEST_P(RealLoop, KeepsWhatItLearnedAtEachOperatingPoint) {
+  // The gain is nine times as high at 2 as at 0.
+  Rig rig{.noise = 0.005, .actuator = [](double u) { return u + u * u * u * 8 / 3 / 0.6; }};
+  rig.Start(Within(-1, 1.5));
+  const auto round = [&] {
+    return std::hypot(rig.After(30, 170, 2).rms_error, rig.After(30, 170, 0).rms_error);
+  };
+  round();
+  round();
+  EXPECT_LT(round(), 0.05);
+}
+
+TEST_P(RealLoop, LeavesNoSteadyErrorUnderABiasedOrStickyReadBack) {
+  Rig biased{.noise = 0.005, .actuator = [](double u) { return u + 0.3; }, .reports = true};
+  Rig sticky{.noise = 0.005, .reports = true};
+  // It takes more than a probe to move it.
+  sticky.actuator = [&](double u) {
+    return std::abs(u - sticky.applied) > 0.7 ? u - std::copysign(0.6, u - sticky.applied)
+                                              : sticky.applied;
+  };
+  for (Rig* rig : {&biased, &sticky}) {
+    rig->Start(Within(-5, 5));
+    rig->Steps(600, 1);
+    double sum = 0;
+    for (int k = 0; k < 1000; ++k) sum += (rig->Step(1), rig->x - 1);
+    EXPECT_NEAR(sum / 1000, 0, 0.01);
+  }
+}
+
 }  // namespace
 }  // namespace loopwise::trial

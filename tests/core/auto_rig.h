@@ -41,10 +41,12 @@ struct Rig {
   void Step(double r) {
     const double y = sensor(x + noise * Gaussian(random));
     verdict = loop->Act({.y = {&y, 1},
-                         .r = {&r, 1},
+                         .r = {&r, tracks ? 1U : 0U},
                          .applied = {&applied, reports ? 1U : 0U},
                          .preview = preview,
-                         .new_episode = std::exchange(reset, false)},
+                         .new_episode = std::exchange(reset, false),
+                         .d = d,
+                         .price = price},
                         {&u, 1});
     loop->Learn();
     applied = actuator(u);
@@ -86,7 +88,8 @@ struct Rig {
   std::function<double(double)> actuator = std::identity();
   bool reports = false;  // whether each step says what was applied
   bool reset = false;    // marks the next step as a new episode
-  std::vector<double> preview;
+  bool tracks = true;    // whether each step gives the reference
+  std::vector<double> preview, d, price;
 
   std::unique_ptr<Loop> loop;
   Random random{0};

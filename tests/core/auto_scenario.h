@@ -77,6 +77,16 @@ inline Load LoadSteps(double size, int hold, int width = 1) {
   };
 }
 
+// `steps` with each change spread evenly over `length` steps.
+inline Load Ramped(const Load& steps, int length) {
+  return [=](Random& random, int count) {
+    const Matrix levels = steps(random, count);
+    return Signal(static_cast<int>(levels.rows()), count, [&](int i, int k) {
+      return levels.row(i).segment(std::max(k - length + 1, 0), std::min(length, k + 1)).mean();
+    });
+  };
+}
+
 struct Scenario {
   Dynamics advance;
   Vector x0;
@@ -87,6 +97,7 @@ struct Scenario {
   int delay = 0;
   Problem problem;  // not resolved
   Matrix gain;      // if not empty, u = −gain·x is the yardstick, rather than a tuned PID
+  int report = 1;   // the sensor reports once in this many steps, and repeats itself between
 };
 
 // One seed's loads and sensor noise.
@@ -116,7 +127,7 @@ inline Vector Run(const Scenario& scenario, const Weather& weather, const Policy
   for (int k = 0; k < steps && x.lpNorm<Eigen::Infinity>() < 1e12; ++k) {
     for (int i = 0; i < problem.outputs; ++i) {
       const double clean = scenario.C.row(i).dot(x);
-      y[i] = clean + weather.noise(i, k);
+      if (k % scenario.report == 0) y[i] = clean + weather.noise(i, k);
       e[i] = clean - scenario.reference(i, k);
     }
     policy(k, y, {&scenario.reference(0, k), ny}, x, u);

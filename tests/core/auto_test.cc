@@ -2,6 +2,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <thread>
+
+#include "core/deferred.h"
 #include "tests/core/allocations.h"
 #include "tests/core/auto_families.h"
 #include "tests/core/auto_rig.h"
@@ -257,6 +260,60 @@ TEST(AutoDescribe, GivesAModelThatPredictsAndTheLawThatActs) {
   }
 }
 
+TEST(AutoDescribe, TheExportedLawActsAlikeUnderNoiseFromItsState) {
+  Rig rig{.lag = 0.6, .late = 4, .noise = 0.01};
+  rig.Start(Limited(-5, 5));
+  for (const double r : {1.0, -1.0, 0.5}) rig.Steps(200, r);
+  ASSERT_TRUE(rig.loop->Update({.frozen = true}).ok());
+  const auto law = rig.loop->Describe().matrices;
+  Vector z = law.at("law_state");
+  Vector given = Column({0, 0.5});
+  rig.sensor = [&](double y) { return given[0] = y; };
+  for (int k = 0; k < 100; ++k) {
+    rig.Step(0.5);
+    ASSERT_NEAR(law.at("law_C").row(0).dot(z) + law.at("law_D").row(0).dot(given), rig.u, 1e-9)
+        << k;
+    z = (law.at("law_A").lazyProduct(z) + law.at("law_B").lazyProduct(given)).eval();
+  }
+}
+
+TEST(AutoHeadStart, ALogUnderFeedbackAtOneSetpointProvesNothingAndSaysSo) {
+  for (uint64_t seed = 0; seed < 5; ++seed) {
+    Random random(seed);
+    std::vector<double> y, u;
+    for (double x = 0, load = 0, integral = 0; y.size() < 2000;) {
+      y.push_back(x + 0.01 * Gaussian(random));
+      u.push_back((integral -= 0.1 * y.back()) - 2 * y.back());
+      x = 0.9 * x + 0.1 * (u.back() + (load = 0.98 * load + 0.1 * Gaussian(random)));
+    }
+    const Description model =
+        Open(Limited(-5, 5), {.log_y = Column(y), .log_u = Column(u)})->Describe();
+    EXPECT_FALSE(model.ready);
+    EXPECT_EQ(model.A.size(), 0);
+    EXPECT_THAT(model.verdict, HasSubstr("feedback"));
+  }
+}
+
+TEST(AutoHeadStart, AGoodLogIsUsedAtFullStrengthFromTheFirstStep) {
+  Random random(0);
+  Rig rig{.noise = 0.005};
+  std::vector<double> y, u;
+  for (int k = 0; k < 200; ++k) {
+    y.push_back(rig.x + rig.noise * Gaussian(random));
+    rig.x = rig.a * rig.x + rig.b * u.emplace_back(Between(random, -0.3, 0.3));
+  }
+  Problem problem = Limited(-5, 5);
+  problem.cost.S = Column({1e-3});
+  rig.Start(problem, {.log_y = Column(y), .log_u = Column(u)});
+  const Description model = rig.loop->Describe();
+  EXPECT_TRUE(model.ready);
+  EXPECT_NEAR(model.matrices.at("gain")(0, 0), 1, 3 * model.matrices.at("gain_std")(0, 0));
+  EXPECT_LT(model.matrices.at("gain_std")(0, 0), 0.1);
+  rig.Step(2);
+  EXPECT_EQ(rig.u, 5);
+  EXPECT_LT(rig.After(8, 50, 2).worst_error, 0.05);
+}
+
 TEST(AutoState, RestoresAtAnyStepToTheSameBits) {
   for (const Scenario& whole :
        {DistillationColumn(), Changing(), LateServo(), RandomPlant("full_state", 4)}) {
@@ -324,21 +381,70 @@ TEST(AutoState, StaysWithinItsLimitsWhateverItReads) {
   }
 }
 
-TEST(AutoState, NeverAllocatesInAStep) {
+TEST(AutoState, ActsWithoutAllocatingOnceItHasItsFirstRows) {
   for (const Scenario& scenario :
-       {DistillationColumn(), Changing(), LateServo(), RandomPlant("more_inputs", 1)}) {
-    for (const bool weighted : {false, true}) {
+       {DistillationColumn(), LateServo(), RandomPlant("more_inputs", 1)}) {
+    for (const bool banded : {false, true}) {
       Problem problem = scenario.problem;
-      if (!weighted) problem.cost = {};
+      if (banded) {
+        problem.cost = {};
+        problem.y_high = Vector::Constant(problem.outputs, 0.5);
+        problem.price = Vector::Constant(problem.inputs, 1e-3);
+        problem.du_min = Vector::Constant(problem.inputs, 1e-3);
+      }
       const auto loop = Open(problem);
-      const Policy policy = Through(*loop);
       size_t allocations = 0;
-      trial::Run(scenario, Weather(scenario, 0),
-                 [&](int k, const Vector& y, Values r, const Vector& x, Vector& u) {
-                   allocations += CountAllocations([&] { policy(k, y, r, x, u); });
+      trial::Run(Shortened(scenario, 1000), Weather(scenario, 0),
+                 [&](int k, const Vector& y, Values r, const Vector&, Vector& u) {
+                   const size_t count = CountAllocations(
+                       [&] { loop->Act({.y = AsValues(y), .r = r}, AsMutableValues(u)); });
+                   if (k > 50) allocations += count;
+                   loop->Learn();
                  });
       EXPECT_EQ(allocations, 0);
     }
+  }
+}
+
+TEST(AutoState, ActsAlikeWhereverItsRedesignsRun) {
+  const Scenario scenario = Shortened(DistillationColumn(), 1500);
+  const Vector alone = RunAuto(scenario, 0);
+  static std::vector<std::jthread> threads;
+  executor_of_this_thread = [](std::function<void()> task) {
+    threads.emplace_back(std::move(task));
+  };
+  EXPECT_TRUE(RunAuto(scenario, 0) == alone);
+  executor_of_this_thread = nullptr;
+  EXPECT_GT(threads.size(), 10);
+  threads.clear();
+}
+
+TEST(AutoState, ATwinActsAsIfItHadBeenBuiltWithItsSeed) {
+  const AutoOptions rough{.A = Column({0.8}), .B = Column({0.15})};
+  Rig built{.noise = 0.01};
+  Rig twin{.noise = 0.01};
+  built.Start(Limited(-5, 5, 7), rough);
+  twin.Start(Limited(-5, 5, 7));
+  twin.loop = Open(Limited(-5, 5, 1), rough)->Twin(7);
+  EXPECT_EQ(built.Steps(200, 1).rms_move, twin.Steps(200, 1).rms_move);
+}
+
+TEST(AutoState, GoesOnWithoutABumpFromItsDurableTier) {
+  for (const bool frozen : {false, true}) {
+    Rig rig{.lag = 0.6, .late = 3, .noise = 0.005};
+    rig.Start(Limited(-5, 5));
+    rig.Steps(300, -1);
+    ASSERT_TRUE(rig.loop->Update({.frozen = frozen}).ok());
+    rig.bias = 0.05;
+    rig.Steps(300, 1);
+    const double before = rig.u;
+    const std::string bytes = loopwise::rig::WithUnknownExactSections(Save(*rig.loop));
+    rig.loop = Open(Limited(-5, 5));
+    ASSERT_TRUE(Restore(*rig.loop, bytes).ok());
+    const Span span = rig.Steps(200, 1);
+    EXPECT_LT(std::max(span.high - before, before - span.low), 0.15) << frozen;
+    EXPECT_EQ(span.flags, 0) << frozen;
+    EXPECT_LT(rig.After(80, 100, 0).worst_error, 0.03) << frozen;
   }
 }
 

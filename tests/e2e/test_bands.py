@@ -7,14 +7,6 @@ import pytest
 ROOM = {"outputs": ["air", "wall"], "inputs": ["heat"], "u_min": 0, "u_max": 10}
 
 
-@pytest.fixture(autouse=True)
-def _needs_a_planner(client):
-    try:
-        client.open(**ROOM, y_low=20).delete()
-    except loopwise.InvalidArgument as refusal:
-        pytest.skip(str(refusal))
-
-
 def test_the_history_has_the_band_and_price_in_force_and_they_survive_a_crash(start_server):
     server = start_server()
     with server.connect() as client:

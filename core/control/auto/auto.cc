@@ -1,313 +1,326 @@
 #include "core/control/auto/auto.h"
 
-#include <algorithm>
-#include <cmath>
-#include <tuple>
 #include <utility>
 
 #include "core/control/auto/describe.h"
-#include "core/control/auto/fall_watch.h"
 #include "core/control/auto/head_start.h"
-#include "core/control/auto/pilot.h"
+#include "core/control/auto/memory.h"
+#include "core/control/auto/steering.h"
 #include "core/control/auto/supervisor.h"
+#include "core/math/dense.h"
 #include "core/status.h"
 
 namespace loopwise {
 namespace adaptive {
 namespace {
 
-constexpr double kStrain = 3;  // probes from u0, short of which an input is not straining
-constexpr int kFirstSteps = 30;
-
 class Auto final : public Controller {
  public:
   Auto(const Problem& problem, const AutoOptions& options)
-      : sizes_(problem.outputs, problem.inputs, problem.delay),
+      : problem_(problem),
+        sizes_{problem.outputs, problem.inputs, problem.disturbances, problem.delay},
         starts_in_shadow_(options.shadow),
+        rests_at_reference_(SpectralRadius(options.A) > 1),
         gain_(options.gain),
         units_(problem),
         learner_(sizes_),
-        explorer_(problem.inputs, problem.seed),
-        supervisor_(problem.outputs),
-        fall_watch_(problem.outputs),
-        forecast_(problem.outputs),
-        pilot_(sizes_),
-        account_(problem.outputs),
-        bounds_(problem.inputs),
-        sample_(sizes_.block),
-        reference_(problem.outputs),
-        move_(problem.inputs),
-        logged_u_(problem.u0),
-        guided_(gain_.size() > 0 || options.pid) {
+        steering_(problem, sizes_),
+        explorer_(
+            sizes_,
+            (kGapProbe * steering_.modulator().gaps().cwiseQuotient(units_.probe)).cwiseMax(1),
+            problem.seed),
+        supervisor_(sizes_),
+        sample_(Vector::Zero(sizes_.block())),
+        error_(problem.outputs),
+        last_d_(Vector::Zero(sizes_.disturbances)) {
     if (options.pid) pid_.emplace(*options.pid, problem.u0);
   }
 
   absl::Status Start(const Problem& problem, const AutoOptions& options) {
     LOOPWISE_RETURN_IF_ERROR(Update(problem, InitialMode()));
     if (options.log_y.rows() > 0) {
-      const Vector last_u = LearnLog(options, units_, learner_, explorer_);
-      logged_ = last_u.size() > 0;
-      if (logged_) logged_u_ = last_u;
+      Vector last_drives;
+      const Record log = ReadLog(options, sizes_, units_, last_drives);
+      placed_ = log.rows() > 0;
+      if (placed_)
+        std::tie(steering_.action(), last_d_) =
+            std::pair(last_drives.head(sizes_.inputs), last_drives.tail(sizes_.disturbances));
+      log_experiment_ = learner_.Digest(log);
+      if (learner_.proven()) {
+        taught_ = learner_.model().ProvesAll();
+        for (int t = 1; t < log.rows(); ++t)
+          explorer_.KeepPace(log.inputs().col(t - 1), log.inputs().col(t));
+        return absl::OkStatus();
+      }
     }
-    explorer_.TakeOver(learner_);
+    if (options.A.size() == 0) return absl::OkStatus();
+    learner_.Digest(Simulate(options, sizes_, units_));
+    if (learner_.proven()) learner_.Borrow(Record(sizes_), learner_.model());
     if (learner_.proven()) return absl::OkStatus();
-    learner_.Forget();
-    return options.A.size() > 0 ? LearnRoughModel(options, units_, learner_) : absl::OkStatus();
+    return Invalid("B: no control law can be designed for this model; check that its inputs reach ",
+                   "its outputs, and that its values are of a sane size");
+  }
+
+  std::unique_ptr<Controller> Twin(uint64_t seed) const override {
+    auto twin = std::make_unique<Auto>(*this);
+    twin->explorer_.Reseed(seed);
+    return twin;
   }
 
   Verdict Act(const Observation& observation, MutableValues u) override {
-    const uint32_t flags = Take(observation);
-    Verdict verdict = Decide(observation, u);
-    verdict.flags |= flags;
-    if (flags != 0) verdict.reason = "the reading is far from its prediction, and was not used";
+    const bool believed = Take(observation);
+    if (learner_.eager()) learner_.Work();
+    Verdict verdict = mode_.shadow ? Advise(observation) : Drive(observation, u);
+    steering_.Send(observation, units_, u);
+    if (believed) return verdict;
+    verdict.flags |= kBadReading | kOutlier;
+    if (verdict.reason == nullptr) verdict.reason = "y is far from what the model predicts";
     return verdict;
   }
 
   void Learn() override {
-    forecast_.Learn();
-    if (!std::exchange(worked_, false)) Work();
+    steering_.Learn();
+    if (!mode_.shadow && supervisor_.retrying()) learner_.Forget();
+    learner_.Work();
   }
 
   absl::Status Update(const Problem& problem, const Mode& mode) override {
-    for (int j = 0; j < sizes_.inputs; ++j) {
-      bounds_.low[j] = units_.Input(j, problem.limits.u_min[j]);
-      bounds_.high[j] = units_.Input(j, problem.limits.u_max[j]);
-      bounds_.rate[j] = problem.limits.du_max[j] / units_.probe[j];
+    problem_ = problem;
+    steering_.Update(problem, units_);
+    fallback_ = units_.Inputs(AsValues(problem.limits.fallback));
+    if (started_ && mode_.shadow && !mode.shadow) {
+      // Rows that prove nothing would mislead the models to come.
+      if (!learner_.proven()) learner_.Forget();
+      taught_ = learner_.proven() && !learner_.borrowed() && learner_.model().ProvesAll();
+      taking_over_ = true;
     }
-    // Steps that taught nothing would only slow the learning that must now begin.
-    if (mode_.shadow && !mode.shadow && started_ && !learner_.proven()) {
-      learner_.Forget();
-      explorer_.Start(input());
-    }
-    if (mode_.shadow && !mode.shadow) explorer_.TakeOver(learner_);
-    if (mode.shadow != mode_.shadow || mode.frozen != mode_.frozen) supervisor_.Retry();
     mode_ = mode;
-    learner_.Freeze(mode.frozen);
-    learner_.Reweigh(units_.Weigh(problem.cost));
+    learner_.SetMode(mode.frozen, mode.shadow);
+    const Demands& demands = learner_.goal().demands;
+    learner_.SetGoal(units_.ToGoal(
+        problem, steering_.bands().Notice({.has_reference = demands.tracks}, demands)));
     return absl::OkStatus();
   }
 
   Mode InitialMode() const override { return {.shadow = starts_in_shadow_}; }
-  Description Describe() const override { return adaptive::Describe(learner_, units_); }
-
-  // Without its exact section, it learns afresh from the input in force.
-  void Archive(StateArchive& archive) override {
-    std::ignore = archive.Exact("auto", 1, [&] { ArchiveParts(archive); });
+  Capabilities Honours() const override { return {true, true, true, true}; }
+  Description Describe() const override {
+    return adaptive::Describe(learner_, units_, steering_.expected_input(), log_experiment_);
   }
-
-  void ArchiveParts(StateArchive& archive) {
-    units_.Archive(archive);
-    learner_.Archive(archive);
-    explorer_.Archive(archive);
-    supervisor_.Archive(archive);
-    fall_watch_.Archive(archive);
-    forecast_.Archive(archive);
-    if (pid_) pid_->Archive(archive);
-    archive.Bool("at_bound", account_.at_bound);
-    archive.Bool("at_limit", account_.at_limit);
-    archive.Reals("logged_u", logged_u_);
-    archive.Bool("logged", logged_);
-    archive.Bool("started", started_);
-    archive.Bool("guided", guided_);
-  }
-
-  size_t Bytes() const override { return sizeof(*this) + learner_.Bytes(); }
+  Prediction Plan() const override { return steering_.Plan(learner_, units_); }
+  void Archive(StateArchive& archive) override;
+  size_t Bytes() const override { return sizeof(*this) + learner_.Bytes() + steering_.Bytes(); }
 
  private:
-  bool has_guide() const { return gain_.size() > 0 || pid_; }
-  const double* input() const { return &learner_.last()[sizes_.outputs]; }
+  bool guided() const { return gain_.size() > 0 || pid_; }
+  // Gives the step to the learner. Returns false if its reading is an outlier.
+  bool Take(const Observation& observation);
+  bool AddRow(const Observation& observation, bool first);
+  // In shadow, the action is only advice.
+  Verdict Advise(const Observation& observation);
+  Verdict Drive(const Observation& observation, MutableValues scratch);
+  void Guide(const Observation& observation, MutableValues scratch);
+  Memory Remember() const;
+  // Goes on from the durable tier alone.
+  void Recall(const Memory& memory);
 
-  void Work() {
-    if ((supervisor_.moved() || learner_.ready()) && !fall_watch_.down()) learner_.Work();
-  }
-
-  // Passes the observation on to the parts that learn from it, and returns any flags on it.
-  uint32_t Take(const Observation& observation) {
-    const bool resumes_log = logged_ && !started_ && !observation.applied_known;
-    units_.Sample(observation.y, resumes_log ? AsValues(logged_u_) : observation.previous_u,
-                  sample_.data());
-    for (int i = 0; i < sizes_.outputs; ++i) reference_[i] = observation.r[i] - units_.origin[i];
-    double* u = &sample_[sizes_.outputs];
-    account_.move = 0;
-    bool wild = false;
-    if (!std::exchange(started_, true)) {
-      if (!logged_) explorer_.Start(u);
-      learner_.Take(sample_.data(), logged_ || mode_.shadow ? Link::kCut : Link::kRest);
-    } else if (observation.new_episode) {
-      // A plant that was reset has forgotten the last action.
-      if (!observation.applied_known) std::fill_n(u, sizes_.inputs, 0.0);
-      if (fall_watch_.down()) supervisor_.Resume();
-      if (fall_watch_.Restart() && !mode_.frozen) {
-        supervisor_.Resume();
-        learner_.Forget();
-        explorer_.Start(u);
-      }
-      learner_.Take(sample_.data(), Link::kRest);
-    } else if (fall_watch_.down()) {
-      learner_.Skip(sample_.data());
-    } else if (!observation.continues) {
-      learner_.TakeAfterGap(sample_.data(), observation.missed);
-    } else {
-      for (int j = 0; j < sizes_.inputs; ++j) {
-        account_.move = std::max(account_.move, std::abs(u[j] - input()[j]));
-      }
-      wild = learner_.TakeScreened(sample_.data()) && Wild();
-    }
-    forecast_.Observe(observation.r, !observation.new_episode);
-    Supervise();
-    // In the first steps, a model that is one reading fresher is worth the wait.
-    worked_ = learner_.age() < kFirstSteps && !mode_.frozen;
-    if (worked_) Work();
-    return wild ? kBadReading | kOutlier : 0;
-  }
-
-  // Whether a reading that was set aside is off by more than the plant has ever moved. A smaller
-  // jump may be a load, which the next reading will confirm, and is not worth an alarm.
-  bool Wild() const {
-    for (int i = 0; i < sizes_.outputs; ++i) {
-      if (Square(sample_[i] - learner_.last()[i]) > 2 * fall_watch_.travels()[i]) return true;
-    }
-    return false;
-  }
-
-  void Supervise() {
-    account_.in_charge = !mode_.shadow && !mode_.frozen;
-    for (int i = 0; i < sizes_.outputs; ++i) {
-      const double y = learner_.last()[i];
-      account_.errors[i] = Square(y - reference_[i]);
-      account_.resting_errors[i] = Square(reference_[i]);
-      account_.travels[i] = Square(y);
-      account_.moved |= y != 0;
-    }
-    fall_watch_.Observe(learner_, account_);
-    supervisor_.Observe(learner_, account_);
-    if (supervisor_.slipping()) learner_.Hurry();
-    if (!supervisor_.retry() || fall_watch_.down()) return;
-    learner_.Forget();
-    explorer_.Start(input());
-  }
-
-  Verdict Decide(const Observation& observation, MutableValues u) {
-    const bool proven = learner_.proven();
-    if (proven && learner_.age() > 10 * sizes_.block + learner_.model().features()) guided_ = false;
-    if (supervisor_.withdrawn()) guided_ = has_guide();
-    if (mode_.shadow) return Shadow(observation, u);
-    if (supervisor_.withdrawn() && !guided_) {
-      explorer_.Quiet();
-      return {Phase::kFallback, kCannotControl, supervisor_.complaint()};
-    }
-    if (mode_.frozen && !guided_ && !proven) {
-      return {Phase::kFallback, kCannotControl, "learning was frozen before there was a model"};
-    }
-    return Drive(observation, u);
-  }
-
-  // The action is what the law would do, were it to take over now.
-  Verdict Shadow(const Observation& observation, MutableValues u) {
-    explorer_.Quiet();
-    explorer_.Witness(input());
-    if (pid_) pid_->Follow(observation);
-    std::ranges::fill(move_, 0.0);
-    if (learner_.proven()) Wish(observation);
-    for (int j = 0; j < sizes_.inputs; ++j) {
-      u[j] = observation.previous_u[j] + move_[j] * units_.probe[j];
-    }
-    return {Phase::kShadow};
-  }
-
-  void Wish(const Observation& observation) {
-    pilot_.Wish(learner_, units_, reference_.data(), forecast_, observation.preview, move_.data());
-  }
-
-  // Writes the safe gain's or the safe PID's action.
-  void Guide(const Observation& observation, MutableValues u) {
-    if (pid_) return pid_->Act(observation, u);
-    for (int j = 0; j < sizes_.inputs; ++j) {
-      u[j] = units_.u0[j];
-      for (int i = 0; i < sizes_.outputs; ++i) {
-        u[j] -= gain_(j, i) * (observation.y[i] - observation.r[i]);
-      }
-    }
-  }
-
-  // Sets the move that comes before the probe, and narrows this step's bounds to what is trusted.
-  void Plan(const Observation& observation, MutableValues u) {
-    const int m = sizes_.inputs;
-    if (guided_) {
-      Guide(observation, u);
-      explorer_.Witness(input());
-      for (int j = 0; j < m; ++j) move_[j] = units_.Input(j, u[j]) - input()[j];
-      return;
-    }
-    if (pid_) pid_->Follow(observation);
-    if (!learner_.ready()) {
-      for (int j = 0; j < m; ++j) move_[j] = explorer_.anchor()[j] - input()[j];
-      return;
-    }
-    Wish(observation);
-    AddScaled(move_.data(), -1, explorer_.last_probe().data(), m);
-    explorer_.Restrain(learner_, input(), move_.data(), fall_watch_.trend(), bounds_);
-    pilot_.Constrain(learner_, units_, bounds_, move_.data());
-  }
-
-  Verdict Drive(const Observation& observation, MutableValues u) {
-    for (int j = 0; j < sizes_.inputs; ++j) {
-      bounds_.now_low[j] = units_.Input(j, observation.low[j]);
-      bounds_.now_high[j] = units_.Input(j, observation.high[j]);
-    }
-    Verdict verdict{learner_.proven() && !guided_ ? Phase::kControlling : Phase::kIdentifying, 0,
-                    supervisor_.complaint()};
-    if (verdict.reason != nullptr) verdict.flags |= kCannotControl;
-    if (mode_.frozen || supervisor_.withdrawn()) {
-      explorer_.Quiet();
-    } else if (explorer_.Probe(learner_, supervisor_.boost(), guided_, fall_watch_.trend())) {
-      verdict.flags |= kProbing;
-    }
-    Plan(observation, u);
-    account_.at_bound = account_.at_limit = false;
-    for (int j = 0; j < sizes_.inputs; ++j) {
-      const auto within = [&](double value) {
-        return std::min(std::max(value, bounds_.now_low[j]), bounds_.now_high[j]);
-      };
-      const double planned = within(input()[j] + move_[j]);
-      account_.at_bound |=
-          std::abs(planned) > kStrain &&
-          std::min(planned - bounds_.now_low[j], bounds_.now_high[j] - planned) < 1e-6;
-      account_.at_limit |= bounds_.low[j] < bounds_.high[j] &&
-                           std::min(planned - bounds_.low[j], bounds_.high[j] - planned) < 1.5;
-      u[j] = units_.u0[j] + units_.probe[j] * (planned + explorer_.probe()[j]);
-      // An action within rounding of an edge of the box is put on it.
-      const double rounding =
-          1e-7 * std::min(units_.probe[j], observation.high[j] - observation.low[j]);
-      if (u[j] < observation.low[j] + rounding) u[j] = observation.low[j];
-      if (u[j] > observation.high[j] - rounding) u[j] = observation.high[j];
-    }
-    return verdict;
-  }
-
+  Problem problem_;
   const Sizes sizes_;
   const bool starts_in_shadow_;
+  // A rough model does not say where the plant rests. An unstable one cannot have been left there.
+  const bool rests_at_reference_;
   const Matrix gain_;
   std::optional<PidLaw> pid_;
   Mode mode_;
   Units units_;
   Learner learner_;
+  Steering steering_;
   Explorer explorer_;
   Supervisor supervisor_;
-  FallWatch fall_watch_;
-  Forecast forecast_;
-  Pilot pilot_;
-  Account account_;
-  Bounds bounds_;
-  Buffer sample_;
-  Buffer reference_;
-  Buffer move_;
-  Vector logged_u_;  // the log's last input
-  bool logged_ = false;
+  Vector fallback_, sample_, error_;
+  Vector last_d_;
+  bool last_d_trusted_ = true;
+  Experiment log_experiment_ = Experiment::kInputsStill;
+  bool placed_ = false;  // a log or a step has set the origins
   bool started_ = false;
-  bool guided_;          // the safe gain or PID is in charge
-  bool worked_ = false;  // Act has done this step's share of redesigning
+  bool taught_ = false;      // a log or a shadow proved the model, so there is no dither
+  bool taking_over_ = true;  // the next step that it drives is its first
 };
+
+bool Auto::Take(const Observation& observation) {
+  if (!std::exchange(placed_, true)) {
+    units_.origin = AsVector(rests_at_reference_ ? observation.r : observation.y);
+    units_.d_origin = AsVector(observation.d).head(sizes_.disturbances);
+  }
+  steering_.Observe(observation, units_);
+  if (const Demands demands = steering_.bands().Notice(observation, learner_.goal().demands);
+      demands != learner_.goal().demands) {
+    learner_.SetGoal(units_.ToGoal(problem_, demands));
+  }
+  const bool believed = AddRow(observation, !std::exchange(started_, true));
+  learner_.Aim(steering_.reference());
+  last_d_ = units_.Disturbances(observation.d);
+  last_d_trusted_ = observation.d_trusted;
+  return believed;
+}
+
+bool Auto::AddRow(const Observation& observation, bool first) {
+  sample_ << units_.Readings(observation.y), units_.Inputs(observation.previous_u), last_d_;
+  auto input = sample_.segment(sizes_.outputs, sizes_.inputs);
+  if (mode_.shadow && observation.continues) explorer_.KeepPace(learner_.input(), input);
+  if (!observation.applied_known || observation.new_episode || mode_.shadow || taking_over_) {
+    steering_.ForgetShortfall();
+  } else if (observation.continues) {
+    steering_.ReadBack(input);
+  }
+  if (observation.continues)
+    return learner_.Take(sample_, last_d_trusted_ ? Link::kFollows : Link::kUnlearned,
+                         observation.missing);
+  if (!observation.new_episode) {
+    learner_.TakeAfterGap(sample_, observation.missed);
+    return true;
+  }
+  if (supervisor_.lost_for() > 0 && supervisor_.watch().astray())
+    learner_.DropFall(supervisor_.lost_for());
+  // A plant that was reset has forgotten the last action.
+  if (!observation.applied_known) input = (first ? 1 : 0) * steering_.action();
+  if (!first || !learner_.proven() || learner_.record().rows() == 0) {
+    sample_.tail(sizes_.disturbances) = units_.Disturbances(observation.d);
+    return learner_.Take(sample_, Link::kRest);
+  }
+  learner_.TakeAfterLog(sample_);
+  // A pace guards against a bump, and must not hold back the answer to a real error.
+  if (Surprise(learner_.model(), learner_.reading() - steering_.reference()) >
+      kOutlierMiss * kOutlierMiss)
+    explorer_.FreePace();
+  return true;
+}
+
+Verdict Auto::Advise(const Observation& observation) {
+  if (pid_) pid_->Follow(observation);
+  steering_.action() = learner_.input();
+  return {Phase::kShadow,
+          learner_.proven() ? steering_.Follow(observation, units_, learner_, nullptr) : 0};
+}
+
+Verdict Auto::Drive(const Observation& observation, MutableValues scratch) {
+  if (std::exchange(taking_over_, false)) {
+    explorer_.Start(learner_.input());
+    if (learner_.proven()) explorer_.TrustAll();
+    supervisor_.Start(learner_.proven() ? Regime::kControlling : Regime::kIdentifying, learner_);
+  }
+  supervisor_.Observe(learner_, steering_.reference(), fallback_,
+                      {guided(), mode_.frozen, observation.new_episode, steering_.at_limit()});
+  const Regime regime = supervisor_.regime();
+  if (supervisor_.retrying()) explorer_.Start(guided() ? explorer_.centre() : fallback_);
+  if (supervisor_.entered() && regime == Regime::kRetreating) explorer_.Retreat();
+  taught_ &= regime == Regime::kControlling || mode_.frozen;
+  explorer_.Boost(learner_, supervisor_.watch());
+
+  Verdict verdict = supervisor_.verdict();
+  const Design* design = learner_.design();
+  const bool guides = guided() && regime != Regime::kControlling;
+  if (pid_ && !guides) pid_->Follow(observation);
+  if (guides) {
+    Guide(observation, scratch);
+    // Under Phase::kFallback the guard would send its own fallback in place of the guide's action.
+    if (regime == Regime::kWithdrawn)
+      verdict = {Phase::kIdentifying, verdict.flags | kFallback, verdict.reason};
+  } else if (regime == Regime::kControlling ||
+             (regime == Regime::kIdentifying && design != nullptr &&
+              design->assessment.beats_holding)) {
+    verdict.flags |=
+        steering_.Follow(observation, units_, learner_, mode_.frozen ? nullptr : &explorer_);
+  } else if (regime == Regime::kWithdrawn) {
+    steering_.action() = fallback_;
+  } else {
+    error_ = learner_.reading() - steering_.reference();
+    explorer_.Lean(learner_, error_, steering_.bounds());
+    steering_.action() = explorer_.centre();
+  }
+
+  using enum Explorer::Strength;
+  const bool in_doubt = supervisor_.watch().far_lost() || (learner_.borrowed() && !taught_);
+  const auto strength = regime != Regime::kControlling ? kFull : in_doubt ? kHalf : kDither;
+  if (mode_.frozen || regime == Regime::kWithdrawn || (taught_ && strength == kDither))
+    return verdict;
+  if (explorer_.Probe(learner_, steering_.bounds(), strength, steering_.action()))
+    verdict.flags |= kProbing;
+  return verdict;
+}
+
+void Auto::Guide(const Observation& observation, MutableValues scratch) {
+  if (pid_) {
+    pid_->Act(observation, scratch);
+  } else {
+    error_ = learner_.reading() - steering_.reference();
+    AsMutableVector(scratch) = units_.u0 - gain_.lazyProduct(error_);
+  }
+  steering_.action() = units_.Inputs(scratch);
+  explorer_.Witness(steering_.action());
+}
+
+Memory Auto::Remember() const {
+  Memory memory(sizes_);
+  std::tie(memory.origin, memory.d_origin) = std::tie(units_.origin, units_.d_origin);
+  memory.record = learner_.record();
+  if (learner_.proven()) {
+    Model& model = memory.model.emplace(learner_.model());
+    model.load = learner_.design()->estimator.load();
+  }
+  memory.last = learner_.last();
+  memory.action = steering_.sent();
+  memory.demands = learner_.goal().demands;
+  memory.placed = placed_;
+  memory.started = started_;
+  memory.withdrawn = supervisor_.regime() == Regime::kWithdrawn;
+  return memory;
+}
+
+void Auto::Recall(const Memory& memory) {
+  learner_.Borrow(memory.record, memory.model);
+  taught_ = learner_.proven() && learner_.age() > 0;
+  if (!started_) return;
+  if (memory.record.interrupted()) learner_.Take(memory.last, Link::kCut);
+  last_d_ = memory.last.tail(sizes_.disturbances);
+  last_d_trusted_ = sizes_.disturbances == 0;
+  taking_over_ = !memory.withdrawn;
+  if (memory.withdrawn) supervisor_.Start(Regime::kWithdrawn, learner_);
+}
+
+void Auto::Archive(StateArchive& archive) {
+  Memory memory = archive.reading() ? Memory(sizes_) : Remember();
+  if (archive.format() == 1) {
+    if (sizes_.disturbances > 0) return archive.Fail("disturbances", "state format 1 has none");
+    const format1::AutoState state = format1::ReadAuto(archive, problem_, pid_ ? &*pid_ : nullptr);
+    if (archive.ok()) memory = Memory(sizes_, units_, state);
+  } else {
+    archive.Durable("auto", 1, [&] {
+      memory.Archive(archive);
+      if (pid_) pid_->Archive(archive);
+    });
+  }
+  if (!archive.ok()) return;
+  if (archive.reading()) {
+    std::tie(units_.origin, units_.d_origin, placed_, started_) =
+        std::tie(memory.origin, memory.d_origin, memory.placed, memory.started);
+    steering_.action() = memory.action;
+    learner_.Borrow(memory.record, std::nullopt);
+    learner_.SetGoal(units_.ToGoal(
+        problem_,
+        steering_.bands().Notice({.has_reference = memory.demands.tracks}, memory.demands)));
+  }
+  const bool exact = archive.format() > 1 && archive.Exact("auto", 1, [&] {
+    learner_.Archive(archive);
+    steering_.Archive(archive);
+    explorer_.Archive(archive);
+    supervisor_.Archive(archive);
+    archive.Reals("last_d", last_d_);
+    archive.Integer("log_experiment", log_experiment_, 0, static_cast<int>(Experiment::kAnswered));
+    for (bool* flag : {&last_d_trusted_, &taught_, &taking_over_}) archive.Bool("flag", *flag);
+  });
+  if (!exact) Recall(memory);
+}
 
 }  // namespace
 }  // namespace adaptive

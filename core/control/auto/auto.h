@@ -1,8 +1,12 @@
 // The default controller: it learns a model of the plant and controls it, given only the sizes and
 // how hard it may push. docs/auto.md says how; each part's header has its mathematics.
 //
-// A redesign that starts at step k takes effect after as many steps as its work needs, at a fixed
-// amount of work per step.
+// Each step goes to the learner, which keeps a model and its law up to date (learner.h). The
+// supervisor says what acts (supervisor.h), the steering runs the law (steering.h), and the
+// explorer restrains it and adds a probe (explorer.h).
+//
+// Designs are made in Learn. Act makes one too while the model rests on its first rows, after a
+// fall, and at the first step that has a band or a price. Otherwise it allocates nothing.
 #pragma once
 
 #include <memory>

@@ -1,135 +1,173 @@
 #include "core/control/auto/describe.h"
 
-#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "absl/strings/str_format.h"
+#include "core/control/auto/responses.h"
+#include "core/math/product.h"
 
 namespace loopwise::adaptive {
 namespace {
 
 // Past this many states, the delay is left out of the matrices, and only stated.
-constexpr int kMaxDelayStates = 256;
+constexpr int kMostDelayStates = 256;
 
-void DescribeModel(const Learner& learner, const Units& units, int delay, Description& out) {
-  const Model& model = learner.model();
-  const int ny = model.sizes.outputs;
-  const int m = model.sizes.inputs;
-  const int order = model.structure.order;
-  const int own = order * ny;
-  const int n = own + delay * m;
-  // The filters of one channel are φ′ = Fφ + gs. The observer form is x′ = Fᵀx + θs, y = gᵀx + b.
-  Matrix F = Matrix::Identity(order, order);
-  Vector g = Vector::Zero(order);
-  const double zero = 0;
-  const double one = 1;
-  for (int k = 0; k < order; ++k) Filter(model.structure, 1, &zero, &F(0, k));
-  Filter(model.structure, 1, &one, g.data());
+// The observer form. With Θₖ the coefficients of lag k, and s = (y, the drives),
+//
+//   wₜ = Fᵀwₜ₋₁ + Θsₜ,   yₜ₊₁ = (I + θ_direct)yₜ + gᵀwₜ + load,
+//
+// and x is y, then w, then for each drive its values on their way, newest first. With the pole at
+// 0, nothing depends on w's first block, so a first-order model's state is the reading itself.
+void DescribeModel(const Model& model, const Units& units, const std::vector<int>& delays,
+                   Description& out) {
+  const Sizes& sizes = model.sizes;
+  const int ny = sizes.outputs;
+  const int direct = model.structure.direct(sizes);
+  const int first = direct > 0 ? 0 : 1;  // of w's blocks that are states
+  const auto at = [&](int lag) { return ny * (1 + lag - first); };
+  const int n = at(model.structure.order) + std::reduce(delays.begin(), delays.end());
+  const Laguerre filter(model.structure.pole, model.structure.order);
 
-  out.A = Matrix::Zero(n, n);
-  out.B = Matrix::Zero(n, m);
-  out.C = Matrix::Zero(ny, n);
-  out.offset = Vector::Zero(n);
+  // Every quantity is a linear function of (x, u, d, 1).
+  const Matrix I = Matrix::Identity(n + sizes.drives() + 1, n + sizes.drives() + 1);
+  Matrix next(n, I.cols());
+  Matrix sample(sizes.block(), I.cols());
+  sample << I.topRows(ny), I.middleRows(n, sizes.drives());
+  for (int j = 0, k = at(model.structure.order); j < sizes.drives(); ++j) {
+    for (int late = 0; late < delays[j]; ++late, ++k) {
+      next.row(k) = sample.row(ny + j);
+      sample.row(ny + j) = I.row(k);
+    }
+  }
+  sample.rightCols<1>() << -units.origin, -units.u0, -units.d_origin;
+  sample.middleRows(ny, sizes.inputs).array().colwise() /= units.probe.array();
+  next.topRows(ny) = I.topRows(ny) + model.load * I.bottomRows<1>();
+  if (direct > 0) next.topRows(ny) += Product(model.theta.leftCols(ny), sample.topRows(ny));
+  for (int k = 0; k < model.structure.order; ++k) {
+    Matrix w = Product(model.theta.middleCols(direct + k * sizes.block(), sizes.block()), sample);
+    for (int l = first; l < model.structure.order; ++l)
+      w += filter.F(l, k) * I.middleRows(at(l), ny);
+    next.topRows(ny) += filter.g[k] * w;
+    if (k >= first) next.middleRows(at(k), ny) = w;
+  }
+
+  out.A = next.leftCols(n);
+  out.B = next.middleCols(n, sizes.inputs);
+  if (sizes.disturbances > 0) out.E = next.middleCols(n + sizes.inputs, sizes.disturbances);
+  out.offset = next.rightCols<1>();
+  out.C = Matrix::Identity(ny, n);
   out.y_offset = Vector::Zero(ny);
-  // x is scaled by g₀ and shifted, so that a first-order model's state is the reading itself.
-  for (int k = 0; k < order; ++k) {
-    for (int i = 0; i < ny; ++i) {
-      const int row = k * ny + i;
-      const double* theta = model.coefficients(i) + k * model.sizes.block;
-      out.C(i, row) = g[k] / g[0];
-      const double shift = learner.predictor().offset(i) + units.origin[i];
-      out.offset[row] = ((k == 0 ? 1 : 0) - F(0, k)) * shift;
-      for (int l = 0; l < order; ++l) {
-        out.A(row, l * ny + i) += F(l, k);
-        for (int o = 0; o < ny; ++o) out.A(row, l * ny + o) += theta[o] * g[l];
-      }
-      for (int o = 0; o < ny; ++o) out.offset[row] -= g[0] * theta[o] * units.origin[o];
-      for (int j = 0; j < m; ++j) {
-        const double effect = g[0] * theta[ny + j] / units.probe[j];
-        (delay > 0 ? out.A(row, n - m + j) : out.B(row, j)) = effect;
-        out.offset[row] -= effect * units.u0[j];
-      }
-    }
-  }
-  for (int k = 0; k < delay * m; ++k) (k < m ? out.B(own + k, k) : out.A(own + k, own + k - m)) = 1;
 }
 
-// One step of the law, on z = (Δφ, the last y, ε, the inputs since the delay began) with (y, r)
-// after it. The new z replaces the old; its first input is the action.
-void StepLaw(const Learner& learner, const Units& units, int delay, Vector& z) {
+// The law's state z is the x of increments.h that is expected at the next step, with the reading in
+// place of the error, and then the moves that are on their way. With E selecting the error,
+//
+//   x = z + kick·(y − Eᵀz),   v = Feedback·(x − Er),   z′ = [A B](x, the oldest move).
+void DescribeLaw(const Design& design, const Units& units, const Goal& goal, const Vector& u,
+                 Description& out) {
+  const Model& model = design.model();
+  const Increments form(model);
+  const Layout& at = form.layout();
+  const auto [ny, m] = std::pair(model.sizes.outputs, model.sizes.inputs);
+  const int waiting = model.delay() * m;
+  const int n = at.states + waiting;
+
+  // Every quantity is a linear function of (z, y, r).
+  const Matrix I = Matrix::Identity(n + 2 * ny, n + 2 * ny);
+  Matrix path(n + m, I.cols());  // x, then the moves up to this step's
+  path.topRows(n) = I.topRows(n);
+  path.topRows(at.states) +=
+      Product(form.kick(), Matrix(I.middleRows(n, ny) - I.middleRows(at.error, ny)));
+  Matrix seen = path.topRows(n);
+  seen.middleRows(at.error, ny) -= I.bottomRows(ny);
+  path.bottomRows(m) = Product(design.law.Feedback(), seen);
+  Matrix action = path.middleRows(at.input, m);
+  for (int k = at.states; k < n + m; k += m) action += path.middleRows(k, m);
+  action = units.probe.asDiagonal() * action;
+  const Matrix system = form.System(model.theta);
+  const auto advance = [&](const Matrix& from) {
+    Matrix next(n, from.cols());
+    next << Product(system, from.topRows(at.states + m)), from.bottomRows(waiting);
+    return next;
+  };
+  const Matrix next = advance(path);
+
+  const Filters& filters = design.estimator.filters();
+  Vector present(n + m);
+  WriteState(model, design.estimator, filters.reading() + units.origin, goal.u0, present);
+  for (int back = 0; back < model.delay(); ++back)
+    present.segment(n - (back + 1) * m, m) = filters.move(back).head(m);
+  present.tail(m) = u - filters.past(0).head(m);
+
+  out.matrices["law_A"] = next.leftCols(n);
+  out.matrices["law_B"] = next.rightCols(2 * ny);
+  out.matrices["law_C"] = action.leftCols(n);
+  out.matrices["law_D"] = action.rightCols(2 * ny);
+  out.matrices["law_state"] = advance(present);
+}
+
+const char* WhyNoModel(Experiment experiment) {
+  switch (experiment) {
+    case Experiment::kInputsStill:
+      return "The inputs have not moved, or the rows are too few, so nothing shows what the inputs "
+             "do.";
+    case Experiment::kFeedbackOnly:
+      return "The inputs only answer the readings, as under feedback at one setpoint. That shows "
+             "the "
+             "controller and not the plant; step the setpoint or the inputs a few times.";
+    default:
+      return "The readings do not yet answer the inputs' moves by clearly more than their noise; "
+             "make the moves larger or longer.";
+  }
+}
+
+std::string Judge(const Learner& learner) {
   const Model& model = learner.model();
-  const Motion motion(model);
-  const int ny = model.sizes.outputs;
-  const int m = model.sizes.inputs;
-  const int n = model.features();
-  double* last_y = &z[n];
-  double* correction = last_y + ny;
-  double* inputs = correction + ny;
-  const double* y = inputs + (delay + 1) * m;
-  const double* r = y + ny;
-
-  Buffer x(motion.states);
-  Buffer sample(model.sizes.block);
-  const double keep = 1 - std::max(kDrifts[model.structure.drift], 0.03);
-  for (int i = 0; i < ny; ++i) {
-    sample[i] = y[i] - last_y[i];
-    const double miss = sample[i] - Dot(model.coefficients(i), z.data(), n) - correction[i];
-    x[motion.correction + i] = correction[i] = -keep * miss;
-    x[motion.error + i] = y[i] - r[i];
-    last_y[i] = y[i];
+  Eigen::Index weakest = 0;
+  const double errors = kProof * std::sqrt(model.evidence.minCoeff(&weakest));
+  if (learner.borrowed() && learner.age() < kSettledRows)
+    return "This model was given, or is from before a change; the rows have yet to bear it out.";
+  if (!model.ProvesAll()) {
+    return absl::StrFormat(
+        "The effect of input %d (counting from 0) is not yet clear of the noise; move it by "
+        "itself, further or for longer.",
+        weakest);
   }
-  std::copy_n(z.data(), n, x.begin());
-  Filter(model.structure, model.sizes.block, sample.data(), x.data());
-  for (int j = 0; j < m; ++j) x[motion.input + j] = inputs[delay * m + j] / units.probe[j];
-  Buffer move(m);
-  for (int age = delay - 1; age >= -1; --age) {
-    for (int j = 0; j < m; ++j) {
-      move[j] = age >= 0 ? inputs[age * m + j] / units.probe[j] - x[motion.input + j]
-                         : -Dot(&learner.law().gain[j * motion.states], x.data(), motion.states);
-    }
-    motion.Move(move.data(), x.data());
-    if (age == delay - 1) std::copy_n(x.begin(), n, z.data());
-    if (age >= 0) motion.Advance(x.data(), sample.data());
-  }
-  std::copy_backward(inputs, inputs + delay * m, inputs + (delay + 1) * m);
-  for (int j = 0; j < m; ++j) inputs[j] = x[motion.input + j] * units.probe[j];
-}
-
-void DescribeLaw(const Learner& learner, const Units& units, int delay, Description& out) {
-  const Sizes& sizes = learner.model().sizes;
-  const int action = learner.model().features() + 2 * sizes.outputs;
-  const int n = action + (delay + 1) * sizes.inputs;
-  const int given = 2 * sizes.outputs;
-  Matrix map(n + given, n + given);
-  for (int k = 0; k < n + given; ++k) {
-    Vector z = Vector::Unit(n + given, k);
-    StepLaw(learner, units, delay, z);
-    map.col(k) = z;
-  }
-  out.matrices["law_A"] = map.block(0, 0, n, n);
-  out.matrices["law_B"] = map.block(0, n, n, given);
-  out.matrices["law_C"] = map.block(action, 0, sizes.inputs, n);
-  out.matrices["law_D"] = map.block(action, n, sizes.inputs, given);
+  return absl::StrFormat(
+      "Over %.0f rows, the effect of each input stands out from the noise by at least %.3g "
+      "standard errors.",
+      model.rows, errors);
 }
 
 }  // namespace
 
-Description Describe(const Learner& learner, const Units& units) {
+Description Describe(const Learner& learner, const Units& units, const Vector& u, Experiment log) {
   Description out;
-  if (!learner.proven()) return out;
-  const Model& model = learner.model();
-  const int delay = model.structure.delay;
-  const int shown = delay * model.sizes.inputs <= kMaxDelayStates ? delay : 0;
-  DescribeModel(learner, units, shown, out);
-  DescribeLaw(learner, units, shown, out);
-  out.fit = Vector::Zero(model.sizes.outputs);
-  for (int i = 0; i < model.sizes.outputs; ++i) {
-    if (model.change[i] > model.Miss(i)) out.fit[i] = 1 - model.Miss(i) / model.change[i];
+  if (!learner.proven()) {
+    out.verdict =
+        WhyNoModel(learner.design() != nullptr ? learner.design()->identified.experiment : log);
+    return out;
   }
-  out.matrices["noise"] = AsVector(model.variance).cwiseSqrt();
+  const Model& model = learner.model();
+  const std::vector<int>& delays = model.structure.delays;
+  const bool shown = std::reduce(delays.begin(), delays.end()) <= kMostDelayStates;
+  DescribeModel(model, units, shown ? delays : std::vector<int>(delays.size()), out);
+  if (shown) DescribeLaw(*learner.design(), units, learner.goal(), u, out);
+  DescribeResponses(model, units, out);
+  out.ready = model.ProvesAll() && !(learner.borrowed() && learner.age() < kSettledRows);
+  out.verdict = Judge(learner);
+  out.fit = (1 - model.variance.array() / model.change.array()).max(0);
+  out.matrices["noise"] = model.variance.cwiseSqrt();
+  out.matrices["delays"] =
+      Eigen::Map<const Eigen::VectorXi>(delays.data(), std::ssize(delays)).cast<double>();
   out.figures = {{"order", model.structure.order},
-                 {"delay", delay},
-                 {"delay_left_out", delay - shown},
-                 {"filter_pole", kPoles[model.structure.pole]},
-                 {"offset_gain", kDrifts[model.structure.drift]},
-                 {"samples", model.samples}};
+                 {"delay", model.delay()},
+                 {"delay_left_out", shown ? 0 : model.delay()},
+                 {"filter_pole", model.structure.pole},
+                 {"offset_gain", model.drift()},
+                 {"locality", model.structure.locality},
+                 {"samples", std::round(model.rows)}};
   return out;
 }
 

@@ -1,18 +1,12 @@
-// The model and the law as matrices, in the user's units.
-//
-// The model is in observer form, followed by the inputs that are still on their way. The law is
-// the linear system that acts while no limit binds, the reference is held and the offset observers
-// keep the model's own speed:
-//
-//   z′ = law_A·z + law_B·(y, r),    u = law_C·z + law_D·(y, r).
+// What `auto` knows, in the user's units: the model, the law that acts, and a verdict on the data.
 #pragma once
 
 #include "core/control/auto/learner.h"
-#include "core/control/auto/units.h"
 #include "core/control/controller.h"
 
 namespace loopwise::adaptive {
 
-Description Describe(const Learner& learner, const Units& units);
+// `u` is the last action, in probes. `log` is what a log came to.
+Description Describe(const Learner& learner, const Units& units, const Vector& u, Experiment log);
 
 }  // namespace loopwise::adaptive

@@ -1,65 +1,41 @@
-// Designs the law for a model, a slice at a time, by iterating the Riccati equation
+// From a posterior to a law. Plants drawn from the posterior answer each question.
 //
-//   M = W + AᵀPA,   H = S + BᵀMB,   K = H⁻¹BᵀM,   P ← M − KᵀHK
-//
-// from P = 0, on the state of motion.h. W holds Q and R, and a charge for caution: the error that
-// the uncertainty of θ is expected to add when the features change. The iteration ends once K has
-// settled and steadies the model, or at the horizon that the data have earned. A finite horizon
-// leaves alone the nearly cancelled modes that a fit may have just outside the unit circle.
+// - Which law? Each rival is the linear-quadratic law of the mean model, for some horizon and some
+//   caution. The one with the least mean log cost on the draws wins.
+// - May it act before the model is proven? Only if it beats holding the input on every draw.
+// - How much probing? A share of what ignorance costs, which is what that law loses on the draws to
+//   the law that each would have had.
 #pragma once
 
-#include <cstdint>
+#include <optional>
 
-#include "core/control/auto/law.h"
-#include "core/control/auto/motion.h"
-#include "core/control/auto/weights.h"
+#include "core/control/auto/objective.h"
+#include "core/control/auto/search.h"
 
 namespace loopwise::adaptive {
 
-class Design {
- public:
-  explicit Design(const Sizes& sizes);
+// What the draws say of the chosen law. Costs are per step.
+struct Assessment {
+  void Archive(StateArchive& archive, const Sizes& sizes);
 
-  // `amplification` and `lag` are those of the law in use.
-  // `scratch` has room for max_states² values. It, the model and `law` are in use until done.
-  void Begin(const Model& model, const Weights& weights, double amplification, double lag,
-             Buffer& scratch, Law& law);
-  bool done() const { return stage_ == Stage::kSound || stage_ == Stage::kFailed; }
-  bool sound() const { return stage_ == Stage::kSound; }
-  // Does one more iteration, and returns the work done.
-  int64_t Advance();
-
- private:
-  enum class Stage : uint8_t { kIterating, kTaps, kPlan, kSound, kFailed };
-
-  int64_t IterationWork() const;
-  void Iterate();
-  bool Settled();
-  bool Stable(bool lenient);
-  void MakeTap();
-  void MakePlan();
-  // rows ← H⁻¹rows, for a row per input.
-  void DivideByCurvature(double* rows, int width);
-
-  Sizes sizes_;
-  const Model* model_ = nullptr;
-  Law* law_ = nullptr;
-  double* value_ = nullptr;  // P
-  Stage stage_ = Stage::kFailed;
-  int count_ = 0;
-  int horizon_ = 0;
-  double enough_ = 0;  // a horizon at which K need not have settled
-  int check_at_ = 0;
-  double tap_sum_ = 0;
-  double tap_moment_ = 0;
-  Weights weights_;
-  Buffer caution_;
-  Buffer factor_;   // of H
-  Buffer gain_;     // K without ε's columns
-  Buffer checked_;  // its columns for e, when they were last compared
-  Buffer pull_;
-  Buffer work_;
-  Buffer more_work_;
+  Tuning tuning;
+  Vector error_weights;     // Q's diagonal, as given or as chosen
+  Vector dither;            // for each input, in probes
+  double probe_effect = 0;  // the cost of the error that a probe may make in one step
+  double probe_cost = 0;    // the same with the cost of the probe itself
+  double upset_cost = 0;    // in all, of correcting a move of one probe on each input
+  double noise_cost = 0;
+  bool beats_holding = false;
+  bool reliable = false;  // it steadies every draw
 };
+
+struct Choice {
+  HorizonLaw law;
+  Assessment assessment;
+};
+
+// `x` is the present state, and `tuning` that of the law in use. Nothing if no law can be computed.
+std::optional<Choice> ChooseLaw(const Model& model, const Objective& objective, const Vector& x,
+                                const Tuning& tuning, const Effort& effort);
 
 }  // namespace loopwise::adaptive

@@ -1,235 +1,213 @@
 #include "core/control/auto/fit.h"
 
+#include <Eigen/Cholesky>
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "core/control/problem.h"
+#include "core/math/product.h"
 
 namespace loopwise::adaptive {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr double kLeastRidge = 1e-13;     // on columns of unit length, against rounding
-constexpr double kScarceRidge = 0.01;     // and while there are fewer rows than unknowns
-constexpr double kPrior = 1.5;            // the ridge, over the noise's share of an output's energy
-constexpr double kDecay = 1.3;            // its growth from one order to the next
-constexpr double kLeastGain = 0.005;      // the share of the variance that an order must remove
-constexpr double kSlownessCharge = 0.15;  // against many slow filters, which mimic a drifting load
+// The regression on the first prior.size() features.
+struct Solution {
+  Solution(const Matrix& gram, const Vector& prior, int outputs) {
+    const auto size = prior.size();
+    Matrix precision = gram.block(outputs, outputs, size, size);
+    precision.diagonal() += prior + kRounding * precision.diagonal();
+    const Eigen::LLT<Eigen::Ref<Matrix>> factor(precision);
+    root = factor.matrixU().solve(Matrix::Identity(size, size));
+    explained = Product(root.transpose(), gram.block(outputs, 0, size, outputs));
+    theta = Product(explained.transpose(), root.transpose());
+    total = gram.diagonal().head(outputs);
+    known = (1 - prior.array() * root.rowwise().squaredNorm().array()).max(0);
+    occam = -(root.diagonal().array().square() * prior.array()).log();
+    sound = factor.info() == Eigen::Success && theta.allFinite();
+  }
 
-// out ← weight · (values − mean), and the mean moves towards the values by `gain`.
-void Deviate(const double* __restrict values, int n, double gain, double weight,
-             double* __restrict mean, double* __restrict out) {
-  const auto deviate = [&](int k) {
-    const double deviation = values[k] - mean[k];
-    mean[k] += gain * deviation;
-    out[k] = weight * deviation;
-  };
-  for (int k = 0; k < n / 2 * 2; ++k) deviate(k);
-  if (n % 2 == 1) deviate(n - 1);
+  // The factor is triangular, so it also solves the regression on the first `count` features.
+  Misfit First(Eigen::Index count) const {
+    return {(total - explained.topRows(count).colwise().squaredNorm().transpose()).cwiseMax(0),
+            occam.head(count).sum()};
+  }
+
+  Matrix root, explained, theta;
+  Vector total;
+  Vector known;  // how far the rows, rather than the prior, fix each coefficient: from 0 to 1
+  Vector occam;
+  bool sound;
+};
+
+// Features that share a prior precision.
+struct Group {
+  enum Kind : uint8_t { kReadings, kInputs, kDisturbance };
+
+  // MacKay's update, given how many of its coefficients the rows fix, and their size.
+  void Revise(double known, double strength, int outputs, double rows) {
+    const double wanted =
+        (outputs * known * (lag > 0 ? kLagPenalty : 1) + 1e-9) / (strength + 1e-300);
+    // The first lag is never ruled out.
+    const double most = lag > 0             ? kRuledOut * rows
+                        : kind == kReadings ? kFirstLagPrecision * outputs
+                                            : rows;
+    precision =
+        std::min(std::clamp(wanted, precision / kPrecisionStep, precision * kPrecisionStep), most);
+    if (kind == kReadings) precision = std::max(precision, kLeastPrecision);
+  }
+
+  Kind kind;
+  int first, size, lag;
+  double precision;
+};
+
+std::vector<Group> Groups(const Sizes& sizes, const Structure& structure) {
+  const int direct = structure.direct(sizes);
+  std::vector<Group> groups;
+  if (direct > 0) groups.push_back({Group::kReadings, 0, direct, 0, 1});
+  for (int lag = 0; lag < structure.order; ++lag) {
+    const int first = direct + lag * sizes.block();
+    const double precision = std::pow(kLagShrinkage, lag);
+    groups.push_back({Group::kReadings, first, sizes.outputs, lag, precision});
+    groups.push_back(
+        {Group::kInputs, first + sizes.outputs, sizes.inputs, lag, precision * kInputPrecision});
+    for (int k = sizes.outputs + sizes.inputs; k < sizes.block(); ++k) {
+      groups.push_back({Group::kDisturbance, first + k, 1, lag, precision * kInputPrecision});
+    }
+  }
+  return groups;
+}
+
+// An input is proven once its coefficients, summed up to some lag, are clear of their error.
+Vector Evidence(const Model& model) {
+  const Sizes& sizes = model.sizes;
+  Matrix effect = Matrix::Zero(sizes.outputs, sizes.inputs);
+  Matrix error = Matrix::Zero(sizes.inputs, model.root.cols());
+  Eigen::ArrayXd evidence = Eigen::ArrayXd::Zero(sizes.inputs);
+  for (int lag = 0; lag < model.structure.order; ++lag) {
+    const int first = model.structure.direct(sizes) + lag * sizes.block() + sizes.outputs;
+    effect += model.theta.middleCols(first, sizes.inputs);
+    error += model.root.middleRows(first, sizes.inputs);
+    const Vector squares =
+        effect.cwiseAbs2().transpose().lazyProduct(model.variance.cwiseInverse());
+    evidence = evidence.max(squares.array() / error.rowwise().squaredNorm().array());
+  }
+  return (evidence / std::pow(kProof - 1 + std::pow(sizes.outputs, kProofOutputsPower), 2))
+      .min(kMaxMagnitude);
 }
 
 }  // namespace
 
-Fit::Fit(const Sizes& sizes)
-    : sizes_(sizes),
-      regressors_(sizes),
-      batch_(static_cast<size_t>(kBatch) * (sizes.max_features() + sizes.outputs)),
-      mean_(sizes.max_features() + sizes.outputs),
-      products_(static_cast<size_t>(sizes.max_states()) * sizes.max_states()),
-      scale_(mean_.size()),
-      residual_(sizes.outputs),
-      energy_(sizes.outputs),
-      change_(sizes.outputs),
-      variance_(sizes.outputs) {}
+Scales::Scales(const Record& record, const Vector& weights)
+    : change(record.sizes().outputs),
+      floor(change.size()),
+      start_spread(Vector::Zero(change.size())) {
+  const auto variances = [](const Matrix& values) -> Vector {
+    return (values.colwise() - values.rowwise().mean()).cwiseAbs2().rowwise().mean();
+  };
+  const std::vector<int> starts = record.Starts();
+  const bool episodic = starts.size() > 1;
+  if (episodic) start_spread = variances(record.readings()(Eigen::all, starts));
+  // A channel that has never moved has no scale, and any will do.
+  disturbances = variances(record.samples().bottomRows(record.sizes().disturbances));
+  disturbances = (disturbances.array() > 0).select(disturbances, 1);
 
-void Fit::Begin(const Structure& structure, const Stretch& stretch) {
-  structure_ = structure;
-  stretch_ = stretch;
-  regressors_.Use(structure);
-  measured_ = nullptr;
-  width_ = structure.order * sizes_.block + sizes_.outputs;
-  next_ = std::max(0, stretch.first - 1 - structure.Memory());
-  settling_ = -1;
-  samples_ = 0;
-  doubt_ = -1;
-  spread_ = log_spreads_ = 0;
-  std::fill_n(products_.begin(), width_ * width_, 0.0);
-  std::ranges::fill(change_, 0.0);
+  const int steps = record.rows() - 1;
+  const Eigen::ArrayXd share = weights.tail(steps) / weights.sum();
+  for (int i = 0; i < change.size(); ++i) {
+    const auto y = record.readings().row(i).transpose();
+    const Eigen::ArrayXd step = y.tail(steps) - y.head(steps);
+    const Eigen::ArrayXd squares = step.square();
+    change[i] = (share * squares).sum();
+    // A sensor that repeats its readings rounds them, by no more than its least step.
+    const double quantum = (squares > 0).select(squares, squares.maxCoeff()).minCoeff();
+    floor[i] = kResolution * change[i] + (squares > 0).select(0, share).sum() * quantum / 12;
+    if (!(floor[i] > 0)) change[i] = floor[i] = 1;
+    // The mean is geometric, so that a fall does not set it.
+    const auto logs = ((step.tail(steps - 1) - step.head(steps - 1)).square() + floor[i]).log();
+    floor[i] += (episodic ? kEpisodeMisfit : kLeastMisfit) *
+                std::exp((share.tail(steps - 1) * logs).sum() / share.tail(steps - 1).sum());
+  }
 }
 
-void Fit::BeginLeverage(const Model& model, const Stretch& stretch) {
-  Begin(model.structure, stretch);
-  measured_ = &model;
-  leverage_.fill(0);
+std::optional<Posterior> Fit(const Sizes& sizes, const Regression& regression,
+                             const Scales& scales) {
+  const Scatter& scatter = regression.scatter;
+  const int ny = sizes.outputs;
+  const double n = scatter.rows;
+  if (n < 1) return std::nullopt;
+  Model model{.sizes = sizes, .structure = regression.structure, .variance = scales.change};
+  std::vector<Group> groups = Groups(sizes, model.structure);
+  Vector unit = Vector::Ones(model.structure.features(sizes));
+  // A coefficient is judged in units of a reading's noise, a probe, or a disturbance's spread.
+  for (auto end = unit.size(); end > model.structure.direct(sizes); end -= sizes.block()) {
+    unit.segment(end - sizes.disturbances, sizes.disturbances) = scales.disturbances;
+  }
+  Vector prior = unit;
+  const auto variance = [&](const Misfit& misfit) -> Vector {
+    return (misfit.left / n).cwiseMax(scales.floor);
+  };
+  const auto score = [&](const Solution& solution, int count) {
+    const Misfit misfit = solution.First(count);
+    // One output that is all but exact must not choose the structure for the others.
+    Vector spread = variance(misfit);
+    spread = spread.cwiseMax(kLeastMisfitShare * spread.cwiseQuotient(scales.change).maxCoeff() *
+                             scales.change);
+    return ny * misfit.log_determinant + n * spread.array().log().sum() + ny * scatter.log_spread +
+           kFeatureHandicap * count;
+  };
+  const auto solve = [&] {
+    for (const Group& group : groups) {
+      if (group.kind == Group::kReadings) unit.segment(group.first, ny) = model.variance;
+      prior.segment(group.first, group.size) =
+          group.precision * unit.segment(group.first, group.size);
+    }
+    Solution solution(scatter.gram, prior, ny);
+    model.variance = variance(solution.First(prior.size()));
+    return solution;
+  };
+
+  for (int round = 0; round < kEvidenceRounds; ++round) {
+    const Solution solution = solve();
+    if (!solution.sound) return std::nullopt;
+    const Vector strength = unit.head(prior.size())
+                                .cwiseProduct(solution.theta.cwiseAbs2().transpose().lazyProduct(
+                                    model.variance.cwiseInverse()));
+    for (Group& group : groups) {
+      group.Revise(solution.known.segment(group.first, group.size).sum(),
+                   strength.segment(group.first, group.size).sum(), ny, n);
+    }
+    if (round + 2 < kEvidenceRounds) continue;
+    // Lags that do not earn their place go.
+    Structure& structure = model.structure;
+    double least = std::numeric_limits<double>::infinity();
+    for (Structure shorter = structure; shorter.order > 0; --shorter.order) {
+      const double rival = score(solution, shorter.features(sizes));
+      if (rival <= least) std::tie(least, structure) = std::pair(rival, shorter);
+    }
+    std::erase_if(groups, [&](const Group& group) { return group.lag >= structure.order; });
+    prior.resize(structure.features(sizes));
+  }
+
+  const Solution solution = solve();
+  if (!solution.sound) return std::nullopt;
+  model.theta = solution.theta;
+  model.root = solution.root;
+  model.rows = n;
+  model.freedom = std::max(n - solution.known.sum(), 1.0);
+  model.variance *= n / model.freedom;
+  model.change = scales.change;
+  model.start_spread = scales.start_spread;
+  model.load = regression.level.head(ny) -
+               model.theta.lazyProduct(regression.level.segment(ny, prior.size()));
+  model.evidence = Evidence(model);
+  const double total = score(solution, prior.size());
+  if (!std::isfinite(total)) return std::nullopt;
+  return Posterior{std::move(model), prior, total};
 }
 
-bool Fit::Centre(const Record& record, int t, double* out) {
-  const int ny = sizes_.outputs;
-  const int n = width_ - ny;
-  const double* row = record.row(t);
-  const Link link = record.link(t);
-  regressors_.Feed(row, settling_ < 0 ? Link::kRest : link);
-  if (settling_ < 0 || link == Link::kCut || link == Link::kRest) {
-    settling_ = link == Link::kCut ? stretch_.settle : stretch_.unrest;
-    if (link == Link::kCut && structure_.drift > 0) doubt_ = -1;
-    return false;
-  }
-  if (settling_ > 0) {
-    --settling_;
-    return false;
-  }
-  if (link == Link::kUnlearned || t < stretch_.first) return false;
-
-  const double* features = regressors_.features();
-  std::array<double, kMaxOutputs> targets;
-  for (int i = 0; i < ny; ++i) targets[i] = row[i] - features[i];
-  if (doubt_ < 0) {
-    std::copy_n(targets.begin(), ny, std::copy_n(features, n, mean_.begin()));
-    doubt_ = 1;
-    return false;
-  }
-  const double drift = kDrifts[structure_.drift];
-  const double spread = 1 + doubt_ + drift * drift / (1 - drift);
-  if (std::abs(spread - spread_) > 1e-5) {
-    spread_ = spread;
-    weight_ = 1 / std::sqrt(spread);
-    log_spread_ = std::log(spread);
-  }
-  doubt_ = 1 - 1 / spread;
-  log_spreads_ += log_spread_;
-  Deviate(features, n, doubt_, weight_, mean_.data(), out);
-  Deviate(targets.data(), ny, doubt_, weight_, &mean_[n], out + n);
-  for (int i = 0; i < ny; ++i) change_[i] += Square(row[i] - record.row(t - 1)[i]);
-  ++samples_;
-  return true;
-}
-
-int64_t Fit::Advance(const Record& record) {
-  const int end = std::min(next_ + kBatch, stretch_.end);
-  const int64_t work = int64_t{end - next_} * width_ * (width_ / 2 + 12);
-  int count = 0;
-  for (; next_ < end; ++next_) {
-    double* row = &batch_[count * width_];
-    if (!Centre(record, next_, row)) continue;
-    if (measured_ == nullptr) {
-      ++count;
-      continue;
-    }
-    for (int k = 0; k < measured_->features(); ++k) {
-      leverage_[next_ / record.page()] += Square(Dot(measured_->spread(k), row, k + 1));
-    }
-  }
-  AddProducts(batch_.data(), count, width_, products_.data());
-  return work;
-}
-
-double Fit::Solve(const Buffer& floor, double ridge) {
-  const int ny = sizes_.outputs;
-  const int n = width_ - ny;
-  if (samples_ < sizes_.inputs || 2 * samples_ < sizes_.block) return kInfinity;
-  for (int k = 0; k < n; ++k) {
-    const double square = products_[k * (width_ + 1)];
-    scale_[k] = square > 0 ? 1 / std::sqrt(square) : 0;
-  }
-  for (int i = 0; i < ny; ++i) {
-    scale_[n + i] = 1;
-    energy_[i] = products_[i * (width_ + 1)] + products_[(n + i) * (width_ + 1)];
-  }
-  const double least = samples_ > sizes_.block ? kLeastRidge : kScarceRidge;
-  // The prior depends on the noise, and the noise on the fit.
-  double score = kInfinity;
-  ridge_ = ridge;
-  for (int pass = 0; pass < 4; ++pass) {
-    const double used = std::clamp(ridge_, least, 1.0);
-    score = Score(floor, used);
-    double sum = 0;
-    int live = 0;
-    for (int i = 0; i < ny; ++i) {
-      if (!(energy_[i] > 0)) continue;
-      sum += std::log(variance_[i] / energy_[i]);
-      ++live;
-    }
-    ridge_ = std::clamp(kPrior * std::exp(sum / std::max(live, 1)), kLeastRidge, 1.0);
-    if (!(ridge_ < used / 3 || ridge_ > used * 3)) break;
-  }
-  // Coefficients are often much smaller than that prior expects.
-  double used = ridge_;
-  while (used < 0.3) {
-    const double stronger = Score(floor, 10 * used) + 1;
-    if (!(stronger < score)) return Score(floor, std::max(used, least));
-    score = stronger;
-    used *= 10;
-  }
-  return score;
-}
-
-double Fit::Score(const Buffer& floor, double ridge) {
-  const int ny = sizes_.outputs;
-  const int block = sizes_.block;
-  const int n = width_ - ny;
-  // The lower triangle keeps the products, while the upper one is factored.
-  double shrink = ridge;
-  for (int k = 0; k < n; ++k) {
-    double* row = &products_[k * width_];
-    for (int j = k + 1; j < width_; ++j) row[j] = products_[j * width_ + k] * scale_[k] * scale_[j];
-    if (k % block == 0 && k > block) shrink *= kDecay;
-    row[k] = 1 + shrink;
-    batch_[k] = shrink;
-  }
-  Factor(products_.data(), n, width_, kLeastRidge / 2);
-
-  for (int i = 0; i < ny; ++i) residual_[i] = products_[(n + i) * (width_ + 1)];
-  const double rows = samples_;
-  double best = kInfinity;
-  double complexity = log_spreads_;
-  for (int order = 1; order <= structure_.order; ++order) {
-    if (order > 1 && rows < order * block + 2 + 0.3 * (order - 2) * block) break;
-    for (int k = (order - 1) * block; k < order * block; ++k) {
-      complexity += std::log(Square(products_[k * (width_ + 1)]) / batch_[k]);
-      for (int i = 0; i < ny; ++i) residual_[i] -= Square(products_[k * width_ + n + i]);
-    }
-    double score =
-        ny * complexity + ny * order * (kSlownessCharge * structure_.pole + kLeastGain * rows);
-    for (int i = 0; i < ny; ++i) {
-      score += rows * std::log(std::max(residual_[i], 0.0) / rows + floor[i]);
-    }
-    if (!(score < best)) continue;
-    best = score;
-    order_ = order;
-    const double freedom = std::max(rows - 0.5 * order * block, rows / 4);
-    for (int i = 0; i < ny; ++i) variance_[i] = std::max(residual_[i], 0.0) / freedom + floor[i];
-  }
-  return best;
-}
-
-void Fit::Extract(Model& model) {
-  const int ny = sizes_.outputs;
-  const int block = sizes_.block;
-  const int targets = width_ - ny;
-  const int n = order_ * block;
-  model.structure = structure_;
-  model.structure.order = order_;
-  model.samples = samples_;
-  model.ridge = ridge_;
-  for (int k = 0; k < n; ++k) {
-    double* column = &model.root[k * (k + 1) / 2];
-    std::fill_n(column, k, 0.0);
-    column[k] = 1;
-    SolveUpper(products_.data(), k + 1, width_, column);
-    for (int j = 0; j <= k; ++j) column[j] *= scale_[j];
-  }
-  for (int i = 0; i < ny; ++i) {
-    double* theta = &model.theta[i * n];
-    std::fill_n(theta, n, 0.0);
-    for (int k = 0; k < n; ++k) {
-      AddScaled(theta, products_[k * width_ + targets + i], model.spread(k), k + 1);
-    }
-    model.offset[i] = mean_[targets + i] - Dot(theta, mean_.data(), n);
-    theta[i] += 1;
-    model.variance[i] = variance_[i];
-    model.change[i] = change_[i] / samples_;
-  }
+Misfit Explain(const Scatter& scatter, const Vector& prior, int outputs) {
+  return Solution(scatter.gram, prior, outputs).First(prior.size());
 }
 
 }  // namespace loopwise::adaptive

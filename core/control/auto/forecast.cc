@@ -1,5 +1,6 @@
 #include "core/control/auto/forecast.h"
 
+#include <Eigen/Cholesky>
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -7,7 +8,14 @@
 namespace loopwise::adaptive {
 namespace {
 
-constexpr int kRefitEvery = 16;
+// A further lag must cut the variance of the misses by this factor, and by more with few rows to
+// spare: a forecast that is merely better than none is not worth acting on.
+constexpr double kLeastGain = 4;
+constexpr double kFewRowsGain = 100;
+// A fit that leaves less than this share of the steps' energy is exact, but for rounding.
+constexpr double kExact = 1e-11;
+// The forecast ends where it outgrows the steps that it was fitted to by this factor.
+constexpr double kMostOutgrowth = 10;
 
 }  // namespace
 
@@ -17,13 +25,14 @@ void Forecast::Observe(Values r, bool continues) {
     const double step = r[i] - std::exchange(channel.last, r[i]);
     if (channel.run == 0 && step == 0) continue;
     // A rest, or a miss as large as the steps themselves, ends the pattern.
-    const double expected = Dot(channel.coefficients.data(), channel.steps.data(), channel.order);
+    const double expected =
+        channel.coefficients.head(channel.order).dot(channel.steps.head(channel.order));
     if (!continues || (step == 0 && channel.steps[0] == 0) ||
         (channel.order > 0 && std::abs(step - expected) > channel.largest)) {
       channel = {.last = r[i]};
       continue;
     }
-    std::copy_backward(channel.steps.begin(), channel.steps.end() - 1, channel.steps.end());
+    std::shift_right(channel.steps.begin(), channel.steps.end(), 1);
     channel.steps[0] = step;
     channel.run = channel.run + 1 < kWindow + kRefitEvery ? channel.run + 1 : kWindow;
   }
@@ -36,56 +45,57 @@ void Forecast::Learn() {
 }
 
 void Forecast::Channel::Refit() {
+  using Square = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, 0, kOrder, kOrder>;
   const int most = std::min(kOrder, (run - 1) / 2);
   const int rows = run - most;
-  const int width = most + 1;
-  std::array<double, kWidth * kWidth> factor{};
-  for (int a = 0; a < most; ++a) {
-    for (int b = a; b < most; ++b) factor[a * width + b] = Dot(&steps[a + 1], &steps[b + 1], rows);
-    factor[a * width + most] = Dot(&steps[a + 1], steps.data(), rows);
-  }
-  const double total = Dot(steps.data(), steps.data(), rows);
+  const auto lagged = [&](int lag) { return steps.segment(lag, rows); };
+  const double total = lagged(0).squaredNorm();
   order = 0;
   if (!(total > 0)) return;
-  Factor(factor.data(), most, width, 1e-13 * total);
-  double left = total;
-  double best = total / rows;
-  for (int k = 0; k < most; ++k) {
-    left -= Square(factor[k * width + most]);
-    const int spare = rows - k - 1;
-    const double variance = std::max(left, 1e-11 * total) / spare;
-    // With few rows to spare, a fit must be all the closer.
-    if (variance * (4 + 100.0 / (spare * spare * spare)) > best) continue;
-    best = variance;
-    order = k + 1;
+  Square gram(most, most);
+  auto explained = coefficients.head(most);
+  for (int a = 0; a < most; ++a) {
+    for (int b = 0; b <= a; ++b) gram(a, b) = lagged(a + 1).dot(lagged(b + 1));
+    gram(a, a) += kExact / 100 * total;
+    explained[a] = lagged(a + 1).dot(lagged(0));
   }
-  for (int k = 0; k < order; ++k) coefficients[k] = factor[k * width + most];
-  SolveUpper(factor.data(), order, width, coefficients.data());
-  largest = 0;
-  for (int k = 0; k < run; ++k) largest = std::max(largest, std::abs(steps[k]));
+  const Eigen::LLT<Square> factor(gram);
+  if (factor.info() != Eigen::Success) return;
+  factor.matrixL().solveInPlace(explained);
+  double best = total / rows;
+  for (int lags = 1; lags <= most; ++lags) {
+    const double spare = rows - lags;
+    const double variance =
+        std::max(total - explained.head(lags).squaredNorm(), kExact * total) / spare;
+    if (variance * (kLeastGain + kFewRowsGain / (spare * spare * spare)) > best) continue;
+    best = variance;
+    order = lags;
+  }
+  explained.tail(most - order).setZero();
+  factor.matrixU().solveInPlace(explained);
+  largest = steps.head(run).cwiseAbs().maxCoeff();
 }
 
-int Forecast::Changes(Values preview, int most, double* changes) const {
+int Forecast::Changes(Values preview, Eigen::Ref<Matrix> changes) const {
+  const int steps = static_cast<int>(changes.cols());
   const int ny = static_cast<int>(channels_.size());
-  const int given = std::min(static_cast<int>(preview.size()) / ny, most);
+  const int given = std::min(static_cast<int>(preview.size()) / ny, steps);
   const bool moving = std::ranges::any_of(channels_, [](const Channel& c) { return c.order > 0; });
-  const int known = moving ? most : given;
+  const int known = moving ? steps : given;
   for (int i = 0; i < ny && known > 0; ++i) {
     const Channel& channel = channels_[i];
     for (int k = 0; k < given; ++k) {
-      changes[k * ny + i] =
-          preview[k * ny + i] - (k > 0 ? preview[(k - 1) * ny + i] : channel.last);
+      changes(i, k) = preview[k * ny + i] - (k > 0 ? preview[(k - 1) * ny + i] : channel.last);
     }
-    // The forecast ends where it outgrows the steps that it was fitted to.
     int order = channel.order;
     for (int k = given; k < known; ++k) {
       double step = 0;
       for (int lag = order; lag >= 1; --lag) {
         step += channel.coefficients[lag - 1] *
-                (lag <= k ? changes[(k - lag) * ny + i] : channel.steps[lag - k - 1]);
+                (lag <= k ? changes(i, k - lag) : channel.steps[lag - k - 1]);
       }
-      if (!(std::abs(step) <= 10 * channel.largest)) order = 0;
-      changes[k * ny + i] = order > 0 ? step : 0;
+      if (!(std::abs(step) <= kMostOutgrowth * channel.largest)) order = 0;
+      changes(i, k) = order > 0 ? step : 0;
     }
   }
   return known;

@@ -2,14 +2,14 @@
 // steps predicts them far better than that, as it does for ramps and sums of sinusoids.
 #pragma once
 
-#include <array>
 #include <vector>
 
 #include "core/archive.h"
-#include "core/control/auto/rows.h"
+#include "core/math/matrix.h"
 
 namespace loopwise::adaptive {
 
+// Only the constructor allocates.
 class Forecast {
  public:
   explicit Forecast(int outputs) : channels_(outputs) {}
@@ -18,24 +18,23 @@ class Forecast {
   void Observe(Values r, bool continues);
   // Fits the autoregressions to what Observe took.
   void Learn();
-  // Writes the reference's next steps Δr, a row per step: those of `preview`, then the forecast.
-  // Returns how many of the `most` rows it wrote; the others are to be taken as zero.
-  int Changes(Values preview, int most, double* changes) const;
+  // Writes the reference's next steps Δr, a column each: those of `preview`, then the forecast.
+  // Returns how many; later ones are zero.
+  int Changes(Values preview, Eigen::Ref<Matrix> changes) const;
 
   void Archive(StateArchive& archive);
 
  private:
-  static constexpr int kOrder = 6;
-  static constexpr int kWidth = kOrder + 1;
-
-  static constexpr int kWindow = 40;
+  static constexpr int kOrder = 6;    // enough for three sinusoids
+  static constexpr int kWindow = 40;  // the steps that are fitted
+  static constexpr int kRefitEvery = 16;
 
   struct Channel {
     void Refit();
 
     double last = 0;
-    std::array<double, kWindow> steps{};  // newest first
-    std::array<double, kOrder> coefficients{};
+    Eigen::Vector<double, kWindow> steps = decltype(steps)::Zero();  // newest first
+    Eigen::Vector<double, kOrder> coefficients = decltype(coefficients)::Zero();
     double largest = 0;  // the largest step that was fitted
     int order = 0;
     int run = 0;  // the steps since the reference began to move; it cycles once the window is full

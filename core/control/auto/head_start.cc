@@ -4,13 +4,18 @@
 #include <cmath>
 
 #include "core/math/dense.h"
+#include "core/math/product.h"
+#include "core/math/random.h"
 #include "core/status.h"
 
 namespace loopwise::adaptive {
 namespace {
 
 constexpr int kMaxRoughStates = 256;
-constexpr int kLogRows = 500'000;  // over the square of a row's length: the rows that are used
+// The rows of a log that are read: the first over the square of a row's length, which bounds the
+// work, and at least the second.
+constexpr int kLogRows = 500'000;
+constexpr int kLeastLogRows = 2000;
 
 bool Usable(const Vector& values) {
   return std::ranges::all_of(AsValues(values),
@@ -21,7 +26,7 @@ bool Usable(const Vector& values) {
 std::vector<bool> Spikes(const Matrix& y) {
   std::vector<bool> spikes(y.rows());
   for (int i = 0; i < y.cols(); ++i) {
-    Buffer steps;
+    std::vector<double> steps;
     for (int t = 1; t < y.rows(); ++t) {
       const double step = std::abs(y(t, i) - y(t - 1, i));
       if (step > 0 && std::isfinite(step)) steps.push_back(step);
@@ -43,6 +48,8 @@ absl::Status CheckLog(const AutoOptions& options, const Problem& problem) {
   if (rows == 0) return Invalid("log_y: it is missing, but log_u is given");
   LOOPWISE_RETURN_IF_ERROR(CheckShape("log_y", options.log_y, rows, problem.outputs));
   LOOPWISE_RETURN_IF_ERROR(CheckShape("log_u", options.log_u, rows, problem.inputs));
+  if (problem.disturbances > 0)
+    LOOPWISE_RETURN_IF_ERROR(CheckShape("log_d", options.log_d, rows, problem.disturbances));
   for (int t = 0; t < rows; ++t) {
     if (Usable(options.log_y.row(t)) && Usable(options.log_u.row(t))) return absl::OkStatus();
   }
@@ -83,69 +90,65 @@ absl::Status Resolve(AutoOptions& options, const Problem& problem) {
   return options.pid ? Within("pid.", loopwise::Resolve(*options.pid, problem)) : absl::OkStatus();
 }
 
-Vector LearnLog(const AutoOptions& options, Units& units, Learner& learner, Explorer& explorer) {
-  const Sizes& sizes = learner.model().sizes;
+Record ReadLog(const AutoOptions& options, Sizes sizes, Units& units, Vector& last) {
   const int rows = static_cast<int>(options.log_y.rows());
-  Buffer sample(sizes.block);
-  const int first = std::max(0, rows - std::max(kLogRows / sizes.block / sizes.block, 2000));
+  const int first =
+      std::max(0, rows - std::max(kLogRows / sizes.block() / sizes.block(), kLeastLogRows));
   const std::vector<bool> spikes = Spikes(options.log_y.bottomRows(rows - first));
-  Vector last_u;
+  sizes.least_capacity = rows - first;
+  Record record(sizes);
+  Vector sample(sizes.block());
+  Vector drives(sizes.drives());
   int missed = 0;
   for (int t = first; t < rows; ++t) {
     const Vector y = options.log_y.row(t);
     const Vector u = options.log_u.row(t);
-    if (!Usable(y) || !Usable(u) || spikes[t - first]) {
+    const Vector d = sizes.disturbances > 0 ? Vector(options.log_d.row(t)) : Vector();
+    if (!Usable(y) || !Usable(u) || !Usable(d) || spikes[t - first]) {
       ++missed;
       continue;
     }
-    const bool starts = last_u.size() == 0;
-    units.Sample(AsValues(y), AsValues(starts ? u : last_u), sample.data());
-    if (starts) explorer.Start(&sample[sizes.outputs]);
-    if (starts || missed > 0) {
-      learner.TakeAfterGap(sample.data(), starts ? 0 : missed);
+    if (record.rows() == 0) std::tie(units.origin, units.d_origin) = std::pair(y, d);
+    drives << units.Inputs(AsValues(u)), units.Disturbances(AsValues(d));
+    sample << units.Readings(AsValues(y)), record.rows() == 0 ? drives : last;
+    if (record.rows() == 0 || missed >= kLongestBridge) {
+      record.Append(sample, Link::kCut);
     } else {
-      learner.Take(sample.data(), Link::kFollows);
+      for (int left = missed + 1; left > 1; --left) {
+        Vector guess = sample;
+        guess.head(sizes.outputs) +=
+            (record.readings().rightCols<1>() - sample.head(sizes.outputs)) * (left - 1) / left;
+        record.Append(guess, Link::kUnlearned);
+      }
+      record.Append(sample, missed > 0 ? Link::kUnlearned : Link::kFollows);
     }
-    explorer.Witness(&sample[sizes.outputs]);
-    last_u = u;
+    last = drives;
     missed = 0;
   }
-  learner.Digest();
-  return last_u;
+  return record;
 }
 
-absl::Status LearnRoughModel(const AutoOptions& options, const Units& units, Learner& learner) {
-  const Sizes& sizes = learner.model().sizes;
+Record Simulate(const AutoOptions& options, Sizes sizes, const Units& units) {
   // A run ends before an unstable model has grown thirty times.
   const double growth = std::log(std::max(SpectralRadius(options.A), 1.02));
-  const int run = sizes.min_delay + 2 + static_cast<int>(std::log(30.0) / growth);
+  const int run = sizes.delay + 2 + static_cast<int>(std::log(30.0) / growth);
+  const int runs = 1 + (200 + 4 * sizes.max_order() * sizes.block()) / (run - sizes.delay);
+  sizes.least_capacity = runs * (run + 1);
+  Record record(sizes);
   Random random(0);
-  Matrix inputs(sizes.inputs, run);
-  Vector x(options.A.rows());
-  Vector sample(sizes.block);
-  for (int rows = 0; rows < 200 + 4 * sizes.max_features(); rows += run - sizes.min_delay) {
-    x.setZero();
-    sample.setZero();
-    learner.Take(sample.data(), Link::kRest);
+  const Matrix B = options.B * units.probe.asDiagonal();
+  Vector sample(sizes.block());
+  for (int k = 0; k < runs; ++k) {
+    const Matrix inputs = Matrix::NullaryExpr(sizes.inputs, run, [&] { return random.Sign(); });
+    Vector x = Vector::Zero(options.A.rows());
+    record.Append(Vector::Zero(sizes.block()), Link::kRest);
     for (int t = 0; t < run; ++t) {
-      for (double& u : inputs.col(t)) u = random.Sign();
-      Vector next = options.A * x;
-      if (t >= sizes.min_delay) {
-        const Vector u = inputs.col(t - sizes.min_delay).cwiseProduct(units.probe);
-        next += options.B * u;
-      }
-      x = next;
-      sample << options.C * x, inputs.col(t);
-      learner.Take(sample.data(), Link::kFollows);
+      if (t >= sizes.delay) x = Product(options.A, x) + Product(B, inputs.col(t - sizes.delay));
+      sample << Product(options.C, x), inputs.col(t), Vector::Zero(sizes.disturbances);
+      record.Append(sample, Link::kFollows);
     }
   }
-  learner.Digest();
-  if (!learner.proven()) {
-    return Invalid("B: no control law can be designed for this model; check that its inputs reach ",
-                   "its outputs, and that its values are of a sane size");
-  }
-  learner.Borrow();
-  return absl::OkStatus();
+  return record;
 }
 
 }  // namespace loopwise::adaptive

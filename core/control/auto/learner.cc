@@ -4,272 +4,262 @@
 #include <utility>
 
 namespace loopwise::adaptive {
-namespace {
-
-constexpr int kMaxBridged = 8;     // the longest gap that is filled in
-constexpr double kRealMove = 0.5;  // probes
-constexpr int kNew = 40;           // rows, under which every one calls for a redesign
-constexpr int kYoung = 200;        // rows, under which any surprise calls for a redesign at once
-constexpr int kSoon = 4;           // rows, within which a redesign comes when in a hurry
-constexpr int64_t kDigestWork = 2'000'000'000;
-constexpr int kOld = 1 << 20;
-constexpr int64_t kUnbounded = int64_t{1} << 50;
-
-}  // namespace
 
 Learner::Learner(const Sizes& sizes)
-    : sizes_(sizes),
-      budget_(std::clamp<int64_t>(250 * sizes.max_states() * sizes.max_states(), 400'000,
-                                  2'000'000 + 50'000 * sizes.outputs)),
-      record_(sizes),
-      model_(sizes),
-      law_(sizes),
-      predictor_(sizes),
-      redesign_(sizes, record_, model_, weights_),
-      change_(sizes.outputs),
+    : record_(sizes),
+      innovations_(sizes.outputs),
       screen_(sizes.outputs),
-      last_(sizes.block),
-      guess_(sizes.block),
-      marked_(sizes.block) {}
-
-void Learner::Take(const double* sample, Link link) {
-  std::copy_n(sample, sizes_.block, last_.begin());
-  if (!frozen_) {
-    while (record_.rows() == record_.capacity()) {
-      if (!redesign_.busy()) Begin(Purpose::kRefit);
-      if (redesign_.Advance(kUnbounded)) Finish();
-    }
-    record_.Append(sample, link);
-    if (link == Link::kFollows) {
-      age_ = std::min(age_ + 1, kOld);
-      wait_ = std::max(wait_ - 1, 0);
-    }
-    change_.Count();
-  }
-  if (!ready_) return;
-  predictor_.Feed(model_, sample, link);
-  if (!frozen_ && link == Link::kFollows) Watch();
+      last_(Vector::Zero(sizes.block())),
+      guess_(last_) {
+  Forget();
 }
 
-void Learner::Skip(const double* sample) {
-  std::copy_n(sample, sizes_.block, last_.begin());
-  record_.Interrupt();
-  if (ready_) predictor_.Feed(model_, sample, Link::kUnlearned);
-}
-
-void Learner::TakeAfterGap(const double* sample, int missed) {
-  if (missed < 1 || missed > kMaxBridged) return Take(sample, Link::kCut);
-  std::copy_n(sample, sizes_.block, guess_.begin());
-  for (int left = missed + 1; left > 1; --left) {
-    for (int i = 0; i < sizes_.outputs; ++i) guess_[i] = last_[i] + (sample[i] - last_[i]) / left;
-    Take(guess_.data(), Link::kUnlearned);
-  }
-  Take(sample, Link::kUnlearned);
-}
-
-bool Learner::TakeScreened(const double* sample) {
-  bool rejected = false;
-  if (proven() && !borrowed_ && change_.calm() && age_ > 50 + 3 * model_.features()) {
-    std::copy_n(sample, sizes_.block, guess_.begin());
-    predictor_.Predict(model_, sample + sizes_.outputs, guess_.data());
-    rejected = screen_.Rejects(model_, sample, guess_.data(), last_.data());
+bool Learner::Take(const Sample& sample, Link link, std::span<const bool> missing) {
+  Screen::Finding finding = Screen::Finding::kSound;
+  if (Restarts(link)) {
+    last_ = sample;
+    if (design_) design_->estimator.Take(model(), sample, link);
   } else {
-    screen_.Pass(sample);
+    guess_ = last_;
+    last_ = sample;
+    if (design_) design_->estimator.Predict(model(), last_.tail(sizes().drives()));
+    if (link == Link::kFollows) {
+      finding = screen_.Examine(proven() ? design() : nullptr, innovations_, guess_, missing,
+                                last_.head(sizes().outputs));
+    }
+    if (design_) design_->estimator.Correct(model(), reading(), link);
   }
-  Take(rejected ? guess_.data() : sample, rejected ? Link::kUnlearned : Link::kFollows);
-  return rejected;
+  if (finding == Screen::Finding::kBorneOut) {
+    if (!frozen_) record_.Amend(screen_.doubted());
+  } else if (finding != Screen::Finding::kSound) {
+    link = Link::kUnlearned;
+  }
+  if (link == Link::kRest) {
+    reached_ = reading();
+    episodic_ = age_ > 0;
+  }
+  if (!frozen_) record_.Append(last_, link);
+  if (link != Link::kFollows) return finding != Screen::Finding::kOutlier;
+
+  const int surprising = innovations_.surprising();
+  if (design_) innovations_.Take(model(), design_->estimator);
+  if (frozen_) return true;
+  if (passed_ > 0) passed_ = CountUp(passed_);
+  if (innovations_.surprising() == 0 && surprising > kCalmRows + kChangeRows)
+    passed_ = CountUp(surprising);
+  age_ = CountUp(age_);
+  waited_ = CountUp(waited_);
+  if (proven() && !(borrowed_ && age_ < kSettledRows))
+    MarkJumps(finding == Screen::Finding::kBorneOut);
+  return true;
 }
 
-void Learner::Watch() {
-  const bool established = !borrowed_ && age_ > 30 + 3 * sizes_.block;
-  const bool surprised = change_.Observe(model_, predictor_.miss(), established);
-  news_ |= surprised;
-  for (int j = sizes_.outputs; j < sizes_.block; ++j)
-    news_ |= std::abs(last_[j] - marked_[j]) > kRealMove;
-  if (surprised && age_ < kYoung) wait_ = std::min(wait_, 1);
-  if (change_.doubted()) wait_ = std::min(wait_, 1 + change_.rows() / 8);
+void Learner::MarkJumps(bool late) {
+  const Estimator& estimator = design()->estimator;
+  record_.MarkJump(estimator.jump());
+  if (innovations_.calm() > 0 || innovations_.surprising() > kChangeRows) return;
+  // A surprise that starts with far more than the step that was expected is the load's, however
+  // large.
+  const double leap = Surprise(model(), estimator.miss());
+  if (leap > kSurprise * Surprise(model(), estimator.step() - estimator.miss())) {
+    record_.MarkJump({std::min(leap, kMaxMagnitude), late ? 2 : 1});
+  }
 }
 
-void Learner::Begin(Purpose purpose) {
-  const int end = record_.rows();
-  redesign_.Begin(
-      {.purpose = purpose,
-       .first = purpose == Purpose::kChallenge ? std::clamp(end - change_.rows() + 1, 0, end) : 0,
-       .end = end,
-       .search = news_ || !proven() || age_ < 2 * record_.page(),
-       .round = round_,
-       .amplification = ready_ ? law_.amplification : 1,
-       .lag = ready_ ? law_.lag : 1});
-  if (purpose != Purpose::kRefit) return;
-  round_ = (round_ + 1) % kOld;
-  marked_ = last_;
-  news_ = false;
+void Learner::TakeAfterGap(const Sample& sample, int missed) {
+  if (missed < 1 || missed >= kLongestBridge) {
+    Take(sample, Link::kCut);
+    return;
+  }
+  // Rows on a straight line keep the filters' place in time.
+  for (int left = missed + 1; left > 0; --left) {
+    last_ += (sample - last_) / left;
+    last_.tail(sizes().drives()) = sample.tail(sizes().drives());
+    Take(last_, Link::kUnlearned);
+  }
+}
+
+void Learner::TakeAfterLog(const Sample& sample) {
+  Take(sample, Link::kUnlearned);
+  if (Surprise(model(), design()->estimator.miss()) > kSurprise * kSurprise)
+    Take(sample, Link::kCut);
+}
+
+void Learner::DropFall(int steps) {
+  if (frozen_) return;
+  record_.DropLast(steps);
+  age_ = std::max(age_ - steps, 1);
+  coming_.reset();
+  innovations_ = Innovations(sizes().outputs);
+  request_.inquiry.structure = Structure::Plain(sizes(), sizes().delay);
+  passed_ = 0;
+  fell_ = true;
+}
+
+void Learner::Aim(const Sample& reference) {
+  // A plant that falls will be reset, so its model should hold where it was before the fall.
+  if (episodic_) {
+    reached_ =
+        reading().cwiseMax(reached_.cwiseMin(reference)).cwiseMin(reached_.cwiseMax(reference));
+  } else {
+    reached_ = reading();
+  }
+  request_.reference = reference;
+  request_.inquiry.centre = reached_ + kTowardsReference * (reference - reached_);
+}
+
+bool Learner::Beyond() const {
+  if (!design_ || borrowed_) return false;
+  const Identified& known = design_->identified;
+  return ((known.low - reading()).cwiseMax(reading() - known.high).array() >
+          kBeyondShare * (known.high - known.low).array())
+      .any();
+}
+
+int Learner::PacingAge() const {
+  const bool surprised = innovations_.surprising() > 2 && innovations_.calm() == 0;
+  return surprised ? std::min(age_, kSurprisedAgeing * innovations_.surprising()) : age_;
+}
+
+bool Learner::Due() const {
+  if (frozen_ || waited_ < std::max(sizes().block() / kChannelsPerStep, 1)) return false;
+  if (passed_ > 0 || Beyond() ||
+      waited_ >= std::min<double>(kRedesignShare * PacingAge() - 2, kLongestInterval))
+    return true;
+  if (!design_ || borrowed_ || model().structure.locality == 0) return false;
+  const Identified& known = design_->identified;
+  return (request_.inquiry.centre - known.centre)
+             .cwiseQuotient(known.high - known.low)
+             .cwiseAbs2()
+             .mean() > kStaleDistance * kStaleDistance;
 }
 
 void Learner::Work() {
-  if (!redesign_.busy() && !frozen_ && (wait_ == 0 || record_.full())) {
-    const bool doubted = change_.doubted();
-    const bool challenge = borrowed_ || (doubted && !record_.full() && !refit_next_);
-    refit_next_ = challenge && age_ - change_.rows() < kYoung;
-    Begin(challenge ? Purpose::kChallenge : Purpose::kRefit);
-    const int age = doubted ? change_.rows() : age_;
-    const int interval = age / (age < kYoung || !model_.Responds() ? 12 : 4);
-    wait_ = age < kNew ? 1 : std::min(1 + interval, record_.page());
+  record_.MakeRoom();
+  if (coming_) {
+    if (waited_ < lead_) return;
+    std::optional<Design> design = std::move(coming_->Get());
+    coming_.reset();
+    if (design) design->estimator = Estimator(design->model(), record_);
+    return Install(std::move(design));
   }
-  if (redesign_.Advance(Slice())) Finish();
+  const bool fell = std::exchange(fell_, false);
+  if (!fell && !Due()) return;
+  Inquiry& inquiry = request_.inquiry;
+  inquiry.effort = {.round = (inquiry.effort.round + 1) % kMostCount,
+                    .thorough = fell || age_ < kThoroughRows || Beyond(),
+                    .surprised = innovations_.surprising() > 0};
+  // Dropping rows in the midst of a surprise is a risk, worth taking only if the model does harm.
+  const bool pressing = innovations_.contradicted() || innovations_.surprising() > kLongSurprise;
+  inquiry.structure.rested = false;
+  inquiry.suspect = pressing ? innovations_.surprising() : passed_;
+  waited_ = passed_ = 0;
+  lead_ = fell ? 0 : sizes().lead(PacingAge());
+  if (lead_ == 0) return Install(Redesign(record_, request_));
+  coming_.emplace(
+      [rows = record_.Snapshot(), request = request_] { return Redesign(rows, request); });
+  coming_->Start();
 }
 
-// A slice delays the next step of a loop that runs flat out. So once there is no hurry, a pass is
-// spread over half a page of steps.
-int64_t Learner::Slice() const {
-  const int page = record_.page();
-  const bool at_leisure = proven() && age_ > Record::kPages * page && !change_.doubted() &&
-                          wait_ > kSoon && record_.capacity() - record_.rows() > page / 4 &&
-                          redesign_.task().purpose == Purpose::kRefit;
-  return at_leisure ? std::clamp(usual_work_ / (page / 2), budget_ / 16, budget_) : budget_;
-}
-
-bool Learner::ChallengerWins() {
-  const Model& challenger = redesign_.model();
-  if (!borrowed_) return change_.Wins(challenger, redesign_.score(), model_);
-  return change_.rows() > record_.page() || (challenger.Responds() && challenger.samples > 10 &&
-                                             change_.Odds(challenger, redesign_.score()) > 0);
-}
-
-// The model in use stays while it predicts clearly better than a new one expects to, or about as
-// well and with more evidence: through a long calm the record loses what it knew.
-bool Learner::KnowsLess(const Model& model) const {
-  constexpr double kAmple = 15;  // evidence, of which more is of no use
-  constexpr double kAmpleSteady = 3;
-  if (!proven() || age_ < 2 * record_.page() || !change_.Within(1.4, model)) return false;
-  if (change_.Within(0.5, model)) return true;
-  bool less = model.steady_evidence < std::min(model_.steady_evidence, kAmpleSteady);
-  for (int j = 0; j < sizes_.inputs; ++j) {
-    less |= model.evidence[j] < std::min(model_.evidence[j], kAmple);
+void Learner::Install(std::optional<Design> design) {
+  if (!design) return;
+  const Model& next = design->model();
+  const Assessment& assessment = design->assessment;
+  request_.inquiry.structure = next.structure;
+  request_.tuning = assessment.tuning;
+  if (const int valid_rows = design->identified.valid_rows; valid_rows > 0) {
+    age_ = std::min(valid_rows + waited_, kMostCount);
+    record_.KeepLast(age_);
+    innovations_ = Innovations(sizes().outputs);
   }
-  return less;
-}
-
-void Learner::Finish() {
-  const Task task = redesign_.task();
-  const bool sound = redesign_.sound();
-  if (task.purpose == Purpose::kReweigh) {
-    if (sound) std::swap(law_, redesign_.law());
-  } else if (task.purpose == Purpose::kRefit) {
-    usual_work_ = std::max(redesign_.spent(), usual_work_ - usual_work_ / 8);
-    const int spare = redesign_.SparePage();
-    if (sound && !KnowsLess(redesign_.model())) Install();
-    if (task.end >= Record::kPages * record_.page()) {
-      record_.Erase(spare * record_.page(), record_.page());
-    }
-  } else if (sound && ChallengerWins()) {
-    record_.KeepFrom(task.first, borrowed_ ? 0 : sizes_.max_delay + 32);
-    age_ = change_.rows();
-    wait_ = 0;
-    change_.Close();
-    Install();
+  if (proven() && model().freedom > kSettledRows) {
+    // A model that is well proven outlives a fit that proves nothing.
+    borrowed_ |= !next.Responds() && model().evidence.maxCoeff() > kEstablished;
+    const bool costlier =
+        assessment.noise_cost > kFarCostlier * this->design()->assessment.noise_cost;
+    if (costlier && !assessment.reliable && innovations_.calm() > kSettledRows) return;
   }
-}
-
-void Learner::Install() {
-  std::swap(model_, redesign_.model());
-  std::swap(law_, redesign_.law());
-  predictor_.Start(model_, record_);
-  ready_ = true;
+  if (borrowed_ && !(next.Responds() && assessment.reliable)) return;
+  design_ = std::move(design);
   borrowed_ = false;
 }
 
-void Learner::Hurry() { wait_ = std::min(wait_, kSoon); }
-
-void Learner::Digest() {
-  int64_t work = 0;
-  for (int round = 0, unchanged = 0; round < 24 && unchanged < 4 && work < kDigestWork; ++round) {
-    const Structure before = model_.structure;
-    news_ = true;
-    Begin(Purpose::kRefit);
-    if (redesign_.Advance(kUnbounded)) Finish();
-    work += redesign_.spent();
-    unchanged = model_.structure == before ? unchanged + 1 : 0;
-  }
-  change_.Close();
-  wait_ = std::min(age_ / 10, record_.page());
-}
-
-void Learner::Borrow() {
-  record_.Erase(0, record_.rows());
-  borrowed_ = true;
-  age_ = wait_ = 0;
-  change_.Open();
-}
-
-void Learner::Forget() {
-  redesign_.Cancel();
-  record_.Erase(0, record_.rows());
-  model_.structure = {.delay = sizes_.min_delay};
-  std::ranges::fill(model_.evidence, 0.0);
-  model_.samples = 0;
-  ready_ = borrowed_ = false;
-  age_ = wait_ = 0;
-  change_.Close();
-}
-
-void Learner::Freeze(bool frozen) {
-  if (frozen && !frozen_) {
-    if (redesign_.task().purpose != Purpose::kReweigh) redesign_.Cancel();
+void Learner::SetMode(bool frozen, bool shadow) {
+  if (frozen) {
     record_.Interrupt();
+    coming_.reset();
   }
   frozen_ = frozen;
+  request_.inquiry.watched = shadow;
 }
 
-void Learner::Reweigh(const Weights& weights) {
-  if (weights == weights_) return;
-  redesign_.Cancel();
-  weights_ = weights;
-  if (!ready_) return;
-  Begin(Purpose::kReweigh);
-  if (redesign_.Advance(100 * budget_)) Finish();
+void Learner::SetGoal(const Goal& goal) {
+  if (request_.goal.Q.size() > 0 && goal == request_.goal) return;
+  request_.goal = goal;
+  request_.inquiry.effort.thorough = true;
+  coming_.reset();
+  if (design_) design_ = DesignFor(design_->identified, design_->estimator, request_);
+  borrowed_ &= design_.has_value();
 }
 
-double Learner::Cost(const Buffer& squares) const {
-  if (!weights_.given) {
-    return ready_ ? Dot(law_.error_weights.data(), squares.data(), sizes_.outputs) : 0;
+void Learner::Borrow(Record record, std::optional<Model> model) {
+  record_ = std::move(record);
+  design_.reset();
+  coming_.reset();
+  innovations_ = Innovations(sizes().outputs);
+  age_ = static_cast<int>(record_.Learned().sum());
+  waited_ = passed_ = 0;
+  if (record_.rows() > 0) last_ = record_.samples().rightCols<1>();
+  request_.tuning = {};
+  request_.inquiry.effort.thorough = true;
+  request_.inquiry.structure = model ? model->structure : Structure::Plain(sizes(), sizes().delay);
+  request_.reference = request_.inquiry.centre = reached_ = reading();
+  if (model) {
+    const Vector anywhere = Vector::Constant(sizes().outputs, kMaxMagnitude);
+    design_ =
+        DesignFor({*model, reading(), -anywhere, anywhere},
+                  Estimator(*model, record_.interrupted() ? Record(sizes()) : record_), request_);
   }
-  double cost = 0;
-  for (int i = 0; i < sizes_.outputs; ++i) {
-    cost += weights_.Q[i * (sizes_.outputs + 1)] * squares[i];
-  }
-  return cost;
+  borrowed_ = design_.has_value();
+}
+
+Experiment Learner::Digest(const Record& log) {
+  std::optional<Identified> identified = IdentifyLog(log);
+  if (!identified) return Experiment::kInputsStill;
+  if (identified->experiment != Experiment::kAnswered) return identified->experiment;
+  Record kept(sizes());
+  for (int t = 0; t < log.rows(); ++t) kept.Add(log.samples().col(t), log.link(t));
+  Borrow(std::move(kept), std::nullopt);
+  age_ = static_cast<int>(log.Learned().sum());
+  Estimator estimator(identified->model, log);
+  Install(DesignFor(*std::move(identified), std::move(estimator), request_));
+  if (proven()) return Experiment::kAnswered;
+  Forget();
+  return Experiment::kNoAnswer;
 }
 
 void Learner::Archive(StateArchive& archive) {
-  record_.Archive(archive);
-  model_.Archive(archive);
-  law_.Archive(archive, model_);
-  predictor_.Archive(archive, model_);
-  archive.Bool("ready", ready_);
-  archive.Bool("borrowed", borrowed_);
-  archive.Integer("age", age_, 0, kOld);
-  archive.Integer("round", round_, 0, kOld);
-  archive.Integer("wait", wait_, 0, record_.page());
-  archive.Integer("usual_work", usual_work_);
-  archive.Bool("refit_next", refit_next_);
-  archive.Bool("news", news_);
-  archive.Reals("last", last_);
-  archive.Reals("marked", marked_);
-  change_.Archive(archive);
+  request_.inquiry.structure.Archive(archive, sizes());
+  request_.tuning.Archive(archive);
+  archive.Integer("round", request_.inquiry.effort.round, 0, kMostCount);
+  for (Vector* values : {&request_.reference, &request_.inquiry.centre, &reached_, &last_})
+    archive.Reals("values", *values);
+  for (int* count : {&age_, &passed_, &waited_, &lead_})
+    archive.Integer("rows", *count, 0, kMostCount);
+  bool coming = coming_.has_value();
+  for (bool* flag : {&borrowed_, &episodic_, &coming}) archive.Bool("flag", *flag);
+  innovations_.Archive(archive);
   screen_.Archive(archive);
-  redesign_.Archive(archive);
+  adaptive::Archive(archive, design_, record_, goal());
+  borrowed_ &= design_.has_value();
+  if (!coming) return;
+  if (!coming_) coming_.emplace([] { return std::optional<Design>(); });
+  adaptive::Archive(archive, coming_->Get(), record_, goal());
 }
 
 size_t Learner::Bytes() const {
-  const size_t states = sizes_.max_states();
-  const size_t unknowns = static_cast<size_t>(MaxSpans(sizes_)) * sizes_.inputs;
-  const size_t values =
-      static_cast<size_t>(record_.capacity()) * (sizes_.block + 1) + 5 * states * states / 2 +
-      (32 + 6 * sizes_.block) * states + 5 * unknowns * unknowns +
-      sizes_.inputs * (2 * kLookahead * sizes_.outputs + kPlanSteps * sizes_.inputs +
-                       3 * sizes_.max_delay + 18 * kHiddenDelay);
-  return values * sizeof(double);
+  // A redesign that is under way has a copy of the record, and a design of its own.
+  return 2 * (record_.Bytes() + Law::MostBytes(sizes(), goal()));
 }
 
 }  // namespace loopwise::adaptive

@@ -1,13 +1,16 @@
-// Keeps a model and its law up to date: records each step, schedules redesigns, and decides which
-// of their results go live.
+// Keeps a design up to date: it records each step, and decides when to redesign and whether the
+// result goes live.
+//
+// A redesign takes effect as many steps after its rows as Sizes::lead gives, however long it takes.
 #pragma once
 
-#include <cstdint>
+#include <optional>
+#include <span>
 
-#include "core/control/auto/change_watch.h"
-#include "core/control/auto/predictor.h"
+#include "core/control/auto/innovations.h"
 #include "core/control/auto/redesign.h"
 #include "core/control/auto/screen.h"
+#include "core/deferred.h"
 
 namespace loopwise::adaptive {
 
@@ -15,80 +18,78 @@ class Learner {
  public:
   explicit Learner(const Sizes& sizes);
 
-  // Takes the next row, and records it unless learning is frozen.
-  void Take(const double* sample, Link link);
-  // Likewise, after `missed` steps that went unseen, or an unknown number if that is 0. A short gap
-  // is filled with rows on a straight line, so that the filters keep their place in time.
-  void TakeAfterGap(const double* sample, int missed);
-  // Likewise, for a row that follows the last. Returns whether its reading was screened out, and
-  // replaced by its prediction.
-  bool TakeScreened(const double* sample);
-  // Takes a row that is not to be recorded.
-  void Skip(const double* sample);
+  // These take a step, and allocate nothing. Take returns false if the reading is an outlier.
+  bool Take(const Sample& sample, Link link, std::span<const bool> missing = {});
+  // After `missed` unseen steps, or an unknown number if that is 0.
+  void TakeAfterGap(const Sample& sample, int missed);
+  // The first live step after a log. It follows the log's last row if the model finds that likely.
+  void TakeAfterLog(const Sample& sample);
+  // Before a reset: drops the last steps, in which the plant lay fallen and obeyed other laws.
+  void DropFall(int steps);
+  // After each of those.
+  void Aim(const Sample& reference);
 
-  // Does one step's share of redesigning.
+  // Starts a redesign, or installs one, if that is due.
   void Work();
-  // Brings the next redesign forward.
-  void Hurry();
-  // For rows taken in bulk: searches until the structure has settled.
-  void Digest();
-  // Marks the rows so far as invented. Their model serves until real rows give a better one.
-  void Borrow();
-  // Drops all that was learned.
-  void Forget();
-  void Freeze(bool frozen);
-  void Reweigh(const Weights& weights);
+  // Whether the model rests on so few rows that the newest is worth a redesign before the action.
+  bool eager() const { return fell_ || (age_ < kEagerRows && sizes().lead(age_) == 0); }
 
-  // Whether there is a model and a law; and whether an input's effect in it is beyond doubt.
-  bool ready() const { return ready_; }
-  bool proven() const { return ready_ && model_.Responds(); }
+  void SetMode(bool frozen, bool shadow);
+  void SetGoal(const Goal& goal);
+  // Drops all that was learned.
+  void Forget() { Borrow(Record(sizes()), std::nullopt); }
+  // Learns all that it can from `log`, and keeps the rows that there is room for; or, if they prove
+  // nothing, says why.
+  Experiment Digest(const Record& log);
+  // Starts afresh from `record`, under `model` until the rows give a reliable one.
+  void Borrow(Record record, std::optional<Model> model);
+
+  const Sizes& sizes() const { return record_.sizes(); }
+  const Record& record() const { return record_; }
+  const Goal& goal() const { return request_.goal; }
+  Design* design() { return design_ ? &*design_ : nullptr; }
+  const Design* design() const { return design_ ? &*design_ : nullptr; }
+  // There is a design.
+  const Model& model() const { return design()->model(); }
+  bool proven() const { return design_ && model().Responds(); }
   bool borrowed() const { return borrowed_; }
+  const Innovations& innovations() const { return innovations_; }
+  const Vector& last() const { return last_; }
+  auto reading() const { return last_.head(sizes().outputs); }
+  auto input() const { return last_.segment(sizes().outputs, sizes().inputs); }
   // The rows learned from since the plant last changed.
   int age() const { return age_; }
-  // The last row taken.
-  const Buffer& last() const { return last_; }
-  const Model& model() const { return model_; }
-  const Law& law() const { return law_; }
-  const ChangeWatch& change() const { return change_; }
-  Predictor& predictor() { return predictor_; }
-  const Predictor& predictor() const { return predictor_; }
-  // The cost of errors with these squares, by the diagonal of the user's Q or of the law's own.
-  double Cost(const Buffer& squares) const;
 
+  // For an exact section. Before reading, Borrow the record and set the goal.
   void Archive(StateArchive& archive);
   size_t Bytes() const;
 
  private:
-  void Watch();
-  void Begin(Purpose purpose);
-  int64_t Slice() const;
-  void Finish();
-  bool ChallengerWins();
-  bool KnowsLess(const Model& model) const;
-  void Install();
+  // `late`: the row before was doubted, so the estimator has only now seen its step.
+  void MarkJumps(bool late);
+  // Whether the readings are well outside those that the model was fitted to.
+  bool Beyond() const;
+  // The age that paces redesigns: a surprise makes a model young again.
+  int PacingAge() const;
+  bool Due() const;
+  void Install(std::optional<Design> design);
 
-  Sizes sizes_;
-  int64_t budget_;          // of multiplications in a step
-  int64_t usual_work_ = 0;  // the recent peak of a refit's multiplications
   Record record_;
-  Model model_;
-  Law law_;
-  Weights weights_;
-  Predictor predictor_;
-  Redesign redesign_;
-  ChangeWatch change_;
+  Request request_;
+  std::optional<Design> design_;
+  std::optional<Deferred<std::optional<Design>>> coming_;
+  Innovations innovations_;
   Screen screen_;
-  Buffer last_;
-  Buffer guess_;
-  Buffer marked_;  // the last row when the last refit began
-  bool ready_ = false;
+  Vector last_, guess_;
+  Vector reached_;  // how far each reading has come towards its reference
   bool frozen_ = false;
   bool borrowed_ = false;
-  bool refit_next_ = false;  // a young model in doubt is refitted between challenges
-  bool news_ = false;        // there has been a surprise or a real move since the last refit began
+  bool fell_ = false;      // the model in use is of rows that DropFall has dropped
+  bool episodic_ = false;  // the plant has been reset
   int age_ = 0;
-  int round_ = 0;
-  int wait_ = 0;  // the rows to learn from before the next redesign
+  int passed_ = 0;  // the rows since a surprise began, if it has passed and is yet to be examined
+  int waited_ = 0;  // the rows since the last redesign began
+  int lead_ = 0;    // and those after which it takes effect
 };
 
 }  // namespace loopwise::adaptive

@@ -1,105 +1,157 @@
 #include "core/control/auto/model.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include "core/math/product.h"
 
 namespace loopwise::adaptive {
+namespace {
 
-int Structure::Memory() const {
-  return delay + order + static_cast<int>((3 + 2 * order) * kPoles[pole] / (1 - kPoles[pole]));
+// The highest order that any release has stored.
+constexpr int kMostStoredOrder = 12;
+
+double Gaussian(Random& random) {
+  const double radius = std::sqrt(-2 * std::log(1 - random.Uniform()));
+  return radius * std::cos(2 * std::numbers::pi * random.Uniform());
+}
+
+}  // namespace
+
+Structure Structure::Plain(const Sizes& sizes, int delay) {
+  Structure plain{.delays = std::vector<int>(sizes.drives())};
+  std::fill_n(plain.delays.begin(), sizes.inputs, delay);
+  return plain;
+}
+
+int Structure::delay(const Sizes& sizes) const {
+  return *std::min_element(delays.begin(), delays.begin() + sizes.inputs);
+}
+
+int Structure::excess_delay(const Sizes& sizes) const {
+  return std::reduce(delays.begin(), delays.begin() + sizes.inputs) - sizes.inputs * delay(sizes);
 }
 
 void Structure::Archive(StateArchive& archive, const Sizes& sizes) {
-  archive.Integer("order", order, 1, sizes.max_order);
-  archive.Integer("pole", pole, 0, kPoles.size() - 1);
-  archive.Integer("drift", drift, 0, kDrifts.size() - 1);
-  archive.Integer("delay", delay, 0, sizes.max_delay);
-}
-
-void Filter(const Structure& structure, int block, const double* sample, double* features) {
-  const double c = kPoles[structure.pole];
-  const int count = structure.order * block;
-  // Two channels go at once, which the compiler turns into one vector operation.
-  const auto filter = [&]<int kChannels>(int j) {
-    std::array<double, kChannels> before;
-    std::array<double, kChannels> after;
-    for (int l = 0; l < kChannels; ++l) before[l] = features[j + l];
-    for (int l = 0; l < kChannels; ++l) after[l] = c * before[l] + (1 - c) * sample[j + l];
-    for (int l = 0; l < kChannels; ++l) features[j + l] = after[l];
-    for (double* own = features + j + block; own < features + count; own += block) {
-      for (int l = 0; l < kChannels; ++l) after[l] = (before[l] + c * own[l]) - c * after[l];
-      for (int l = 0; l < kChannels; ++l) before[l] = own[l];
-      for (int l = 0; l < kChannels; ++l) own[l] = after[l];
-    }
-  };
-  for (int j = 0; j + 1 < block; j += 2) filter.operator()<2>(j);
-  if (block % 2 == 1) filter.operator()<1>(block - 1);
-}
-
-Regressors::Regressors(const Sizes& sizes)
-    : sizes_(sizes),
-      features_(sizes.max_features()),
-      reading_(sizes.block),
-      inputs_(static_cast<size_t>(sizes.max_delay + 1) * sizes.inputs) {}
-
-void Regressors::Use(const Structure& structure) {
-  structure_ = structure;
-  newest_ = std::min(newest_, structure.delay);
-}
-
-void Regressors::Feed(const double* row, Link link) {
-  const int ny = sizes_.outputs;
-  const int m = sizes_.inputs;
-  if (link == Link::kRest || link == Link::kCut) {
-    newest_ = 0;
-    for (int k = 0; k <= structure_.delay; ++k) std::copy_n(row + ny, m, &inputs_[k * m]);
-    for (int k = 0; k < structure_.order; ++k) std::copy_n(row, ny + m, &features_[k * (ny + m)]);
-  } else {
-    newest_ = newest_ >= structure_.delay ? 0 : newest_ + 1;
-    for (int j = 0; j < m; ++j) inputs_[newest_ * m + j] = row[ny + j];
-    const double* late = input(structure_.delay);
-    for (int j = 0; j < m; ++j) reading_[ny + j] = late[j];
-    Filter(structure_, ny + m, reading_.data(), features_.data());
+  archive.Integer("order", order, 1, kMostStoredOrder);
+  archive.Real("pole", pole);
+  archive.Integer("load", load, 0, kLoads.size() - 1);
+  delays.resize(sizes.drives());
+  for (int& delay : delays) archive.Integer("delay", delay, 0, sizes.max_delay());
+  archive.Integer("locality", locality, 0, kMostLocality);
+  archive.Bool("rested", rested);
+  if (!(pole >= 0 && pole < 0.999) || excess_delay(sizes) > kHiddenDelay) {
+    archive.Fail("structure", "its pole or its delays are out of range");
   }
-  for (int i = 0; i < ny; ++i) reading_[i] = row[i];
 }
 
-const double* Regressors::input(int age) const {
-  const int slot = newest_ - age;
-  return &inputs_[(slot < 0 ? slot + structure_.delay + 1 : slot) * sizes_.inputs];
+Laguerre::Laguerre(double pole, int order) : F(Matrix::Zero(order, order)), g(order) {
+  F(0, 0) = pole;
+  g[0] = 1 - pole;
+  for (int k = 1; k < order; ++k) {
+    F.row(k) = -pole * F.row(k - 1);
+    F(k, k - 1) += 1;
+    F(k, k) += pole;
+    g[k] = -pole * g[k - 1];
+  }
 }
 
-void Regressors::Archive(StateArchive& archive) {
-  archive.Integer("newest", newest_, 0, structure_.delay);
-  archive.Reals("features", MutableValues(features_).first(structure_.order * sizes_.block));
-  archive.Reals("reading", MutableValues(reading_).first(sizes_.outputs));
-  archive.Reals("inputs", MutableValues(inputs_).first((structure_.delay + 1) * sizes_.inputs));
+Filters::Filters(const Sizes& sizes, const Structure& structure)
+    : pole_(structure.pole),
+      direct_(structure.direct(sizes)),
+      delays_(structure.delays),
+      features_(Vector::Zero(structure.features(sizes))),
+      sample_(Vector::Zero(sizes.block())),
+      past_(Matrix::Zero(sizes.drives(), std::ranges::max(delays_) + 1)) {}
+
+void Filters::Restart(const Sample& sample) {
+  sample_ = sample;
+  past_.colwise() = sample.tail(past_.rows());
+  features_.head(direct_) = sample.head(direct_);
+  // Each filter passes a constant unchanged.
+  for (auto k = direct_; k < features_.size(); k += sample.size()) {
+    features_.segment(k, sample.size()) = sample;
+  }
 }
 
-Model::Model(const Sizes& model_sizes)
-    : sizes(model_sizes),
-      structure{.delay = sizes.min_delay},
-      theta(static_cast<size_t>(sizes.outputs) * sizes.max_features()),
-      root(static_cast<size_t>(sizes.max_features()) * (sizes.max_features() + 1) / 2),
-      offset(sizes.outputs),
-      variance(sizes.outputs),
-      change(sizes.outputs),
-      evidence(sizes.inputs) {}
+// A fit runs this for every row, so each chain is a loop rather than a product with F.
+void Filters::Push(const Sample& drives) {
+  const auto block = sample_.size();
+  newest_ = (newest_ > 0 ? newest_ : static_cast<int>(past_.cols())) - 1;
+  for (int j = 0; j < drives.size(); ++j) {
+    past_(j, newest_) = drives[j];
+    sample_[block - drives.size() + j] = past(delays_[j])[j];
+  }
+  for (int channel = 0; channel < block; ++channel) {
+    if (channel < direct_) features_[channel] = sample_[channel];
+    double drive = (1 - pole_) * sample_[channel];
+    for (auto k = direct_ + channel; k < features_.size(); k += block) {
+      const double before = features_[k];
+      features_[k] = pole_ * before + drive;
+      drive = before - pole_ * features_[k];
+    }
+  }
+}
 
-bool Model::Responds() const {
-  return std::ranges::any_of(evidence, [](double ratio) { return ratio > kProven; });
+void Filters::Archive(StateArchive& archive) {
+  archive.Reals("features", features_);
+  archive.Reals("sample", sample_);
+  archive.Reals("past", past_);
+  archive.Integer("newest", newest_, 0, past_.cols() - 1);
 }
 
 void Model::Archive(StateArchive& archive) {
   structure.Archive(archive, sizes);
-  archive.Reals("theta", MutableValues(theta).first(sizes.outputs * features()));
-  archive.Reals("root", MutableValues(root).first(features() * (features() + 1) / 2));
-  archive.Reals("offset", offset);
-  archive.Reals("variance", variance);
-  archive.Reals("change", change);
-  archive.Reals("evidence", evidence);
-  archive.Real("steady_evidence", steady_evidence);
-  archive.Real("ridge", ridge);
-  archive.Integer("samples", samples);
+  if (!archive.ok()) return;
+  const int features = structure.features(sizes);
+  bool finite = true;
+  const auto values = [&](const char* name, auto& field, int count, int columns) {
+    field.resize(count, columns);
+    archive.Reals(name, field);
+    finite = finite && archive.ok() && field.allFinite();
+  };
+  values("theta", theta, sizes.outputs, features);
+  values("root", root, features, features);
+  values("variance", variance, sizes.outputs, 1);
+  values("load", load, sizes.outputs, 1);
+  values("change", change, sizes.outputs, 1);
+  values("start_spread", start_spread, sizes.outputs, 1);
+  values("evidence", evidence, sizes.inputs, 1);
+  archive.Real("rows", rows);
+  archive.Real("freedom", freedom);
+  if (!finite || !(rows >= 1 && rows <= kMostCount && freedom >= 1))
+    archive.Fail("model", "a value is not finite, or out of range");
+}
+
+std::vector<Matrix> Draw(const Model& model, int pairs, Random random) {
+  std::vector<Matrix> draws;
+  for (int pair = 0; pair < pairs; ++pair) {
+    // Wilson and Hilferty's form of χ² over its degrees of freedom.
+    const double ninth = 2 / (9 * (model.freedom + 2));
+    const double chi = std::pow(std::max(1 - ninth + std::sqrt(ninth) * Gaussian(random), 0.3), 3);
+    Matrix z(model.theta.rows(), model.theta.cols());
+    for (double& value : z.reshaped()) value = Gaussian(random);
+    const Matrix error =
+        (model.variance / chi).cwiseSqrt().asDiagonal() * Product(z, model.root.transpose());
+    draws.emplace_back(model.theta + error);
+    draws.emplace_back(model.theta - error);
+  }
+  return draws;
+}
+
+Matrix StepResponse(const Model& model, const Matrix& theta, int drive, int steps) {
+  Filters filters(model.sizes, model.structure);
+  const Vector step = Vector::Unit(model.sizes.drives(), drive);
+  Matrix readings = Matrix::Zero(model.sizes.outputs, steps);
+  for (int k = 1; k < steps; ++k) {
+    filters.Push(step);
+    readings.col(k) = readings.col(k - 1);
+    Multiply(theta, filters.features(), readings.col(k), 1, 1);
+    filters.Read(readings.col(k));
+  }
+  return readings;
 }
 
 }  // namespace loopwise::adaptive

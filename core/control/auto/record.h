@@ -1,54 +1,86 @@
 // The steps that models are fitted to: a bounded run of rows, oldest first.
 //
-// A row holds a reading and the input that led to it, then its link to the row before. Readings
-// are relative to the first one, and inputs are (u − u0) / probe.
+// A row holds a reading and the drives that led to it, in the terms of units.h. When the record is
+// full it drops the page of rows that a newer page best stands in for. So a long calm erases
+// nothing, and each operating point that was visited keeps its rows.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <vector>
 
 #include "core/archive.h"
-#include "core/control/auto/rows.h"
 #include "core/control/auto/sizes.h"
+#include "core/math/matrix.h"
 
 namespace loopwise::adaptive {
 
+using Sample = Eigen::Ref<const Vector>;  // a reading, then the drives that led to it
+
+// How a row stands to the one before. The values are stored.
 enum class Link : uint8_t {
-  kFollows,    // one step after the row before
+  kFollows,    // one step later
   kUnlearned,  // likewise, but it only carries the filters along: it was guessed, or is outdated
-  kRest,       // an episode starts here, from rest
+  kRest,       // an episode starts here
   kCut,        // the rows before it are missing
+};
+
+inline bool Restarts(Link link) { return link == Link::kRest || link == Link::kCut; }
+
+// A step of the load: its variance over that of the noise, and for how many rows that has held.
+struct Jump {
+  double variance = 0;
+  int rows = 0;
 };
 
 class Record {
  public:
-  static constexpr int kPages = 4;
+  explicit Record(const Sizes& sizes) : Record(sizes, sizes.capacity()) {}
+  // A copy with no room to spare.
+  Record Snapshot() const;
 
-  explicit Record(const Sizes& sizes);
-
+  const Sizes& sizes() const { return sizes_; }
   int rows() const { return rows_; }
-  int capacity() const { return (kPages + 1) * page_; }
-  int page() const { return page_; }
-  // Whether a page is due to go. One more page fits, for the rows that come meanwhile.
-  bool full() const { return rows_ >= kPages * page_; }
-  const double* row(int t) const { return values_.data() + t * width_; }
-  Link link(int t) const { return static_cast<Link>(row(t)[width_ - 1]); }
+  auto samples() const { return samples_.leftCols(rows_); }
+  auto readings() const { return samples().topRows(sizes_.outputs); }
+  auto inputs() const { return samples().middleRows(sizes_.outputs, sizes_.inputs); }
+  Link link(int t) const { return links_[t]; }
+  // The variance by which the load may have jumped at row t, over that of the noise.
+  double jump(int t) const { return jumps_[t]; }
+  bool HasJumps() const { return jumps_.head(rows_).any(); }
+  // 1 for each row that is learned from, and else 0.
+  Vector Learned() const;
+  // The rows at which episodes start.
+  std::vector<int> Starts() const;
 
-  // There must be room.
-  void Append(const double* sample, Link link);
+  // It allocates nothing, given a call of MakeRoom after each step.
+  void Append(const Sample& sample, Link link);
+  void MakeRoom();
+  // Both of those, for rows that do not come live.
+  void Add(const Sample& sample, Link link);
+  // Gives the newest row this reading, and lets it be learned from.
+  void Amend(const Sample& reading);
+  // Raises the jump of the newest rows.
+  void MarkJump(const Jump& jump);
   // The next row will not follow the last.
   void Interrupt() { interrupted_ = true; }
-  void Erase(int first, int count);
-  // Keeps the rows from `first` on, and up to `lead` before them as unlearned ones.
-  void KeepFrom(int first, int lead);
+  bool interrupted() const { return interrupted_; }
+  // Keeps the last `count` rows, and enough before them to start the filters.
+  void KeepLast(int count);
+  void DropLast(int count) { rows_ -= std::min(count, rows_); }
 
+  // For a durable section.
   void Archive(StateArchive& archive);
+  size_t Bytes() const { return sizeof(double) * (samples_.size() + 2 * jumps_.size()); }
 
  private:
-  void SetLink(int t, Link link) { values_[(t + 1) * width_ - 1] = static_cast<double>(link); }
+  Record(const Sizes& sizes, int capacity);
+  void Erase(int first, int count);
 
-  int width_;
-  int page_;
-  Buffer values_;
+  Sizes sizes_;
+  Matrix samples_;  // a column per row of the record
+  Vector jumps_;
+  std::vector<Link> links_;
   int rows_ = 0;
   bool interrupted_ = false;
 };

@@ -1,41 +1,54 @@
 #include "core/control/auto/screen.h"
 
-#include <algorithm>
+#include <utility>
 
 namespace loopwise::adaptive {
-namespace {
 
-constexpr double kSpike = 12;  // standard deviations
-constexpr int kMaxStuck = 20;
+Screen::Screen(int outputs)
+    : gap_(Vector::Zero(outputs)), usual_gap_(gap_), repeats_(gap_), outlier_(gap_) {}
 
-}  // namespace
-
-bool Screen::Rejects(const Model& model, const double* y, const double* guess, const double* last) {
-  bool spike = false;
-  bool stuck = false;
-  for (int i = 0; i < model.sizes.outputs; ++i) {
-    const double square = Square(y[i] - guess[i]);
-    // Large steps may be missed by a share of their size, since no plant is quite linear.
-    const double usual = model.Miss(i) + 0.1 * model.change[i] + 0.05 * Square(guess[i] - last[i]);
-    spike |= square > Square(kSpike) * usual;
-    stuck |= y[i] == read_[i] && square > 9 * model.Miss(i);
-    read_[i] = y[i];
+Screen::Finding Screen::Examine(const Design* design, const Innovations& innovations,
+                                const Sample& last, std::span<const bool> missing,
+                                Eigen::Ref<Vector> reading) {
+  Finding finding = Finding::kSound;
+  for (int i = 0; i < reading.size(); ++i) {
+    if (!missing.empty() && missing[i]) {
+      // A sensor is slow if it usually skips a step, and has not now skipped many more than usual.
+      if (++gap_[i] <= 2 * usual_gap_[i]) {
+        repeats_[i] = 1;
+        continue;
+      }
+      if (design != nullptr) reading[i] = design->estimator.expected()[i];
+      finding = Finding::kUnlearned;
+      continue;
+    }
+    usual_gap_[i] += kGapShare * (std::exchange(gap_[i], 0) - usual_gap_[i]);
+    const bool repeated = reading[i] == last[i];
+    if (repeated && repeats_[i] < kRareRepeats && design != nullptr &&
+        (reading[i] <= design->identified.low[i] || reading[i] >= design->identified.high[i])) {
+      finding = Finding::kUnlearned;
+    } else {
+      repeats_[i] += kUsualShare * ((repeated ? 1 : 0) - repeats_[i]);
+    }
   }
-  rejected_ = stuck ? stuck_for_ < kMaxStuck : spike && !rejected_;
-  stuck_for_ = stuck ? std::min(stuck_for_ + 1, kMaxStuck) : 0;
-  return rejected_;
-}
-
-void Screen::Pass(const double* y) {
-  std::copy_n(y, read_.size(), read_.begin());
-  stuck_for_ = 0;
-  rejected_ = false;
+  const bool doubted = std::exchange(doubted_, false);
+  if (design == nullptr) return finding;
+  if (doubted) {
+    const bool borne_out =
+        Surprise(design->model(), reading - design->estimator.expected()) > kSurprise * kSurprise;
+    return borne_out && finding == Finding::kSound ? Finding::kBorneOut : finding;
+  }
+  doubted_ = innovations.IsOutlier(design->model(), design->estimator, reading);
+  if (!doubted_) return finding;
+  outlier_ = reading;
+  reading = design->estimator.expected();
+  return Finding::kOutlier;
 }
 
 void Screen::Archive(StateArchive& archive) {
-  archive.Reals("read", read_);
-  archive.Integer("stuck_for", stuck_for_, 0, kMaxStuck);
-  archive.Bool("rejected", rejected_);
+  for (Vector* values : {&gap_, &usual_gap_, &repeats_, &outlier_})
+    archive.Reals("outputs", *values);
+  archive.Bool("doubted", doubted_);
 }
 
 }  // namespace loopwise::adaptive

@@ -1,27 +1,47 @@
-// Keeps from the model the bad readings that only a model can tell: a spike that lies within the
-// plant's usual range, and the first steps of a stuck sensor, before the guard is sure of it.
+// Decides which readings to believe, and which to learn from. The guard has seen them already, but
+// it has no model.
+//
+// - A lone reading that is far from its prediction is replaced by that, and so is a missing one.
+// - A sensor that is slower than the loop is learned as it reads: held between its reports.
+// - A noisy sensor that repeats its most extreme value is at the end of its span. Control goes on
+//   answering that value, but nothing is learned from it.
+//
+// Only the constructor allocates.
 #pragma once
 
-#include "core/control/auto/model.h"
+#include <cstdint>
+#include <span>
+
+#include "core/control/auto/innovations.h"
+#include "core/control/auto/redesign.h"
 
 namespace loopwise::adaptive {
 
 class Screen {
  public:
-  explicit Screen(int outputs) : read_(outputs) {}
+  enum class Finding : uint8_t {
+    kSound,
+    kUnlearned,
+    kOutlier,
+    kBorneOut,  // it is sound, and so after all was doubted()
+  };
 
-  // Whether to use the prediction `guess` in place of `y`. `last` is the reading used before.
-  // A second spike in a row is taken to be real.
-  bool Rejects(const Model& model, const double* y, const double* guess, const double* last);
-  // Notes a reading that is not judged.
-  void Pass(const double* y);
+  explicit Screen(int outputs);
+
+  // For a reading that follows `last`, and that `design` has just predicted; that is null unless it
+  // is proven. `missing` may be empty. The reading is replaced where it is not believed.
+  Finding Examine(const Design* design, const Innovations& innovations, const Sample& last,
+                  std::span<const bool> missing, Eigen::Ref<Vector> reading);
+  // The last reading that was taken for an outlier.
+  const Vector& doubted() const { return outlier_; }
 
   void Archive(StateArchive& archive);
 
  private:
-  Buffer read_;  // the last reading, even if it was rejected
-  int stuck_for_ = 0;
-  bool rejected_ = false;
+  Vector gap_, usual_gap_;  // the steps for which each output has been missing, and usually is
+  Vector repeats_;          // the share of its readings that repeat the one before
+  Vector outlier_;
+  bool doubted_ = false;  // the last reading was an outlier
 };
 
 }  // namespace loopwise::adaptive

@@ -1,35 +1,37 @@
-// The sizes that fix every buffer of one `auto` controller.
+// The sizes of one `auto` controller, and the bounds that follow from them.
 #pragma once
+
+#include <algorithm>
+
+#include "core/control/auto/constants.h"
 
 namespace loopwise::adaptive {
 
-inline constexpr int kHiddenDelay = 64;  // the most delay that is found beyond the declared one
-inline constexpr int kLookahead = 48;    // steps of future reference that the law acts on
+inline int CountUp(int count) { return std::min(count + 1, kMostCount); }
 
 struct Sizes {
-  Sizes(int output_count, int input_count, int declared_delay)
-      : outputs(output_count),
-        inputs(input_count),
-        block(outputs + inputs),
-        max_order(MaxOrder(block)),
-        min_delay(declared_delay),
-        max_delay(declared_delay + kHiddenDelay) {}
-
-  static int MaxOrder(int block) {
-    if (block <= 8) return block <= 2 ? 12 : block <= 4 ? 9 : 6;
-    return block <= 16 ? 4 : block <= 40 ? 3 : 2;
+  // What drives the plant: its inputs, then its measured disturbances.
+  int drives() const { return inputs + disturbances; }
+  // The values in one sample: outputs, then drives.
+  int block() const { return outputs + drives(); }
+  // A plant with many channels shows its state in fewer lags, and each lag costs more to fit.
+  int max_order() const {
+    return block() <= 2 ? 12 : block() <= 4 ? 9 : block() <= 10 ? 6 : block() <= 24 ? 4 : 2;
+  }
+  int max_delay() const { return delay + kHiddenDelay; }
+  // A page of the record has rows enough to fit a model by itself.
+  int page() const { return std::max(kPageRows, 2 * max_order() * block()) + 2 * delay; }
+  int capacity() const { return std::max(kPages * page() + kLongestBridge + 1, least_capacity); }
+  // The steps that a redesign is given, for a model of `age` rows.
+  int lead(int age) const {
+    return std::min(age * block() / kLeadValues, kLeastLead + block() * block() / kLeadChannels);
   }
 
-  int max_features() const { return max_order * block; }
-  // The law's state: the features, then e, u and the correction ε (see motion.h).
-  int max_states() const { return max_features() + block + outputs; }
-
-  int outputs;
-  int inputs;
-  int block;  // the values in one sample: outputs, then inputs
-  int max_order;
-  int min_delay;
-  int max_delay;
+  int outputs = 0;
+  int inputs = 0;
+  int disturbances = 0;
+  int delay = 0;           // as declared
+  int least_capacity = 0;  // of the record, while it holds a whole log
 };
 
 }  // namespace loopwise::adaptive

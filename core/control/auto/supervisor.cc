@@ -1,140 +1,150 @@
 #include "core/control/auto/supervisor.h"
 
 #include <algorithm>
-#include <cmath>
-#include <utility>
-
-#include "core/control/auto/explorer.h"
 
 namespace loopwise::adaptive {
-namespace {
 
-constexpr int kPatience = 100;  // steps without an answer, after which the probe grows
-constexpr int kDoubling = 50;   // and the steps in which it doubles
-constexpr int kGiveUp = 600;    // overdue steps
-constexpr int kPause = 50;
-constexpr int kMaxFailures = 4;
-constexpr int kForgiven = 5000;  // steps of control that wipe out past failures
-constexpr int kMaxCount = 1 << 20;
+Supervisor::Supervisor(const Sizes& sizes)
+    : patience_(2 * (sizes.delay + sizes.block())),
+      watch_(sizes.outputs),
+      errors_(Vector::Zero(sizes.outputs)),
+      push_(Vector::Zero(sizes.inputs)),
+      effort_(push_) {}
 
-}  // namespace
+void Supervisor::Start(Regime regime, const Learner& learner) {
+  watch_.Restart(learner);
+  Enter(regime, regime == Regime::kWithdrawn ? Cause::kNoAnswer : Cause::kNone);
+}
 
-Supervisor::Supervisor(int outputs)
-    : last_(outputs), recent_(outputs), usual_(outputs), baseline_(outputs), excused_(outputs) {}
-
-void Supervisor::Observe(const Learner& learner, const Account& account) {
+void Supervisor::Observe(const Learner& learner, const Vector& reference, const Vector& fallback,
+                         const Facts& facts) {
+  const bool was_silent = !watch_.moved();
+  if (facts.new_episode) watch_.Restart(learner);
+  watch_.Observe(learner, reference, facts.at_limit || regime_ != Regime::kControlling);
+  push_ += kUsualShare * (learner.input() - fallback - push_);
+  effort_ += kUsualShare * ((learner.input() - fallback).cwiseAbs() - effort_);
+  const Innovations& innovations = learner.innovations();
+  contradicted_ = innovations.contradicted() ||
+                  (contradicted_ && (watch_.astray() || innovations.surprising() > 0));
+  lost_for_ = watch_.lost() && !facts.new_episode ? CountUp(lost_for_) : 0;
+  steps_ = CountUp(steps_);
+  if (watch_.cost(learner) < LossWatch::Cost(learner, errors_)) errors_ = watch_.errors();
+  // A proof that is still weak may be chance, so it only stops the count.
+  if (learner.proven() && learner.model().evidence.maxCoeff() > kEstablished) silence_ = 0;
+  if (!learner.proven() && regime_ == Regime::kIdentifying) silence_ = CountUp(silence_);
   // What was recorded of a sensor that has only now come alive is worthless.
-  if (account.moved && !std::exchange(moved_, true) && (pause_ > 0 || overdue_ > 0)) pause_ = 1;
-  for (size_t i = 0; i < recent_.size(); ++i) recent_[i] += 0.1 * (account.errors[i] - recent_[i]);
-  retry_ = pause_ == 1 && (fault_ != Fault::kWorse || failures_ != 1);
-  suspect_ = false;
-  if (pause_ > 0) {
-    if (--pause_ == 0) return;
-    // A slow plant may answer only now.
-    if (fault_ == Fault::kNoAnswer && learner.proven()) pause_ = 0;
-    const double now = learner.Cost(recent_);
-    const double before = learner.Cost(usual_);
-    // So may one that was being held by a law that the fit could not prove.
-    if (fault_ == Fault::kNoAnswer && learner.ready() && now > 10 * before) pause_ = 0;
-    if (fault_ == Fault::kWorse && now > 1.5 * before) {
-      excused_ = recent_;
-      pause_ = 0;
+  retrying_ = was_silent && watch_.moved() &&
+              (regime_ == Regime::kWithdrawn || silence_ > kSilentSteps + patience_);
+  if (retrying_) return Enter(Regime::kIdentifying);
+  Advance(learner, facts);
+}
+
+void Supervisor::Advance(const Learner& learner, const Facts& facts) {
+  const Innovations& innovations = learner.innovations();
+  const bool sure =
+      learner.proven() && (!facts.guided || facts.frozen || learner.design()->assessment.reliable);
+  const Regime active = sure ? Regime::kControlling : Regime::kIdentifying;
+  if (facts.frozen && !learner.proven()) return Enter(Regime::kWithdrawn, Cause::kNoModel);
+  switch (regime_) {
+    case Regime::kIdentifying:
+      if (sure) return Enter(Regime::kControlling);
+      if (silence_ > kGiveUpSteps + patience_) return Enter(Regime::kWithdrawn, Cause::kNoAnswer);
+      if (!facts.guided && DoesHarm(learner)) Enter(Regime::kWithdrawn, Cause::kWorse);
+      return;
+    case Regime::kControlling: {
+      if (!learner.proven()) return Enter(Regime::kIdentifying);
+      if (steps_ > kForgivenSteps) withdrawals_ = 0;
+      const bool left = watch_.astray() && watch_.rising() &&
+                        (innovations.contradicted() || (facts.guided && innovations.misleading()));
+      if (left && !facts.frozen) return Enter(Regime::kRetreating, Cause::kLeftModel);
+      if (left && facts.frozen) return Enter(Regime::kWithdrawn, Cause::kLeftModel);
+      if (DoesHarm(learner) || (facts.guided && watch_.lost() && watch_.rising()))
+        Enter(Regime::kWithdrawn, Cause::kWorse);
+      return;
     }
-    return;
+    case Regime::kRetreating: {
+      const bool mended = innovations.calm() >= kMendedRows && learner.design() != nullptr &&
+                          learner.design()->assessment.reliable;
+      if (!learner.proven() || mended || facts.frozen || facts.new_episode ||
+          (!facts.guided && (HasWorsened(learner) || steps_ > kPause)))
+        Enter(active);
+      return;
+    }
+    case Regime::kWithdrawn:
+      if (cause_ == Cause::kWorse || cause_ == Cause::kLeftModel) watch_.Hold();
+      if (cause_ == Cause::kNoModel || facts.new_episode || HasWorsened(learner) ||
+          (cause_ == Cause::kNoAnswer && learner.proven() && silence_ == 0)) {
+        return Enter(active);
+      }
+      if (steps_ < kPause << withdrawals_) return;
+      retrying_ = !facts.frozen;
+      return Enter(retrying_ ? Regime::kIdentifying : active);
   }
-  for (size_t i = 0; i < recent_.size(); ++i) {
-    usual_[i] += 0.02 * (account.errors[i] - usual_[i]);
-    baseline_[i] = std::max(account.resting_errors[i], 0.995 * baseline_[i]);
+}
+
+bool Supervisor::DoesHarm(const Learner& learner) const {
+  const bool fighting_load = !contradicted_ && push_.cwiseAbs().sum() > kSteadyPush * effort_.sum();
+  // A model that predicts well knows better than a trial would.
+  const bool explained = learner.proven() && learner.innovations().surprising() == 0 &&
+                         learner.innovations().skilled() && !contradicted_;
+  return !explained && !watch_.recovering() &&
+         std::min(lost_for_, steps_) > kHarmSteps << withdrawals_ && !fighting_load &&
+         watch_.cost(learner) > 2 * watch_.resting_cost();
+}
+
+// Whether the error has gone on growing since the regime began, for longer than its momentum lasts.
+bool Supervisor::HasWorsened(const Learner& learner) const {
+  return learner.design() != nullptr && steps_ > kMomentumSteps + learner.model().delay() &&
+         watch_.rising() && watch_.astray() &&
+         watch_.cost(learner) > kWorsening * LossWatch::Cost(learner, errors_);
+}
+
+void Supervisor::Enter(Regime regime, Cause cause) {
+  if (regime == Regime::kWithdrawn && regime_ != regime) {
+    withdrawals_ =
+        std::min(std::max(withdrawals_ + 1, cause == Cause::kNoAnswer ? kUnansweredWithdrawals : 0),
+                 kMostWithdrawals);
   }
-  unrest_ += 0.05 * (account.move - unrest_);
-  calm_ = std::min(calm_ + 1, kForgiven);
-  if (calm_ == kForgiven) failures_ = 0;
-
-  const Sizes& sizes = learner.model().sizes;
-  silence_ = account.in_charge && !learner.proven() ? silence_ + 1 : 0;
-  overdue_ = std::max(silence_ - kPatience - sizes.min_delay - 2 * sizes.block, 0);
-  if (overdue_ > kGiveUp) return Withdraw(Fault::kNoAnswer);
-  if (account.in_charge && learner.ready()) Judge(learner, account);
+  if (regime_ == Regime::kWithdrawn || retrying_) silence_ = 0;
+  regime_ = regime;
+  cause_ = cause;
+  errors_ = watch_.errors();
+  steps_ = 0;
 }
 
-void Supervisor::Judge(const Learner& learner, const Account& account) {
-  const Law& law = learner.law();
-  const int delay = learner.model().structure.delay;
-  const double noise =
-      10 * law.noise_cost * (std::min(law.amplification, kMaxAmplification) + delay);
-  const double cost = learner.Cost(recent_);
-  if (cost < 0.01 * learner.Cost(excused_)) std::ranges::fill(excused_, 0.0);
-  // A poor model overstates what noise must cost, so that counts for only so much.
-  const double baseline = learner.Cost(baseline_);
-  const bool clear = baseline > 9 * law.noise_cost;
-  const double tolerated = 2 * baseline + (clear ? std::min(noise, baseline) : noise);
-  const bool worse = cost > std::max(tolerated, learner.Cost(excused_));
-  const double now = learner.Cost(account.errors);
-  const bool grows = now > 1.02 * learner.Cost(last_) && now > noise / 3;
-  slipping_ = grows ? std::min(slipping_ + 1, kSlip) : std::max(slipping_ - 2, 0);
-  last_ = account.errors;
-  const bool straining =
-      account.at_limit || account.at_bound || boost() > 1 || unrest_ > 1.5 * boost();
-  const bool glaring = clear && cost > 20 * baseline;
-  const bool recovering = cost < 0.6 * learner.Cost(usual_);
-  suspect_ = worse && blame_ > (failures_ > 0 ? 5 : 40);
-  blame_ =
-      worse && (straining || glaring) && !recovering ? blame_ + 1 : std::max(blame_ - 0.5, 0.0);
-  const double youth = learner.age() < kPatience ? 2 * learner.model().sizes.block : 0;
-  if (blame_ > 40 + 4 * (law.lag + delay) + youth) Withdraw(Fault::kWorse);
-}
-
-void Supervisor::Retry() { pause_ = std::min(pause_, 1); }
-
-void Supervisor::Resume() {
-  pause_ = failures_ = 0;
-  blame_ = 0;
-  std::ranges::fill(recent_, 0.0);
-  std::ranges::fill(usual_, 0.0);
-}
-
-void Supervisor::Withdraw(Fault fault) {
-  fault_ = fault;
-  failures_ = std::min(failures_ + (fault == Fault::kNoAnswer ? 3 : 1), kMaxFailures);
-  pause_ = kPause << (2 * failures_ - 2);
-  for (size_t i = 0; i < usual_.size(); ++i) usual_[i] = std::max(usual_[i], recent_[i]);
-  silence_ = overdue_ = calm_ = 0;
-  blame_ = 0;
-}
-
-const char* Supervisor::complaint() const {
-  if (!moved_ && (pause_ > 0 || overdue_ > 0)) {
-    return "the readings have never changed, so no model can be learned; check the sensor";
+Verdict Supervisor::verdict() const {
+  const Phase phase = regime_ == Regime::kControlling ? Phase::kControlling
+                      : regime_ == Regime::kWithdrawn ? Phase::kFallback
+                                                      : Phase::kIdentifying;
+  const auto alarm = [&](const char* reason) { return Verdict{phase, kCannotControl, reason}; };
+  const int silence = cause_ == Cause::kNoAnswer        ? kMostCount
+                      : regime_ == Regime::kIdentifying ? silence_ - patience_
+                                                        : 0;
+  if (cause_ == Cause::kNoModel) return alarm("it is frozen, and has no model yet");
+  if (silence > kSilentSteps && !watch_.moved()) {
+    return alarm("the readings have never changed, so no model can be learned; check the sensor");
   }
-  if (pause_ > 0 && fault_ == Fault::kWorse) return "control did worse than holding u0";
-  if (pause_ == 0 && suspect_) return "control is doing worse than holding u0 would";
-  if (pause_ > 0 || boost() == kMaxBoost) {
-    return "the readings do not answer the inputs; check the actuator and the sensor";
+  if (silence > kDeafSteps)
+    return alarm("the readings do not answer the inputs; check the actuator and the sensor");
+  if (cause_ == Cause::kWorse) return alarm("control did worse than holding u0");
+  if (cause_ == Cause::kLeftModel) {
+    const bool grave = watch_.lost() || regime_ == Regime::kWithdrawn;
+    return {phase, grave ? kCannotControl : 0U, "the readings have left what the model predicts"};
   }
-  return nullptr;
-}
-
-double Supervisor::boost() const {
-  if (!moved_ || overdue_ == 0) return 1;
-  return std::min(kMaxBoost, std::exp2(static_cast<double>(overdue_) / kDoubling));
+  if (watch_.lost())
+    return alarm("the error has grown far beyond what it was, and control is not bringing it back");
+  return {phase};
 }
 
 void Supervisor::Archive(StateArchive& archive) {
-  archive.Bool("moved", moved_);
-  archive.Integer("silence", silence_, 0, kMaxCount);
-  archive.Integer("overdue", overdue_, 0, kMaxCount);
-  archive.Integer("slipping", slipping_, 0, kSlip);
-  archive.Reals("errors", last_);
-  archive.Reals("recent", recent_);
-  archive.Reals("usual", usual_);
-  archive.Reals("baseline", baseline_);
-  archive.Reals("excused", excused_);
-  archive.Real("unrest", unrest_);
-  archive.Real("blame", blame_);
-  archive.Integer("pause", pause_, 0, kMaxCount);
-  archive.Integer("failures", failures_, 0, kMaxFailures);
-  archive.Integer("calm", calm_, 0, kForgiven);
-  archive.Integer("fault", fault_, 0, static_cast<int>(Fault::kWorse));
+  watch_.Archive(archive);
+  archive.Integer("regime", regime_, 0, static_cast<int>(Regime::kWithdrawn));
+  archive.Integer("cause", cause_, 0, static_cast<int>(Cause::kNoModel));
+  for (Vector* values : {&errors_, &push_, &effort_}) archive.Reals("means", *values);
+  for (int* count : {&steps_, &silence_, &lost_for_})
+    archive.Integer("steps", *count, 0, kMostCount);
+  archive.Integer("withdrawals", withdrawals_, 0, kMostWithdrawals);
+  for (bool* flag : {&contradicted_, &retrying_}) archive.Bool("flag", *flag);
 }
 
 }  // namespace loopwise::adaptive

@@ -1,69 +1,77 @@
-// Judges whether the controller is doing any good, and withdraws it for a while if not.
+// The one mode machine of `auto`. The guide is the safe gain or PID, if one was given.
 //
-// It withdraws when the readings do not answer even the largest probe. It also withdraws when the
-// input strains for long while the error stays well above what the first reading would have made
-// it, which is the best guess at what holding u0 gives; or without straining, if it is far above.
-// The fallback then tests that guess: if the error grows under it, control resumes at once, and
-// errors of that size are excused from then on. Otherwise learning starts afresh after a pause,
-// which is longer each time. The first pause for doing worse keeps what was learned: a plant that
-// drifts may be far away by then, and costly to learn again.
+//   Regime        What acts                                    It lasts until
+//   identifying   the guide, or a law in the trust region;     a model is proven; with a guide,
+//                 with a full probe                            until its law is reliable too
+//   controlling   the law, with a dither                       the readings leave the model, or
+//                                                              the proof lapses
+//   retreating    the guide, or the input of the last calm;    the model predicts again, or that
+//                 with a full probe                            input proves no better
+//   withdrawn     the guide, or the fallback                   its pause is over, an episode
+//                                                              starts, or the error grows
+//
+// It withdraws from a plant that does not answer, and from one that it has lost, unless the inputs
+// are pushing against a load. Only the constructor allocates.
 #pragma once
 
 #include <cstdint>
 
-#include "core/control/auto/account.h"
 #include "core/control/auto/learner.h"
+#include "core/control/auto/loss_watch.h"
+#include "core/control/controller.h"
 
 namespace loopwise::adaptive {
 
+// The values are stored.
+enum class Regime : uint8_t { kIdentifying, kControlling, kRetreating, kWithdrawn };
+
 class Supervisor {
  public:
-  explicit Supervisor(int outputs);
+  explicit Supervisor(const Sizes& sizes);
 
-  void Observe(const Learner& learner, const Account& account);
+  struct Facts {
+    bool guided, frozen, new_episode;
+    bool at_limit;  // the last action was
+  };
+  // `fallback` is in probes.
+  void Observe(const Learner& learner, const Vector& reference, const Vector& fallback,
+               const Facts& facts);
+  // Starts afresh, in `regime`.
+  void Start(Regime regime, const Learner& learner);
 
-  // Makes the next step the last of a pause.
-  void Retry();
-  // Ends a withdrawal, for a plant that has been set up again.
-  void Resume();
-
-  // Why the controller is not to be relied on, or null.
-  const char* complaint() const;
-  // Whether the fallback is to be sent.
-  bool withdrawn() const { return pause_ > 0; }
-  // Whether this step ends a pause after which learning should start again.
-  bool retry() const { return retry_; }
-  // Whether the error has been growing for a while, and is well above the noise.
-  bool slipping() const { return slipping_ >= kSlip; }
-  // The factor on the probe.
-  double boost() const;
-  // Whether any reading has differed from the first.
-  bool moved() const { return moved_; }
+  Regime regime() const { return regime_; }
+  // Whether this step began the regime.
+  bool entered() const { return steps_ == 0; }
+  // Whether a withdrawal has just run its course, so that what was learned before it should go.
+  bool retrying() const { return retrying_; }
+  // The steps for which the alarm has said that the plant is lost.
+  int lost_for() const { return lost_for_; }
+  const LossWatch& watch() const { return watch_; }
+  // The phase, the alarm and the reason.
+  Verdict verdict() const;
 
   void Archive(StateArchive& archive);
 
  private:
-  static constexpr int kSlip = 8;
+  enum class Cause : uint8_t { kNone, kLeftModel, kNoAnswer, kWorse, kNoModel };
 
-  enum class Fault : uint8_t { kNoAnswer, kWorse };
+  void Advance(const Learner& learner, const Facts& facts);
+  bool DoesHarm(const Learner& learner) const;
+  bool HasWorsened(const Learner& learner) const;
+  void Enter(Regime regime, Cause cause = Cause::kNone);
 
-  void Judge(const Learner& learner, const Account& account);
-  void Withdraw(Fault fault);
-
-  bool moved_ = false;
-  bool retry_ = false;
-  bool suspect_ = false;  // it is doing worse, but has not withdrawn yet
-  int silence_ = 0;       // the steps for which no input has had a clear effect
-  int overdue_ = 0;       // how many of those are beyond what a delay explains
-  // Squared errors: the last; averaged over a few steps, and over many; at rest; and excused.
-  Buffer last_, recent_, usual_, baseline_, excused_;
-  double unrest_ = 0;  // the recent size of the moves
-  double blame_ = 0;
-  int slipping_ = 0;  // up by one on each step that the error grows, and else down by two
-  int pause_ = 0;
-  int failures_ = 0;
-  int calm_ = 0;  // the steps since the last withdrawal
-  Fault fault_ = Fault::kNoAnswer;
+  int patience_;  // steps that the sizes add to each wait for an answer
+  LossWatch watch_;
+  Regime regime_ = Regime::kIdentifying;
+  Cause cause_ = Cause::kNone;
+  Vector errors_;         // squared, at their least since the regime began
+  Vector push_, effort_;  // long means of the input less the fallback, and of its size
+  int steps_ = 0;         // in this regime
+  int silence_ = 0;       // steps of probing without an answer
+  int lost_for_ = 0;
+  int withdrawals_ = 0;        // since control last went well
+  bool contradicted_ = false;  // since the error went astray
+  bool retrying_ = false;
 };
 
 }  // namespace loopwise::adaptive

@@ -1,0 +1,123 @@
+#include "core/control/auto/estimator.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace loopwise::adaptive {
+
+double Estimator::Gain(const Model& model) { return std::max(model.drift(), 1 / (model.rows + 1)); }
+
+Estimator::Estimator(const Model& model, const Record& record)
+    : filters_(model.sizes, model.structure),
+      gains_(Eigen::Map<const Speeds>(kObserverGains.data()).max(Gain(model))),
+      spreads_(1 + gains_.square() / (2 - gains_) + gains_ / 2),
+      feature_change_(Vector::Zero(model.theta.cols())) {
+  spreads_ /= double{spreads_[0]};
+  handicaps_ = spreads_.log() / 2 + kFastObserverHandicap;
+  handicaps_[0] = 0;
+  levels_ = deficits_ = ages_ = PerOutput(gains_.size(), model.load.size());
+  Believe(model.load);
+  forced_ = expected_ = miss_ = naive_miss_ = step_ = correction_ = Vector::Zero(load_.size());
+  CatchUp(model, record);
+}
+
+void Estimator::Believe(const Vector& load) {
+  load_ = load;
+  levels_.rowwise() = load.transpose().array();
+  deficits_.setConstant(kJumpOdds);
+  deficits_.row(0) = 0;
+  ages_.setZero();
+}
+
+void Estimator::Take(const Model& model, const Sample& sample, Link link) {
+  if (!Restarts(link)) {
+    Predict(model, sample.tail(model.sizes.drives()));
+    return Correct(model, sample.head(model.sizes.outputs), link);
+  }
+  filters_.Restart(sample);
+  if (link == Link::kRest) Believe(model.load);
+  correction_ = load_ + model.theta.lazyProduct(filters_.features());
+  for (Vector* values : {&feature_change_, &step_, &miss_, &naive_miss_}) values->setZero();
+  jump_ = {};
+}
+
+void Estimator::Predict(const Model& model, const Sample& drives) {
+  feature_change_ = -filters_.features();
+  filters_.Push(drives);
+  feature_change_ += filters_.features();
+  forced_ = model.theta.lazyProduct(filters_.features());
+  expected_ = filters_.reading() + forced_ + load_;
+}
+
+void Estimator::Correct(const Model& model, const Sample& reading, Link link) {
+  jump_ = {};
+  for (int i = 0; i < reading.size(); ++i) {
+    const double step = reading[i] - filters_.reading()[i];
+    miss_[i] = reading[i] - expected_[i];
+    naive_miss_[i] = step - std::exchange(step_[i], step);
+    if (link == Link::kFollows) Observe(model, i, step - forced_[i]);
+    correction_[i] = load_[i] - (step - forced_[i]);
+  }
+  filters_.Read(reading);
+}
+
+void Estimator::Observe(const Model& model, int output, double residual) {
+  auto levels = levels_.col(output);
+  auto deficits = deficits_.col(output);
+  auto ages = ages_.col(output);
+  const auto leader = [&] { return std::ranges::min_element(deficits) - deficits.begin(); };
+  const auto before = leader();
+  const Speeds misses = residual - levels;
+  // The noise has Student's distribution, so that one odd reading does not pass for a jump.
+  const Speeds squares = misses.square() / (kNoiseFreedom * model.variance[output] * spreads_);
+  deficits += (kNoiseFreedom + 1) / 2 * (1 + squares.min(1e100)).log() + handicaps_;
+  levels += gains_ * misses;
+  ages += 1;
+  const auto best = leader();
+  deficits -= double{deficits[best]};
+  const bool moving = std::abs(step_[output]) > kMovingStep * std::sqrt(model.variance[output]);
+  for (int k = 0; k < gains_.size(); ++k) {
+    // An observer that is too far behind does better to switch over from the best one now.
+    const double switching = k <= best ? kSettlingOdds : moving ? kMovingJumpOdds : kJumpOdds;
+    if (deficits[k] < switching) continue;
+    deficits[k] = switching;
+    levels[k] = levels[best];
+    ages[k] = 0;
+  }
+  load_[output] = levels[best];
+  if (best == 0) return;
+  jump_.variance = std::max(jump_.variance, gains_[best] * gains_[best] / (1 - gains_[best]));
+  jump_.rows =
+      std::max(jump_.rows, best > before ? static_cast<int>(std::min(ages[best], 1e3)) + 1 : 1);
+}
+
+void Estimator::CatchUp(const Model& model, const Record& record) {
+  const Structure& structure = model.structure;
+  const int watched = std::max(record.rows() - kObservedRows, 0);
+  const auto memory =
+      static_cast<int>((kFilterMemory + 2 * structure.order) / (1 - structure.pole));
+  const int first = std::max(watched - std::ranges::max(structure.delays) - memory, 0);
+  for (int t = first; t < record.rows(); ++t) {
+    const auto sample = record.samples().col(t);
+    if (t < watched && t > first && !Restarts(record.link(t))) {
+      filters_.Push(sample.tail(model.sizes.drives()));
+      filters_.Read(sample.head(model.sizes.outputs));
+    } else {
+      Take(model, sample, t == first ? Link::kCut : record.link(t));
+    }
+  }
+}
+
+void Estimator::Archive(StateArchive& archive) {
+  filters_.Archive(archive);
+  archive.Reals("levels", levels_);
+  archive.Reals("deficits", deficits_);
+  archive.Reals("ages", ages_);
+  archive.Reals("load", load_);
+  archive.Reals("feature_change", feature_change_);
+  archive.Reals("step", step_);
+  archive.Reals("correction", correction_);
+  archive.Reals("miss", miss_);
+}
+
+}  // namespace loopwise::adaptive
