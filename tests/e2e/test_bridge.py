@@ -154,3 +154,19 @@ def test_a_slow_change_to_automatic_makes_no_bump(plc, start_server, proxy):
         assert plc["power"] == 40
         network.resume()
         assert eventually(lambda: plc["power"] != 40 and plc["power"]) == pytest.approx(41, abs=1)
+
+
+def test_names_disturbances_bands_and_prices_reach_the_session(plc, start_server):
+    plc.bank.set_holding_registers(8, [65536 - 35, 12])
+    text = plc.POINTS.format(port=plc.port).replace("setpoint:", "unit: °C\n    high: 50\n    low:")
+    text = text.replace("fallback: 7", 'price: {at: "holding:9"}')
+    weather = 'disturbances: {outdoor: {at: "holding:8", scale: 0.1}}'
+    plc.file.write_text(f"name: kiln\ndt: {DT}\n{weather}\n{text}")
+    server = start_server()
+    with server.connect() as client, BridgeProcess(plc.file, "--server", server.address):
+        beats(plc)
+        last = recent(client.attach("kiln"))
+    assert (last.labels.units, last.labels.dt) == ({"temperature": "°C"}, DT)
+    row = last.to_frame().iloc[-1]
+    columns = ["outdoor", "temperature low", "temperature high", "power price"]
+    assert row[columns].tolist() == [-3.5, 45, 50, 12]

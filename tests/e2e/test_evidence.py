@@ -83,3 +83,39 @@ def test_a_log_that_proves_nothing_gets_a_test_to_run(identify):
     assert (model["ready"], model["gain"], model["gain_std"]) == (False, None, None)
     assert "power never moves" in page.text and "step power up, back, down" in page.text
     assert "Not ready" in page.text and "<i>temp</i>" in page.text and not page.select("i")
+
+
+def test_the_gain_and_the_step_response_hold_the_truth(client):
+    y, u = step_test()
+    session = shadow(client, log_y=y, log_u=u)
+    model = session.model()
+    assert model.ready and model.verdict and session.take_over() == ""
+    assert abs(model.gain.item() - 2) < 3 * model.gain_std.item() < 0.2
+    mean, low, high = (each[:, 0, 0] for each in model.step_response(2000))
+    assert mean == pytest.approx(signal.lfilter(B, A, np.ones(2000)), abs=0.05)
+    assert mean[-1] == pytest.approx(model.gain.item())
+    assert (low[10:] < mean[10:]).all() and high[-1] - low[-1] == pytest.approx(
+        high[999] - low[999]
+    )
+    np.testing.assert_array_equal(model.step_response(5).mean[:, 0, 0], mean[:5])
+
+
+def test_the_report_has_the_data_the_gains_and_a_free_run(identify):
+    y, u = step_test()
+    wind = np.repeat(np.random.default_rng(2).uniform(0, 2, 20), 45)
+    y = (20 + y + signal.lfilter([0, -0.2], [1, -0.8], wind)).round(3).astype(object)
+    y[300:310] = "Bad"
+    times = pd.date_range("2025-01-06", periods=len(y), freq="10s")
+    frame = pd.DataFrame({"Time": times, "Temp (°C)": y, "power": u, "wind": wind})[::-1]
+    model, page = identify(
+        frame, "--outputs", "temp", "--inputs", "power", "--disturbances", "wind"
+    )
+    assert model["ready"] and not model["tests"] and model["pid"]["kp"] > 0
+    assert model["gain"] == [pytest.approx([2, -1], rel=0.05)] and model["free_run_fit"][0] > 0.9
+    assert (model["dt"], model["units"]) == (10, {"temp": "°C"})
+    assert "2025-01-06 00:50:00 temp (°C) 10" in " ".join(page.text.split())
+    assert [image["alt"] for image in page.select("img")] == [
+        "The log",
+        "Step responses",
+        "Held-out rows",
+    ]
