@@ -32,6 +32,7 @@ class Auto final : public Controller {
         supervisor_(sizes_),
         sample_(Vector::Zero(sizes_.block())),
         error_(problem.outputs),
+        aim_(problem.outputs),
         last_d_(Vector::Zero(sizes_.disturbances)) {
     if (options.pid) pid_.emplace(*options.pid, problem.u0);
   }
@@ -72,6 +73,10 @@ class Auto final : public Controller {
     if (learner_.eager()) learner_.Work();
     Verdict verdict = mode_.shadow ? Advise(observation) : Drive(observation, u);
     steering_.Send(observation, units_, u);
+    if (mode_.shadow || verdict.phase == Phase::kFallback) steering_.Withhold();
+    if (steering_.unsolved() && verdict.reason == nullptr)
+      verdict.reason =
+          "the plan could not be solved, so the law's action was clipped to the limits";
     if (believed) return verdict;
     verdict.flags |= kBadReading | kOutlier;
     if (verdict.reason == nullptr) verdict.reason = "y is far from what the model predicts";
@@ -120,6 +125,8 @@ class Auto final : public Controller {
   Verdict Advise(const Observation& observation);
   Verdict Drive(const Observation& observation, MutableValues scratch);
   void Guide(const Observation& observation, MutableValues scratch);
+  // For the PID: with a band and no reference, r becomes the nearest readings in the band.
+  Observation Aimed(Observation observation);
   Memory Remember() const;
   // Goes on from the durable tier alone.
   void Recall(const Memory& memory);
@@ -137,7 +144,7 @@ class Auto final : public Controller {
   Steering steering_;
   Explorer explorer_;
   Supervisor supervisor_;
-  Vector fallback_, sample_, error_;
+  Vector fallback_, sample_, error_, aim_;
   Vector last_d_;
   bool last_d_trusted_ = true;
   Experiment log_experiment_ = Experiment::kInputsStill;
@@ -174,13 +181,12 @@ bool Auto::AddRow(const Observation& observation, bool first) {
     steering_.ReadBack(input);
   }
   if (observation.continues)
-    return learner_.Take(sample_, last_d_trusted_ ? Link::kFollows : Link::kUnlearned,
-                         observation.missing);
+    return learner_.Take(sample_, Link::kFollows, observation.missing, last_d_trusted_);
   if (!observation.new_episode) {
     learner_.TakeAfterGap(sample_, observation.missed);
     return true;
   }
-  if (supervisor_.lost_for() > 0 && supervisor_.watch().astray())
+  if (!mode_.shadow && !taking_over_ && supervisor_.lost_for() > 0 && supervisor_.watch().astray())
     learner_.DropFall(supervisor_.lost_for());
   // A plant that was reset has forgotten the last action.
   if (!observation.applied_known) input = (first ? 1 : 0) * steering_.action();
@@ -197,7 +203,7 @@ bool Auto::AddRow(const Observation& observation, bool first) {
 }
 
 Verdict Auto::Advise(const Observation& observation) {
-  if (pid_) pid_->Follow(observation);
+  if (pid_) pid_->Follow(Aimed(observation));
   steering_.action() = learner_.input();
   return {Phase::kShadow,
           learner_.proven() ? steering_.Follow(observation, units_, learner_, nullptr) : 0};
@@ -207,7 +213,7 @@ Verdict Auto::Drive(const Observation& observation, MutableValues scratch) {
   if (std::exchange(taking_over_, false)) {
     explorer_.Start(learner_.input());
     if (learner_.proven()) explorer_.TrustAll();
-    supervisor_.Start(learner_.proven() ? Regime::kControlling : Regime::kIdentifying, learner_);
+    supervisor_.Start(Regime::kIdentifying, learner_);
   }
   supervisor_.Observe(learner_, steering_.reference(), fallback_,
                       {guided(), mode_.frozen, observation.new_episode, steering_.at_limit()});
@@ -220,7 +226,7 @@ Verdict Auto::Drive(const Observation& observation, MutableValues scratch) {
   Verdict verdict = supervisor_.verdict();
   const Design* design = learner_.design();
   const bool guides = guided() && regime != Regime::kControlling;
-  if (pid_ && !guides) pid_->Follow(observation);
+  if (pid_ && !guides) pid_->Follow(Aimed(observation));
   if (guides) {
     Guide(observation, scratch);
     // Under Phase::kFallback the guard would send its own fallback in place of the guide's action.
@@ -251,13 +257,20 @@ Verdict Auto::Drive(const Observation& observation, MutableValues scratch) {
 
 void Auto::Guide(const Observation& observation, MutableValues scratch) {
   if (pid_) {
-    pid_->Act(observation, scratch);
+    pid_->Act(Aimed(observation), scratch);
   } else {
     error_ = learner_.reading() - steering_.reference();
     AsMutableVector(scratch) = units_.u0 - gain_.lazyProduct(error_);
   }
   steering_.action() = units_.Inputs(scratch);
   explorer_.Witness(steering_.action());
+}
+
+Observation Auto::Aimed(Observation observation) {
+  if (observation.has_reference) return observation;
+  aim_ = steering_.reference() + units_.origin;
+  observation.r = AsValues(aim_);
+  return observation;
 }
 
 Memory Auto::Remember() const {

@@ -6,7 +6,8 @@
 // explorer restrains it and adds a probe (explorer.h).
 //
 // Designs are made in Learn. Act makes one too while the model rests on its first rows, after a
-// fall, and at the first step that has a band or a price. Otherwise it allocates nothing.
+// fall, and when a step brings the first reference, a band for another output, or a price over
+// twice the dearest so far. Otherwise it allocates nothing.
 #pragma once
 
 #include <memory>

@@ -40,6 +40,7 @@ void Bands::Update(const Problem& problem, const Units& units) {
   std::tie(least_, most_, probe_) =
       std::tie(problem.limits.y_min, problem.limits.y_max, units.probe);
   margin_.resize(low_.size());
+  floors_ = ceilings_ = Matrix::Zero(low_.size(), kFineSpans.size());
   standing_ = {.dearest = Dearest(AsValues(price_), probe_)};
   for (const Vector* edges : {&low_, &high_, &least_, &most_})
     standing_.banded |= FiniteColumns(AsValues(*edges), edges->size());
@@ -79,6 +80,15 @@ void Bands::Fill(const Observation& observation, const Units& units, const Learn
     const double deviation =
         std::sqrt(std::max(model.variance[i], learner.innovations().misses()[i]));
     margin_[i] = (std::isfinite(cost_[i]) ? kPricedMargin : kHardMargin) * deviation;
+    const auto within_reach = [&](double low, double high) {
+      if (low < y && std::isfinite(low)) low = known.Tempered(i, low + doubt * (y - low), y);
+      if (high > y && std::isfinite(high)) high = known.Tempered(i, high + doubt * (y - high), y);
+      return low > high ? std::pair((low + high) / 2, (low + high) / 2) : std::pair(low, high);
+    };
+    double least = least_[i] - origin + kTripMargin * deviation;
+    double most = most_[i] - origin - kTripMargin * deviation;
+    if (least > most) least = most = (least + most) / 2;
+    const auto [floor, ceiling] = within_reach(least, most);
     double level = y - error[i] + outlook.changes.row(i).head(std::min(delay, outlook.known)).sum();
     for (int span = 0; span + 1 < std::ssize(ends); ++span) {
       double low = -kInfinity;
@@ -88,17 +98,13 @@ void Bands::Fill(const Observation& observation, const Units& units, const Learn
         high = std::min(high, highs.Row(k + 1)[i] - origin - margin_[i]);
         if (k < outlook.known) level += outlook.changes(i, k);
       }
-      const double least = least_[i] - origin + kTripMargin * deviation;
-      const double most = most_[i] - origin - kTripMargin * deviation;
-      const bool trips = least > low || most < high;
-      low = std::max(low, least);
-      high = std::min(high, most);
-      if (low < y && std::isfinite(low)) low = known.Tempered(i, low + doubt * (y - low), y);
-      if (high > y && std::isfinite(high)) high = known.Tempered(i, high + doubt * (y - high), y);
-      if (low > high) low = high = (low + high) / 2;
+      std::tie(low, high) =
+          within_reach(std::clamp(low, least, most), std::clamp(high, least, most));
       outlook.low(i, span) = low - level;
       outlook.high(i, span) = high - level;
-      outlook.band_cost(i, span) = trips ? kInfinity : cost_[i] * (ends[span + 1] - ends[span]);
+      outlook.band_cost(i, span) = cost_[i] * (ends[span + 1] - ends[span]);
+      floors_(i, span) = floor - level;
+      ceilings_(i, span) = ceiling - level;
     }
   }
   if (learner.goal().demands.dearest == 0) return;
@@ -115,6 +121,25 @@ void Bands::Fill(const Observation& observation, const Units& units, const Learn
       }
     }
   }
+}
+
+bool Bands::HoldToLimits(const Law& law, Outlook& outlook) const {
+  const auto plan = law.plan();
+  bool changed = false;
+  auto row = probe_.size();
+  for (const int i : law.banded()) {
+    for (int span = 0; span < plan.cols(); ++span) {
+      const double beyond =
+          std::max(floors_(i, span) - plan(row, span), plan(row, span) - ceilings_(i, span));
+      if (!(beyond > margin_[i]) || outlook.band_cost(i, span) == kInfinity) continue;
+      outlook.low(i, span) = floors_(i, span);
+      outlook.high(i, span) = ceilings_(i, span);
+      outlook.band_cost(i, span) = kInfinity;
+      changed = true;
+    }
+    ++row;
+  }
+  return changed;
 }
 
 bool Bands::Broken(const Law& law, const Outlook& outlook) const {

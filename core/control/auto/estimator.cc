@@ -113,6 +113,7 @@ void Estimator::Archive(StateArchive& archive) {
   archive.Reals("levels", levels_);
   archive.Reals("deficits", deficits_);
   archive.Reals("ages", ages_);
+  if (!(ages_ >= 0).all()) archive.Fail("ages", "one is negative");
   archive.Reals("load", load_);
   archive.Reals("feature_change", feature_change_);
   archive.Reals("step", step_);

@@ -139,6 +139,7 @@ void Explorer::Archive(StateArchive& archive) {
   for (Vector* values : {&centre_, &radius_, &pace_, &effort_, &sign_, &left_, &span_, &signals_}) {
     archive.Reals("channels", *values);
   }
+  if (!(pace_.array() >= 0).all()) archive.Fail("pace", "it is negative");
   archive.Reals("correlation", correlation_);
   archive.Integer("silence", silence_, 0, kMostCount);
   archive.Real("boost", boost_);

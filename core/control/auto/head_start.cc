@@ -132,7 +132,10 @@ Record Simulate(const AutoOptions& options, Sizes sizes, const Units& units) {
   // A run ends before an unstable model has grown thirty times.
   const double growth = std::log(std::max(SpectralRadius(options.A), 1.02));
   const int run = sizes.delay + 2 + static_cast<int>(std::log(30.0) / growth);
-  const int runs = 1 + (200 + 4 * sizes.max_order() * sizes.block()) / (run - sizes.delay);
+  // A long delay leaves a fast instability few useful rows in a run, so the values are capped.
+  constexpr int kMostValues = 1'000'000;
+  const int runs = 1 + std::min((200 + 4 * sizes.max_order() * sizes.block()) / (run - sizes.delay),
+                                kMostValues / (run * sizes.block()));
   sizes.least_capacity = runs * (run + 1);
   Record record(sizes);
   Random random(0);

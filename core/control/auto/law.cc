@@ -235,8 +235,10 @@ size_t Law::MostBytes(const Sizes& sizes, const Goal& goal) {
                          ((goal.rate_limited ? 2 : 1) * sizes.inputs + (plans ? sizes.outputs : 0));
   const size_t changes =
       static_cast<size_t>(sizes.outputs + sizes.disturbances) * (plans ? kPlanSteps : kLookahead);
-  return sizeof(double) * (n * (2 * n + static_cast<size_t>(sizes.max_delay()) * sizes.drives()) +
-                           planned * (n + changes + 2 * planned));
+  return sizeof(double) *
+         (n * (2 * n + static_cast<size_t>(sizes.max_delay()) *
+                           (sizes.disturbances > 0 ? sizes.block() : sizes.inputs)) +
+          planned * (n + changes + 2 * planned));
 }
 
 }  // namespace loopwise::adaptive

@@ -14,8 +14,9 @@ Learner::Learner(const Sizes& sizes)
   Forget();
 }
 
-bool Learner::Take(const Sample& sample, Link link, std::span<const bool> missing) {
+bool Learner::Take(const Sample& sample, Link link, std::span<const bool> missing, bool trusted) {
   Screen::Finding finding = Screen::Finding::kSound;
+  if (link != Link::kFollows) screen_.Skip();
   if (Restarts(link)) {
     last_ = sample;
     if (design_) design_->estimator.Take(model(), sample, link);
@@ -34,6 +35,7 @@ bool Learner::Take(const Sample& sample, Link link, std::span<const bool> missin
   } else if (finding != Screen::Finding::kSound) {
     link = Link::kUnlearned;
   }
+  if (!trusted) link = Link::kUnlearned;
   if (link == Link::kRest) {
     reached_ = reading();
     episodic_ = age_ > 0;
@@ -42,6 +44,7 @@ bool Learner::Take(const Sample& sample, Link link, std::span<const bool> missin
   if (link != Link::kFollows) return finding != Screen::Finding::kOutlier;
 
   const int surprising = innovations_.surprising();
+  const int calm = innovations_.calm();
   if (design_) innovations_.Take(model(), design_->estimator);
   if (frozen_) return true;
   if (passed_ > 0) passed_ = CountUp(passed_);
@@ -50,16 +53,16 @@ bool Learner::Take(const Sample& sample, Link link, std::span<const bool> missin
   age_ = CountUp(age_);
   waited_ = CountUp(waited_);
   if (proven() && !(borrowed_ && age_ < kSettledRows))
-    MarkJumps(finding == Screen::Finding::kBorneOut);
+    MarkJumps(calm, finding == Screen::Finding::kBorneOut);
   return true;
 }
 
-void Learner::MarkJumps(bool late) {
+void Learner::MarkJumps(int calm, bool late) {
   const Estimator& estimator = design()->estimator;
   record_.MarkJump(estimator.jump());
-  if (innovations_.calm() > 0 || innovations_.surprising() > kChangeRows) return;
-  // A surprise that starts with far more than the step that was expected is the load's, however
-  // large.
+  // A leap out of a long calm, far beyond the step that was expected, is the load's however large.
+  // Or it is a measured disturbance's, whose effect shows in just this row.
+  if (calm <= kSettledRows || innovations_.calm() > 0 || sizes().disturbances > 0) return;
   const double leap = Surprise(model(), estimator.miss());
   if (leap > kSurprise * Surprise(model(), estimator.step() - estimator.miss())) {
     record_.MarkJump({std::min(leap, kMaxMagnitude), late ? 2 : 1});

@@ -18,8 +18,10 @@ class Learner {
  public:
   explicit Learner(const Sizes& sizes);
 
-  // These take a step, and allocate nothing. Take returns false if the reading is an outlier.
-  bool Take(const Sample& sample, Link link, std::span<const bool> missing = {});
+  // These take a step, and allocate nothing. Take returns false if the reading is an outlier. A
+  // sample whose drives are not `trusted` moves the load observer, but is not fitted.
+  bool Take(const Sample& sample, Link link, std::span<const bool> missing = {},
+            bool trusted = true);
   // After `missed` unseen steps, or an unknown number if that is 0.
   void TakeAfterGap(const Sample& sample, int missed);
   // The first live step after a log. It follows the log's last row if the model finds that likely.
@@ -65,8 +67,9 @@ class Learner {
   size_t Bytes() const;
 
  private:
-  // `late`: the row before was doubted, so the estimator has only now seen its step.
-  void MarkJumps(bool late);
+  // `calm` is as of the row before. `late`: that row was doubted, so its step has only now been
+  // seen.
+  void MarkJumps(int calm, bool late);
   // Whether the readings are well outside those that the model was fitted to.
   bool Beyond() const;
   // The age that paces redesigns: a surprise makes a model young again.

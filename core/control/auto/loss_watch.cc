@@ -23,8 +23,9 @@ void LossWatch::Restart(const Learner& learner) {
 void LossWatch::Observe(const Learner& learner, const Vector& reference, bool straining) {
   const auto y = learner.reading();
   moved_ |= y != first_;
-  low_ = low_.cwiseMin(reference).cwiseMin(first_);
-  high_ = high_.cwiseMax(reference).cwiseMax(first_);
+  // A reference counts for good only as far as it was reached, since it may be a slip of the hand.
+  low_ = low_.cwiseMin(reference.cwiseMax(nearest_)).cwiseMin(first_);
+  high_ = high_.cwiseMax(reference.cwiseMin(nearest_)).cwiseMax(first_);
   const auto squares = (y - reference).cwiseAbs2();
   recent_ += (steps_ == 0 ? 1 : kRecentShare) * (squares - recent_);
   usual_ += (steps_ == 0 ? 1 : kUsualShare) * (squares - usual_);
@@ -37,14 +38,13 @@ void LossWatch::Observe(const Learner& learner, const Vector& reference, bool st
   const double now = cost(y - reference);
   if (now < cost(nearest_ - reference)) nearest_ = y;
   resting_cost_ = cost(first_ - reference);
+  const double range = cost(high_.cwiseMax(reference) - low_.cwiseMin(reference));
   growth_ = std::max(
-      now - cost(high_ - low_) - kNoiseAllowance * law.error_weights.dot(learner.model().variance),
-      0.0);
+      now - range - kNoiseAllowance * law.error_weights.dot(learner.model().variance), 0.0);
   const double recent = law.error_weights.dot(recent_);
   const double usual = law.error_weights.dot(usual_);
   const int delay = learner.model().delay();
   const double variance = law.error_weights.dot(learner.model().variance);
-  const double range = cost(high_ - low_);
   double upset = law.upset_cost * (1 + delay) * (1 + delay);
   double noise =
       kToleratedNoise * (1 + delay) * std::min(law.noise_cost, kMostNoiseGain * variance);
@@ -77,6 +77,7 @@ void LossWatch::Archive(StateArchive& archive) {
   for (Vector* values : {&first_, &nearest_, &low_, &high_, &recent_, &usual_})
     archive.Reals("outputs", *values);
   for (double* value : {&blame_, &resting_cost_, &growth_}) archive.Real("cost", *value);
+  if (std::isnan(blame_)) archive.Fail("cost", "it is not a number");
   for (int* count : {&steps_, &fell_at_}) archive.Integer("steps", *count, 0, kMostCount);
   for (bool* flag : {&lost_, &far_lost_, &astray_, &rising_, &recovering_, &moved_})
     archive.Bool("flag", *flag);

@@ -121,7 +121,8 @@ void Model::Archive(StateArchive& archive) {
   values("evidence", evidence, sizes.inputs, 1);
   archive.Real("rows", rows);
   archive.Real("freedom", freedom);
-  if (!finite || !(rows >= 1 && rows <= kMostCount && freedom >= 1))
+  if (!finite || (variance.array() <= 0).any() ||
+      !(rows >= 1 && rows <= kMostCount && freedom >= 1))
     archive.Fail("model", "a value is not finite, or out of range");
 }
 

@@ -20,6 +20,7 @@ class Modulator {
   const Vector& gaps() const { return gaps_; }
   // Rounds `u`, which is within the limits, to what this step allows. `ripple` is Outlook's.
   void Round(const Observation& observation, const Units& units, MutableValues u, Vector& ripple);
+  void Forget() { owed_.setZero(); }
 
   void Archive(StateArchive& archive) { archive.Reals("owed", owed_); }
 

@@ -32,6 +32,8 @@ class Screen {
   // is proven. `missing` may be empty. The reading is replaced where it is not believed.
   Finding Examine(const Design* design, const Innovations& innovations, const Sample& last,
                   std::span<const bool> missing, Eigen::Ref<Vector> reading);
+  // For a step that is not examined.
+  void Skip() { doubted_ = false; }
   // The last reading that was taken for an outlier.
   const Vector& doubted() const { return outlier_; }
 

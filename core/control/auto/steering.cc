@@ -26,6 +26,7 @@ void Steering::Update(const Problem& problem, const Units& units) {
   bounds_.high = units.Inputs(AsValues(problem.limits.u_max));
   bounds_.rate = problem.limits.du_max.cwiseQuotient(units.probe);
   bands_.Update(problem, units);
+  has_plan_ = false;
 }
 
 void Steering::Observe(const Observation& observation, const Units& units) {
@@ -83,7 +84,11 @@ uint32_t Steering::Follow(const Observation& observation, const Units& units, Le
   const auto wish = design.law.Wish(design.model(), design.estimator, error_, outlook_);
   // Under a band or a price, only the plan shows what the law is after.
   if (explorer != nullptr && !plans) explorer->Restrain(learner, wish, bounds_);
-  const bool solved = design.law.Constrain(bounds_, outlook_, action_);
+  solved_ = design.law.Constrain(bounds_, outlook_, action_);
+  while (plans && solved_ && bands_.HoldToLimits(design.law, outlook_)) {
+    design.law.Wish(design.model(), design.estimator, error_, outlook_);
+    solved_ = design.law.Constrain(bounds_, outlook_, action_);
+  }
   if (explorer != nullptr && plans) {
     explorer->Restrain(learner, action_, bounds_);
     action_ = action_.cwiseMax(bounds_.now_low).cwiseMin(bounds_.now_high);
@@ -91,7 +96,7 @@ uint32_t Steering::Follow(const Observation& observation, const Units& units, Le
   const auto plan = design.law.plan();
   planned_.leftCols(plan.cols()) = plan.topRows(action_.size());
   has_plan_ = true;
-  return plans && (!solved || bands_.Broken(design.law, outlook_)) ? kOutOfBand : 0U;
+  return plans && (!solved_ || bands_.Broken(design.law, outlook_)) ? kOutOfBand : 0U;
 }
 
 void Steering::Send(const Observation& observation, const Units& units, MutableValues u) {
@@ -110,8 +115,19 @@ void Steering::Send(const Observation& observation, const Units& units, MutableV
     at_limit_ |= low < high &&
                  std::min(u[j] - low, high - u[j]) <= std::min(units.probe[j], (high - low) / 4);
   }
+  // The guard refuses an action that is not a number, and nothing of it must stay here.
+  if (!AsVector(u).allFinite()) {
+    action_.setZero();
+    return Withhold();
+  }
   if (outlook_.ripple.size() > 0) modulator_.Round(observation, units, u, outlook_.ripple);
   action_ = units.Inputs(u);
+}
+
+void Steering::Withhold() {
+  ForgetShortfall();
+  modulator_.Forget();
+  outlook_.ripple.setZero();
 }
 
 Prediction Steering::Plan(const Learner& learner, const Units& units) const {

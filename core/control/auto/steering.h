@@ -30,6 +30,8 @@ class Steering {
   // Writes the action in the user's units, within this step's limits, and with the shortfall made
   // up.
   void Send(const Observation& observation, const Units& units, MutableValues u);
+  // After Send, if that action will not reach the plant: nothing of it is to be made up for.
+  void Withhold();
   void Learn() { forecast_.Learn(); }
 
   // Before Send it may be changed; afterwards it is the one that was sent.
@@ -39,6 +41,8 @@ class Steering {
   Vector expected_input() const { return action_ - shortfall_; }
   // Whether some input had less than a probe of room left.
   bool at_limit() const { return at_limit_; }
+  // Whether the solver failed on this step's plan.
+  bool unsolved() const { return has_plan_ && !solved_; }
   const Vector& reference() const { return reference_; }
   const Bounds& bounds() const { return bounds_; }
   const Bands& bands() const { return bands_; }
@@ -64,7 +68,7 @@ class Steering {
   Vector reference_, error_, action_;
   Vector shortfall_;  // by how much `applied` has been under the action
   Matrix planned_;    // the inputs at the end of each span, if `has_plan_`
-  bool has_plan_ = false;
+  bool has_plan_ = false, solved_ = false;
   bool at_limit_ = false;
 };
 

@@ -13,7 +13,9 @@ Supervisor::Supervisor(const Sizes& sizes)
 
 void Supervisor::Start(Regime regime, const Learner& learner) {
   watch_.Restart(learner);
-  Enter(regime, regime == Regime::kWithdrawn ? Cause::kNoAnswer : Cause::kNone);
+  Enter(regime, regime != Regime::kWithdrawn ? Cause::kNone
+                : learner.proven()           ? Cause::kWorse
+                                             : Cause::kNoAnswer);
 }
 
 void Supervisor::Observe(const Learner& learner, const Vector& reference, const Vector& fallback,
@@ -33,7 +35,7 @@ void Supervisor::Observe(const Learner& learner, const Vector& reference, const 
   if (learner.proven() && learner.model().evidence.maxCoeff() > kEstablished) silence_ = 0;
   if (!learner.proven() && regime_ == Regime::kIdentifying) silence_ = CountUp(silence_);
   // What was recorded of a sensor that has only now come alive is worthless.
-  retrying_ = was_silent && watch_.moved() &&
+  retrying_ = was_silent && watch_.moved() && !facts.frozen && !learner.proven() &&
               (regime_ == Regime::kWithdrawn || silence_ > kSilentSteps + patience_);
   if (retrying_) return Enter(Regime::kIdentifying);
   Advance(learner, facts);
@@ -41,8 +43,7 @@ void Supervisor::Observe(const Learner& learner, const Vector& reference, const 
 
 void Supervisor::Advance(const Learner& learner, const Facts& facts) {
   const Innovations& innovations = learner.innovations();
-  const bool sure =
-      learner.proven() && (!facts.guided || facts.frozen || learner.design()->assessment.reliable);
+  const bool sure = learner.proven() && (!facts.guided || learner.design()->assessment.reliable);
   const Regime active = sure ? Regime::kControlling : Regime::kIdentifying;
   if (facts.frozen && !learner.proven()) return Enter(Regime::kWithdrawn, Cause::kNoModel);
   switch (regime_) {

@@ -42,7 +42,8 @@ class Supervisor {
   Regime regime() const { return regime_; }
   // Whether this step began the regime.
   bool entered() const { return steps_ == 0; }
-  // Whether a withdrawal has just run its course, so that what was learned before it should go.
+  // Whether a withdrawal has just run its course or a still sensor has come alive, so that what was
+  // learned before should go.
   bool retrying() const { return retrying_; }
   // The steps for which the alarm has said that the plant is lost.
   int lost_for() const { return lost_for_; }
