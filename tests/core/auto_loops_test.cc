@@ -312,6 +312,16 @@ TEST_P(RealLoop, RaisesTheAlarmAndFallsBackWhenAFrozenLawIsReversed) {
   EXPECT_EQ(rig.verdict.phase, Phase::kFallback);
 }
 
+TEST_P(RealLoop, RaisesTheAlarmEvenAfterAMistypedSetpoint) {
+  Rig rig{.noise = 0.01};
+  rig.Start(Within(-5, 5));
+  rig.Steps(500, 1);
+  rig.Step(1000);
+  rig.Steps(200, 1);
+  rig.bias = 2;
+  EXPECT_TRUE(rig.Steps(100, 1).flags & kCannotControl);
+}
+
 TEST_P(RealLoop, RaisesTheAlarmWhenEveryEpisodeEndsInAFall) {
   Rig rig{.a = 1.4, .noise = 0.005};
   rig.Start(Within(-1, 1));

@@ -116,6 +116,18 @@ TEST_P(Planning, LeavesABandThatCostsLessThanKeepingIt) {
   }
 }
 
+TEST_P(Planning, StopsAtItsTripHoweverCheapTheBand) {
+  Problem problem = Within(0, 5);
+  problem.u0 = problem.y_low = problem.price = Column({1});
+  problem.y_high = Column({2});
+  problem.band_cost = Column({0.5});
+  problem.limits.y_min = Column({0.4});
+  Rig rig{.noise = 0.005, .x = 1, .tracks = false};
+  rig.Start(problem);
+  EXPECT_FALSE(rig.Steps(600, 0).flags & kFallback);
+  EXPECT_NEAR(rig.x, 0.5, 0.1);
+}
+
 TEST_P(Planning, HoldsASetpointWithARelayAndKeepsItsDwells) {
   Problem problem{.outputs = 1, .inputs = 1, .seed = static_cast<uint64_t>(GetParam())};
   problem.allowed = {{{0, 0, 6}, {1, 1, 4}}};

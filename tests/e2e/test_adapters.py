@@ -1,6 +1,7 @@
 """The adapters, each against the real package, and the examples that use them."""
 
 import os
+import re
 import runpy
 import subprocess
 import sys
@@ -284,6 +285,21 @@ def test_the_four_tanks_example_reaches_each_level(tmp_path):
     history = runpy.run_path(EXAMPLES / "four_tanks.py")["main"](tmp_path)
     assert np.abs(history.y - history.r)[299::150].max() < 0.1
     assert (tmp_path / "four_tanks.png").exists()
+
+
+def test_the_building_example_buys_cheap_heat_within_its_band(tmp_path):
+    done = shell("python", EXAMPLES / "building.py", "--out", tmp_path)
+    assert done.returncode == 0, done.stderr
+    paid, mean, miss = map(float, re.findall(r"\d+\.\d+", done.stdout)[:3])
+    assert paid < 0.75 * mean and miss < 0.3
+    assert (tmp_path / "building.png").exists()
+
+
+def test_the_fridge_example_holds_its_setpoint(tmp_path):
+    done = shell("python", EXAMPLES / "fridge.py", "--out", tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert float(re.findall(r"\d+\.\d+", done.stdout)[0]) < 0.1
+    assert (tmp_path / "fridge.png").exists()
 
 
 def test_the_demo_beats_the_papers_table(tmp_path):
