@@ -63,5 +63,12 @@ foreach(program IN LISTS programs)
   add_dependencies(benchmarks ${name})
 endforeach()
 
+# plan_timer listens in on two functions of BoxProjection, which the linker knows by these names.
+set(constructor _ZN8loopwise13BoxProjectionC1EN5Eigen6MatrixIdLin1ELin1ELi0ELin1ELin1EEENS2_IdLin1ELi1ELi0ELin1ELi1EEE)
+set(solve _ZN8loopwise13BoxProjection5SolveERKN5Eigen6MatrixIdLin1ELi1ELi0ELin1ELi1EEES5_S5_)
+target_compile_definitions(plan_timer PRIVATE CONSTRUCTOR="${constructor}" SOLVE="${solve}")
+target_link_options(plan_timer PRIVATE LINKER:--wrap=${constructor},--wrap=${solve})
+set_target_properties(plan_timer PROPERTIES LINK_LIBRARIES loopwise_core)
+
 add_subdirectory(fuzz)
 add_subdirectory(clients)
