@@ -283,7 +283,8 @@ bool Guard::TakeEachReading(Values y, double push) {
     observation_.y = AsValues(last_good_y_);
     observation_.missing = {missing_.data(), y.size()};
   }
-  return all_known && !OutOfPatience();
+  // With no reading at all the action is held, unless gaps are the rule.
+  return all_known && (any_read || patience_ > kDefaultPatience) && !OutOfPatience();
 }
 
 // Whether the outputs from `first` up to `end` can all be used. `outliers` counts their rejections.

@@ -41,6 +41,19 @@ def test_concurrent_loops_give_the_blocking_clients_actions(server, client, each
     assert np.array_equal(asyncio.run(main()), expected)
 
 
+def test_a_simulation_is_awaited(server):
+    spec = {"plants": [{"A": [[0.9]], "B": [[1]]}], "R": 1, "steps": 5}
+
+    async def main():
+        async with aio.connect(server.address) as client:
+            async with await client.simulate(spec, seeds=2) as simulation:
+                while not simulation.done:
+                    await simulation.step(-0.5 * simulation.y)
+                return await simulation.results()
+
+    assert asyncio.run(main()).seed.tolist() == [0, 1]
+
+
 def test_a_job_is_awaited_on_a_private_server():
     spec = {"plants": [{"A": [[0.9]], "B": [[1]]}], "controllers": ["lqr"], "R": 1, "steps": 50}
 

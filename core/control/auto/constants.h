@@ -113,7 +113,9 @@ inline constexpr int kScannedChannels = 3;
 inline constexpr int kLogRounds = 12;
 // Rows are dropped only at these odds for each output: a false alarm loses all that was learned.
 inline constexpr double kChangeOdds = 30;
-inline constexpr double kChangeOddsPerRow = 3;
+// Each new row must also be a surprise to the old rows, which is half of kSurprise² in log odds. A
+// slow sensor or a bend in the plant earns less than that.
+inline constexpr double kChangeOddsPerRow = 8;
 // The first rows of a surprise may hold a jump of the load, so that test leaves them out, and lets
 // the load be of at least this kind.
 inline constexpr int kChangeRows = 2;
@@ -289,7 +291,7 @@ inline constexpr double kStaleDistance = 0.05;
 inline constexpr int kLeadValues = 800;
 inline constexpr int kLeastLead = 4;
 inline constexpr int kLeadChannels = 16;
-// Evidence at which a model is not given up for one that proves nothing.
+// Evidence at which a proof is no longer put down to chance.
 inline constexpr double kEstablished = 2;
 // Nor is one that predicts well given up for an unreliable one that expects this many times the
 // cost.

@@ -177,7 +177,7 @@ void Learner::Install(std::optional<Design> design) {
   }
   if (proven() && model().freedom > kSettledRows) {
     // A model that is well proven outlives a fit that proves nothing.
-    borrowed_ |= !next.Responds() && model().evidence.maxCoeff() > kEstablished;
+    borrowed_ |= !next.Responds() && model().evidence.maxCoeff() > kWantedEvidence;
     const bool costlier =
         assessment.noise_cost > kFarCostlier * this->design()->assessment.noise_cost;
     if (costlier && !assessment.reliable && innovations_.calm() > kSettledRows) return;

@@ -41,7 +41,8 @@ Memory::Memory(const Sizes& sizes, Units units, const format1::AutoState& state)
   placed = state.last_y.size() > 0;
   started = state.started;
   withdrawn = state.withdrawn;
-  if (state.model) model = Lift(sizes, *state.model);
+  // A model that had yet to relieve the guide has to earn that from the rows.
+  if (state.model && !state.guided) model = Lift(sizes, *state.model);
   if (!placed) return;
   units.origin = origin = state.model ? state.model->origin : state.last_y;
   const auto sample = [&](const Vector& y, const Vector& u) {

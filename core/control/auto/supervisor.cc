@@ -73,6 +73,8 @@ void Supervisor::Advance(const Learner& learner, const Facts& facts) {
     }
     case Regime::kWithdrawn:
       if (cause_ == Cause::kWorse || cause_ == Cause::kLeftModel) watch_.Hold();
+      // If the fallback does worse, then the inputs were pushing the right way after all.
+      if (HasWorsened(learner)) contradicted_ = false;
       if (cause_ == Cause::kNoModel || facts.new_episode || HasWorsened(learner) ||
           (cause_ == Cause::kNoAnswer && learner.proven() && silence_ == 0)) {
         return Enter(active);

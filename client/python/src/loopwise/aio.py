@@ -14,7 +14,7 @@ import asyncio
 import functools
 import os
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar
 
@@ -275,6 +275,20 @@ class Job(_Handle):
         return getattr(self._blocking, name)
 
 
+class Simulation(_Closable):
+    """What `loopwise.Client.simulate` returns, awaited."""
+
+    async def step(self, u: ArrayLike, failures: Mapping[int, str] | None = None) -> None:
+        await self._run(self._blocking.step, u, failures)
+
+    async def results(self) -> pd.DataFrame:
+        return await self._run(self._blocking.results)
+
+    def __getattr__(self, name: str) -> Any:
+        """The runs' attributes, such as `y` and `done`."""
+        return getattr(self._blocking, name)
+
+
 class Client(_Closable):
     """`loopwise.Client`, awaited."""
 
@@ -298,6 +312,9 @@ class Client(_Closable):
 
     async def submit(self, spec: Any, **options: Any) -> Job:
         return Job(await self._run(self._blocking.submit, spec, **options), self._threads)
+
+    async def simulate(self, spec: Any, **options: Any) -> Simulation:
+        return Simulation(await self._run(self._blocking.simulate, spec, **options), self._threads)
 
     async def job(self, id: str) -> Job:
         return Job(await self._run(self._blocking.job, id), self._threads)
