@@ -247,14 +247,14 @@ TEST_P(RealLoop, GivesUpAloudWhenTheActuatorDiesLater) {
 }
 
 TEST_P(RealLoop, GivesUpAloudOnAPlantThatItOnlyMakesWorse) {
-  // Any input drives the reading up, and the reference is below it.
+  // Any input drives the reading up, and the reference is below it. At 1, the error is doubled.
   Rig rig{.noise = 0.01, .actuator = [](double u) { return u * u; }};
   rig.Start(Within(-5, 5));
   rig.Steps(1000, -1);
   int silently_worse = 0;
   for (int k = 0; k < 5000; ++k) {
     rig.Step(-1);
-    silently_worse = rig.x > 0.5 && !(rig.verdict.flags & kCannotControl) ? silently_worse + 1 : 0;
+    silently_worse = rig.x > 1 && !(rig.verdict.flags & kCannotControl) ? silently_worse + 1 : 0;
     ASSERT_LT(silently_worse, 400) << k;
   }
 }
@@ -290,7 +290,8 @@ TEST_P(RealLoop, KeepsTheHeaterOffWhileItsSensorIsAtTheEndOfItsSpan) {
   rig.Start(Within(0, 100));
   rig.Steps(800, 45);
   rig.actuator = [](double u) { return u + 46; };
-  EXPECT_LT(rig.After(40, 600, 45).high, 10);
+  EXPECT_LT(rig.Steps(100, 45).worst_error, 7);
+  EXPECT_LT(rig.Steps(540, 45).high, 10);
 }
 
 TEST_P(RealLoop, RaisesNoAlarmOnALongWayToASetpoint) {

@@ -383,7 +383,7 @@ TEST(AutoState, StaysWithinItsLimitsWhateverItReads) {
 
 TEST(AutoState, ActsWithoutAllocatingOnceItHasItsFirstRows) {
   for (const Scenario& scenario :
-       {DistillationColumn(), LateServo(), RandomPlant("more_inputs", 1)}) {
+       {DistillationColumn(), LateServo(), PlainPlant("more_inputs", 1)}) {
     for (const bool banded : {false, true}) {
       Problem problem = scenario.problem;
       if (banded) {

@@ -164,7 +164,7 @@ TEST_F(Planned, AMissingReadingBlindsNoOtherUntilPatienceRunsOut) {
   EXPECT_TRUE(!law->seen.missing[0] && law->seen.missing[1] && law->seen.continues);
   Reload();
   Take({.y = {kNan, kNan}, .r = {0, 0}});
-  EXPECT_THAT(Copy(law->seen.y), ElementsAre(3, 20));
+  EXPECT_EQ(verdict.phase, Phase::kHolding);
   Take({.y = {4, kNan}, .r = {0, 0}});
   EXPECT_EQ(verdict.phase, Phase::kFallback);
   EXPECT_EQ(loop->Plan().y.size(), 0);

@@ -121,6 +121,7 @@ class Auto final : public Controller {
   // Gives the step to the learner. Returns false if its reading is an outlier.
   bool Take(const Observation& observation);
   bool AddRow(const Observation& observation, bool first);
+  void EndEpisode();
   // In shadow, the action is only advice.
   Verdict Advise(const Observation& observation);
   Verdict Drive(const Observation& observation, MutableValues scratch);
@@ -148,6 +149,7 @@ class Auto final : public Controller {
   Vector last_d_;
   bool last_d_trusted_ = true;
   Experiment log_experiment_ = Experiment::kInputsStill;
+  int falls_ = 0;        // since an episode last ended with a reliable law
   bool placed_ = false;  // a log or a step has set the origins
   bool started_ = false;
   bool taught_ = false;      // a log or a shadow proved the model, so there is no dither
@@ -186,8 +188,7 @@ bool Auto::AddRow(const Observation& observation, bool first) {
     learner_.TakeAfterGap(sample_, observation.missed);
     return true;
   }
-  if (!mode_.shadow && !taking_over_ && supervisor_.lost_for() > 0 && supervisor_.watch().astray())
-    learner_.DropFall(supervisor_.lost_for());
+  if (!mode_.shadow && !mode_.frozen && !taking_over_) EndEpisode();
   // A plant that was reset has forgotten the last action.
   if (!observation.applied_known) input = (first ? 1 : 0) * steering_.action();
   if (!first || !learner_.proven() || learner_.record().rows() == 0) {
@@ -200,6 +201,18 @@ bool Auto::AddRow(const Observation& observation, bool first) {
       kOutlierMiss * kOutlierMiss)
     explorer_.FreePace();
   return true;
+}
+
+void Auto::EndEpisode() {
+  if (learner_.proven() && learner_.design()->assessment.reliable) falls_ = 0;
+  if (supervisor_.lost_for() == 0 || !supervisor_.watch().astray()) return;
+  if (++falls_ < kMostFalls) {
+    learner_.DropFall(supervisor_.lost_for());
+  } else {
+    falls_ = 0;
+    learner_.Forget();
+    explorer_.Start(fallback_);
+  }
 }
 
 Verdict Auto::Advise(const Observation& observation) {
@@ -329,6 +342,7 @@ void Auto::Archive(StateArchive& archive) {
     explorer_.Archive(archive);
     supervisor_.Archive(archive);
     archive.Reals("last_d", last_d_);
+    archive.Integer("falls", falls_, 0, kMostFalls);
     archive.Integer("log_experiment", log_experiment_, 0, static_cast<int>(Experiment::kAnswered));
     for (bool* flag : {&last_d_trusted_, &taught_, &taking_over_}) archive.Bool("flag", *flag);
   });

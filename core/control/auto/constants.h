@@ -367,6 +367,9 @@ inline constexpr int kMendedRows = 3;
 inline constexpr int kHarmSteps = 20;
 inline constexpr int kPause = 50;
 inline constexpr int kMostWithdrawals = 6;
+// After this many falls with no reliable law, the record is mostly of a plant far from where it
+// should be, and leads to more of them. Learning then starts afresh.
+inline constexpr int kMostFalls = 2;
 // A plant that does not answer is left alone for about as long as it was probed.
 inline constexpr int kUnansweredWithdrawals = 4;
 inline constexpr int kForgivenSteps = 5000;

@@ -89,7 +89,6 @@ void Learner::TakeAfterLog(const Sample& sample) {
 }
 
 void Learner::DropFall(int steps) {
-  if (frozen_) return;
   record_.DropLast(steps);
   age_ = std::max(age_ - steps, 1);
   coming_.reset();
