@@ -45,11 +45,13 @@ def test_a_simulation_is_awaited(server):
     spec = {"plants": [{"A": [[0.9]], "B": [[1]]}], "R": 1, "steps": 5}
 
     async def main():
-        async with aio.connect(server.address) as client:
-            async with await client.simulate(spec, seeds=2) as simulation:
-                while not simulation.done:
-                    await simulation.step(-0.5 * simulation.y)
-                return await simulation.results()
+        async with (
+            aio.connect(server.address) as client,
+            await client.simulate(spec, seeds=2) as simulation,
+        ):
+            while not simulation.done:
+                await simulation.step(-0.5 * simulation.y)
+            return await simulation.results()
 
     assert asyncio.run(main()).seed.tolist() == [0, 1]
 

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from typing_extensions import Self
 
+    from loopwise.jobs.simulation import Simulation as BlockingSimulation
     from loopwise.v1.jobs_pb2 import Layout
     from loopwise.v1.spec_pb2 import Spec
 
@@ -277,6 +278,8 @@ class Job(_Handle):
 
 class Simulation(_Closable):
     """What `loopwise.Client.simulate` returns, awaited."""
+
+    _blocking: BlockingSimulation
 
     async def step(self, u: ArrayLike, failures: Mapping[int, str] | None = None) -> None:
         await self._run(self._blocking.step, u, failures)
