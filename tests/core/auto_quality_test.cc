@@ -57,6 +57,16 @@ TEST(AutoQuality, SettlesOnRandomPlants) {
   }
 }
 
+TEST(AutoQuality, TakesNoSlowSensorForABendInThePlant) {
+  for (const auto& [family, number] : {std::pair{"slow", 29}, {"non_minimum_phase", 36}}) {
+    const Scenario scenario = RandomPlant(family, number);
+    ASSERT_GT(scenario.report, 1);
+    EXPECT_LT(Means(RunAuto(scenario, number)).whole,
+              3 * Yardstick(scenario, TunePid(scenario), number).whole)
+        << family;
+  }
+}
+
 TEST(AutoQuality, LearnsThirtyTwoOutputsAndEightInputs) {
   Random random(0);
   const Scenario scenario = FullState(random, 32, 8);

@@ -9,11 +9,26 @@
 #include "core/math/product.h"
 
 namespace loopwise::adaptive {
+namespace {
+
+// Whether some output moves mostly in steps that a repeat follows, as a slow sensor's does.
+bool HasStaircase(const Record& record) {
+  const int count = record.rows() - 2;
+  if (count < 1) return false;
+  const auto from = [&](int first) { return record.readings().middleCols(first, count).array(); };
+  const Eigen::ArrayXXd squares = (from(1) - from(0)).square();
+  return ((from(2) == from(1)).select(squares, 0).rowwise().sum() > squares.rowwise().sum() / 2)
+      .any();
+}
+
+}  // namespace
 
 RowFacts::RowFacts(const Record& record)
     : weights(record.Learned()), remoteness(Vector::Zero(record.rows())), persistence(remoteness) {}
 
 RowFacts::RowFacts(const Record& record, const Vector& centre, int delay) : RowFacts(record) {
+  // A staircase is missed most where the plant moves fast, and that would pass for a bend.
+  if (HasStaircase(record)) return;
   constexpr double kTiny = std::numeric_limits<double>::min();
   // Each channel counts by its range, and all together have a range of 1.
   const auto scaled = [](const auto& values) -> Matrix {
