@@ -70,7 +70,8 @@ class Auto final : public Controller {
 
   Verdict Act(const Observation& observation, MutableValues u) override {
     const bool believed = Take(observation);
-    if (learner_.eager()) learner_.Work();
+    // A guide that was in charge of a restored loop hands over as usual, within the trust region.
+    if (learner_.eager() && !(taking_over_ && guided())) learner_.Work();
     Verdict verdict = mode_.shadow ? Advise(observation) : Drive(observation, u);
     steering_.Send(observation, units_, u);
     if (mode_.shadow || verdict.phase == Phase::kFallback) steering_.Withhold();
