@@ -2,16 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <string>
 
 #include "core/control/problem.h"
+#include "core/math/infinity.h"
 #include "core/status.h"
 
 namespace loopwise {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 std::string Text(const Piece& piece) {
   if (piece.low == piece.high || (std::isnan(piece.low) && std::isnan(piece.high))) {

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <limits>
 #include <string>
 #include <utility>
 
 #include "core/control/guard.h"
 #include "core/control/table.h"
+#include "core/math/infinity.h"
 #include "core/status.h"
 
 namespace loopwise {
@@ -21,8 +21,6 @@ constexpr std::array<std::pair<const char*, Vector Limits::*>, 6> kLimitFields =
     {"y_max", &Limits::y_max},
     {"fallback", &Limits::fallback},
 }};
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // The settings that only a controller that plans can honour.
 struct PlanningField {

@@ -2,15 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "core/math/dense.h"
+#include "core/math/infinity.h"
 #include "core/status.h"
 
 namespace loopwise {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 std::string NameIn(const Problem& problem, std::vector<std::string> ChannelNames::* list, int i) {
   if (problem.names == nullptr || (*problem.names.*list).empty()) return "";

@@ -2,16 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <span>
 #include <utility>
 
 #include "core/math/gemm.h"
+#include "core/math/infinity.h"
 
 namespace loopwise {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // A violation this small, as a share of the largest value, is rounding.
 constexpr double kTolerance = 1e-9;
 // Each constraint usually enters once, and few leave again.

@@ -7,12 +7,12 @@
 #include <utility>
 
 #include "core/math/dense.h"
+#include "core/math/infinity.h"
 #include "core/math/product.h"
 
 namespace loopwise {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 // Scales the states by powers of two until each row and its column have like norms (Osborne).

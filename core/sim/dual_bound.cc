@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <optional>
 #include <utility>
 #include <vector>
 
+#include "core/math/infinity.h"
 #include "core/math/product.h"
 #include "core/sim/lq_sweep.h"
 #include "core/sim/scorer.h"
@@ -14,7 +14,6 @@
 namespace loopwise::sim {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kTolerance = 1e-4;
 constexpr double kRelaxation = 1.7;
 constexpr int kRoundsPerCheck = 10;

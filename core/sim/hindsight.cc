@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <utility>
 
 #include "core/math/dense.h"
+#include "core/math/infinity.h"
 #include "core/math/product.h"
 #include "core/math/riccati.h"
 #include "core/sim/lbfgs.h"
@@ -62,13 +62,13 @@ std::optional<Score> Search(const Scenario& scenario, const Draw& draw, Rows fea
   if (!start) return std::nullopt;
   const Matrix left = PseudoInverse(2 * InputCurvature(scenario, whole, -start->leftCols(size)));
   Matrix right;
-  Score best{.total_cost = std::numeric_limits<double>::infinity()};
+  Score best{.total_cost = kInfinity};
 
   Objective objective;
   objective.value = [&](const Matrix& law) {
     if (stop ||
         (free_gain && !(SpectralRadius(whole.A + Product(whole.B, law.leftCols(size))) < 1))) {
-      return std::numeric_limits<double>::infinity();
+      return kInfinity;
     }
     const Score score = rollout.Run(law);
     if (score.total_cost < best.total_cost) best = score;

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
+
+#include "core/math/infinity.h"
 
 namespace loopwise::sim {
 namespace {
@@ -133,7 +134,6 @@ Draw MakeDraw(const Scenario& scenario, std::span<const uint64_t> seeds, const D
   }
   draw.d = SampleMeasured(scenario, seeds, draw.lanes());
   draw.starts = SampleStarts(scenario, seeds);
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
   const int steps = scenario.steps;
   draw.y_low =
       SampleSchedule(scenario.y_low, steps, plant.outputs(), -kInfinity, seeds, kLowStreams);

@@ -1,12 +1,12 @@
 #include "core/sim/score.h"
 
 #include <algorithm>
-#include <limits>
+
+#include "core/math/infinity.h"
 
 namespace loopwise::sim {
 
 void Score::GiveUp(const Scenario& scenario, int step) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
   total_cost = late_cost = rms_error = max_error = loss = kInfinity;
   violation = max_violation = price_cost = kInfinity;
   if (step < scenario.warmup) warmup_cost = kInfinity;

@@ -2,14 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "core/control/unwrapper.h"
+#include "core/math/infinity.h"
 
 namespace loopwise::sim {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 double NearestTurn(double value, double near, double period) {
   return value + ShiftToTurn(value, near, period);

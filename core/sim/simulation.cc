@@ -2,17 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "core/math/infinity.h"
 
 namespace loopwise::sim {
-namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-}  // namespace
 
 Simulation::Simulation(const Scenario& scenario, const Draw& draw, int runs)
     : scenario_(scenario),

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <limits>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
+#include "core/math/infinity.h"
 #include "core/status.h"
 #include "server/factory/labels.h"
 #include "server/jobs/limits.h"
@@ -18,8 +18,6 @@
 
 namespace loopwise::jobs {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 using Signals = google::protobuf::RepeatedPtrField<v1::Signal>;
 

@@ -7,11 +7,11 @@
 #include <algorithm>
 #include <cmath>
 #include <exception>
-#include <limits>
 #include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
+#include "core/math/infinity.h"
 #include "core/status.h"
 #include "server/jobs/job_service.h"
 #include "server/sessions/registry.h"
@@ -44,7 +44,7 @@ ClientMetric StepTimes(const Counters& counters) {
     times.sample_count += counters.step_times[i];
     times.bucket.push_back({times.sample_count, std::ldexp(1e-6, i)});
   }
-  times.bucket.back().upper_bound = std::numeric_limits<double>::infinity();
+  times.bucket.back().upper_bound = kInfinity;
   times.sample_sum = 1e-9 * static_cast<double>(counters.step_nanoseconds);
   return metric;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/math/infinity.h"
 #include "core/status.h"
 #include "server/sessions/members.h"
 #include "server/store/step_record.h"
@@ -14,7 +15,6 @@ constexpr size_t kChunkBytes = 1 << 20;
 constexpr size_t kReadBytes = 64 << 20;  // bounds the time for one member of a large fleet
 
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 template <typename Field>
 void AppendRows(const Field& from, int first, int count, int width, Field& to) {
