@@ -441,6 +441,8 @@ Verdict Guard::Conclude(Verdict verdict, MutableValues u) {
   observation_.missed = 0;
 
   verdict.flags |= noted_.flags;
+  second_reason_ = verdict.reason == nullptr ? nullptr : noted_.reason;
+  if (second_reason_ != nullptr) steady_ = false;  // so that the next step clears it
   if (verdict.reason == nullptr) verdict.reason = noted_.reason;
   noted_ = {};
   return verdict;

@@ -52,6 +52,9 @@ class Guard {
   int OutputBehind(const char* reason) const {
     return reason == blame_.reason ? blame_.output : -1;
   }
+  // A verdict has room for one reason, and the controller's takes it. This is the guard's own, if
+  // it had one on the last step as well; else null.
+  const char* second_reason() const { return second_reason_; }
   // Moves rows of readings as the controller sees them to the turn of the user's last reading.
   void Rewrap(Matrix& y) const;
   // Reading follows an Update with the limits and mode that were in force.
@@ -147,6 +150,7 @@ class Guard {
     const char* reason = nullptr;
     int output = -1;
   } blame_;
+  const char* second_reason_ = nullptr;
   // Each is null or empty in a loop that has no use for it.
   std::unique_ptr<ActuatorRules> rules_;
   std::unique_ptr<Unwrapper> unwrapper_;

@@ -226,14 +226,23 @@ absl::Status Members::Check(const v1::StepRequest& request) const {
   return absl::OkStatus();
 }
 
-void Members::NameReasons() {
+void Members::ComposeReasons() {
+  const auto& names = config_.labels().outputs();
   for (size_t member = 0; member < verdicts_.size(); ++member) {
     const char*& reason = verdicts_[member].reason;
-    const int output = reason == nullptr ? -1 : loops_[member]->guard().OutputBehind(reason);
-    if (output < 0) continue;
-    std::string& named = named_reasons_[{reason, output}];
-    if (named.empty()) named = absl::StrCat(config_.labels().outputs(output), ": ", reason);
-    reason = named.c_str();
+    if (reason == nullptr) continue;
+    const Guard& guard = loops_[member]->guard();
+    // The guard's comes first, since a bad signal is often why the controller complains.
+    const char* const second = guard.second_reason() == nullptr ? nullptr : reason;
+    const char* const first = second == nullptr ? reason : guard.second_reason();
+    const int output = names.empty() ? -1 : guard.OutputBehind(first);
+    if (output < 0 && second == nullptr) continue;
+    std::string& text = composed_reasons_[{output, first, second}];
+    if (text.empty()) {
+      text = output < 0 ? first : absl::StrCat(names[output], ": ", first);
+      if (second != nullptr) absl::StrAppend(&text, "; also, ", second);
+    }
+    reason = text.c_str();
   }
 }
 
@@ -245,7 +254,7 @@ void Members::Act(const v1::StepRequest& request, uint32_t server_flags,
   response.mutable_u()->Resize(static_cast<int>(loops_.size() * config_.inputs()), 0);
   const MutableValues u(response.mutable_u()->mutable_data(), response.u_size());
   ActAll(request, gap, /*may_use_lanes=*/true, u);
-  if (config_.has_labels() && !config_.labels().outputs().empty()) NameReasons();
+  ComposeReasons();
   if (own_goals_ != nullptr) response.MergeFrom(*own_goals_);
 
   Phase phase = Phase::kIdentifying;

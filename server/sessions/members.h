@@ -9,6 +9,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <tuple>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -80,8 +81,9 @@ class Members {
                            const std::atomic<bool>& abandoned);
   void ActAll(const v1::StepRequest& request, bool gap, bool may_use_lanes, std::span<double> u);
   absl::Status CheckSizes(const v1::StepRequest& request) const;
-  // Puts the output's name before each reason that is about one.
-  void NameReasons();
+  // Puts the output's name before each reason that is about one, and joins the guard's reason to
+  // the controller's where a step has both.
+  void ComposeReasons();
   void NoteSettings();
   // Brings the loops of one group up to date, for reading.
   void Refresh(size_t index);
@@ -98,7 +100,8 @@ class Members {
   bool bounded_ = false;                         // some output has a y_min or a y_max
   std::vector<uint8_t> reset_;                   // scratch: which members start an episode
   std::unique_ptr<v1::StepResponse> own_goals_;  // the standing band and price, or null
-  std::map<std::pair<const char*, int>, std::string> named_reasons_;  // by reason and output
+  // By the output that is named, the first reason, and the second or null.
+  std::map<std::tuple<int, const char*, const char*>, std::string> composed_reasons_;
 };
 
 // Adds flags, given as a bit mask, to a response and to each of its members.

@@ -76,6 +76,27 @@ def test_a_trackers_lost_plant_is_an_event(client: loopwise.Client) -> None:
         assert history.flagged("cannot_control").sum() == 200 - event.step
 
 
+@pytest.mark.parametrize("outputs", [2, ["left", "right"]])
+def test_the_guard_and_the_controller_both_give_their_reasons(
+    client: loopwise.Client, outputs: int | list[str]
+) -> None:
+    with client.open(outputs, 1, u_min=-1, u_max=1) as session:
+        session.freeze()
+        for y in np.random.default_rng(0).normal(0, 0.1, (40, 2)):
+            session.step(y, 0)
+        own = session.last.message
+        assert "frozen" in own
+        name = "" if outputs == 2 else "right: "
+        session.step([0.01, np.nan], 0)
+        session.step([0.02, 0.03], np.nan)
+        session.step([0.03, 0.02], 0)
+        assert [event.reason for event in session.history(40).events] == [
+            f"{name}{NOT_FINITE}; also, {own}",
+            f"{BAD_REFERENCE}; also, {own}",
+            own,
+        ]
+
+
 def test_a_restored_snapshot_does_not_repeat_an_event(client: loopwise.Client) -> None:
     with open_loop(client) as session:
         session.step([0, 0], 0)
