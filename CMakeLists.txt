@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Loopwise VERSION 0.1.0 LANGUAGES C CXX)
+project(Loopwise VERSION 0.2.0 LANGUAGES C CXX)
 
 option(LOOPWISE_TESTS "Build the tests and benchmarks" ON)
 set(LOOPWISE_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined or thread")

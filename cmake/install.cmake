@@ -3,7 +3,8 @@
 include(CMakePackageConfigHelpers)
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/Loopwise)
-write_basic_package_version_file(LoopwiseConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+# A project that asks for 0.1 builds against every later 0.x.
+write_basic_package_version_file(LoopwiseConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 
 function(loopwise_install_library component include_dir)
   foreach(target IN LISTS ARGN)

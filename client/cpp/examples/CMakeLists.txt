@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(Heater LANGUAGES C CXX)
 
-find_package(Loopwise 0.1 REQUIRED COMPONENTS client)
+find_package(Loopwise 0.2 REQUIRED COMPONENTS client)
 
 add_executable(heater heater.cc)
 target_link_libraries(heater PRIVATE loopwise::client)

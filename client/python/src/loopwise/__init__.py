@@ -50,7 +50,7 @@ if TYPE_CHECKING:
     from loopwise.session import Fleet, Session
     from loopwise.status import Flag, Phase, SessionInfo, Step
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # These need NumPy and protobuf, which are slow to import, so they load on first use.
 _MODULES = {
