@@ -59,6 +59,11 @@ def test_short_forms_mean_the_long_ones():
     }
 
 
+def test_a_spec_may_be_pasted_from_a_web_page(tmp_path):
+    text = "plants:\n  - A: 0.5\n    B: 1\nsteps: 10\n"
+    assert load(tmp_path, text.replace(" ", "\xa0")) == load(tmp_path, text)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_yaml_json_and_dicts_agree_in_any_encoding(tmp_path, encoding):
     spec = {"name": "Café", "plants": [{"A": [[1, 1], [0, 1]], "B": [0, 1]}], "R": 1e-4}

@@ -96,6 +96,28 @@ def test_each_way_to_write_a_minute_gives_sixty_seconds(read, header, times):
     assert read.logged.recording.dt == 60
 
 
+def by_tag(times=(0, 60, 120), second="temp"):
+    rows = zip(times, ("temp", second, "temp"), ROWS, strict=True)
+    lines = (f"{tag},{time},{y} / power,{time},{u}" for time, tag, (y, u) in rows)
+    return " / ".join(["tag,time,value", *lines])
+
+
+@pytest.mark.parametrize("tag", ["Temp", '" temp  "', "temp\xa0", "\ufefftemp\u200b", "temp."])
+def test_a_tag_is_the_same_however_it_was_typed(read, tag, caplog):
+    np.testing.assert_array_equal(read(by_tag(second=tag)), ROWS)
+    assert not caplog.text
+
+
+def test_a_tag_that_may_be_a_misspelling_is_reported(read, caplog):
+    assert 21.5 not in read(by_tag(second="te mp"))
+    assert "the rows of the tag 'te mp' are left out" in caplog.text
+
+
+def test_a_row_per_change_may_have_a_spreadsheets_dates(read):
+    np.testing.assert_array_equal(read(by_tag([45413.5, 45413.500694444, 45413.501388889])), ROWS)
+    assert read.logged.recording.dt == 60
+
+
 def test_statuses_are_gaps_and_are_counted(read, caplog):
     steps = read("temp,power / 1,1 / Bad,2 / I/O Timeout,3 / unavailable,unknown / 5,5")
     np.testing.assert_array_equal(steps, [[1, 1], [NAN, 2], [NAN, 3], [NAN, NAN], [5, 5]])
@@ -122,6 +144,7 @@ def test_a_faster_log_gives_each_step_the_inputs_mean(read):
         ("t;temp;power / a;999;58 / b;1.000;59", r"line 3.*may be 1.0 or 1000.0.*separator"),
         (timed([0, "soon", 2]), r"line 3, column 'time': its time is missing"),
         ("temp,power / 1,heat / 2,idle", r"'power' holds no number"),
+        ("temp,heat / 1,2", r"no column 'power'; there are \['temp', 'heat'\]$"),
         ("temp,temp,power / 1,2,3", r"2 columns are named 'temp'"),
         (
             " / ".join(["time,temp,power", *(f"10:0{i // 2},{i},1" for i in range(16))]),

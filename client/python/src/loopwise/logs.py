@@ -133,6 +133,8 @@ def _from_table(
             table, [*y, *u, *d], held=range(*edges), dt=dt, timezone=timezone, timed=not is_history
         )
     except channels.NoSuchChannel as error:
+        if isinstance(signals["y"][1], Sequence):  # the loop's own names were sought
+            raise
         raise InvalidArgument(f"{error}; name the right ones in log_y, log_u or log_d") from None
     rows = recording.values
     if is_history:

@@ -21,7 +21,7 @@ _STANDARD_TAG = "tag:yaml.org,2002:"
 
 def read_document(path: Path) -> Any:
     """The contents of a file: JSON if its name ends in .json, else YAML."""
-    text = read_text(path)
+    text = _source(path)
     try:
         if path.suffix.lower() == ".json":
             return json.loads(text, object_pairs_hook=_unique)
@@ -40,13 +40,18 @@ def read_document(path: Path) -> Any:
 
 def line_of(path: Path, keys: Iterable[object]) -> int:
     """The line of the entry that `keys` lead to in a YAML file, or of the last one on the way."""
-    node, line = yaml.compose(read_text(path), yaml.SafeLoader), 0
+    node, line = yaml.compose(_source(path), yaml.SafeLoader), 0
     for key in keys:
         for name, value in node.value if isinstance(node, yaml.MappingNode) else ():
             if name.value == key:
                 node, line = value, name.start_mark.line
                 break
     return line + 1
+
+
+def _source(path: Path) -> str:
+    """Text that was copied from a web page has no-break spaces, which YAML takes for letters."""
+    return read_text(path).replace("\xa0", " ")
 
 
 def _unique(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:

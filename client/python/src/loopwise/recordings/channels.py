@@ -7,6 +7,7 @@ Where it has times, they decide the order, the gaps and the steps. Without them,
 from __future__ import annotations
 
 import datetime
+import logging
 import os
 import re
 import unicodedata
@@ -34,6 +35,9 @@ _UNIT = re.compile(r"\s*[(\[]\D.*[)\]]\s*$|\s+[(\[].*[)\]]\s*$")  # but y[0] has
 _TAG_COLUMNS = ("entity_id", "tag", "tagname", "tag name", "name", "variable", "channel", "point")
 _VALUE_COLUMNS = ("state", "value", "val")
 _QUALITY_COLUMNS = ("quality", "status")
+_INVISIBLE = re.compile(r"[\xad\u200b-\u200f\u2060\ufeff]")
+
+_log = logging.getLogger("loopwise")
 
 
 class NoSuchChannel(InvalidArgument):
@@ -90,15 +94,15 @@ def read(
     rows, channels = layout.load(clock)
     times = clock.finish(timezone) if clock else None
     if clock is None or times is None:
-        return _by_position(table, names, rows, [values for values, _ in channels], dt)
+        return _by_position(table, layout, rows, [values for values, _ in channels], dt)
     _refuse_untimed_rows(table, clock, times, rows, channels)
 
     samples, statuses = [], []
     while channels:
         samples.append(_Samples(table, clock, times, rows, *channels.pop(0)))
         statuses.append(samples[-1].statuses)
-    for name, each in zip(names, samples, strict=True):
-        _require_numbers(table, name, each.values)
+    for label, each in zip(layout.labels, samples, strict=True):
+        _require_numbers(table, label, each.values)
     spacings = [Spacing.of(each.times) for each in samples]
     dt = dt or _own_period(table, samples, spacings, held)
     start = min(each.times[0] for each in samples)
@@ -117,7 +121,8 @@ def read(
     )
 
     def place(step: int, channel: int) -> str:
-        return f"{table.source}, {step * dt:g} s after its start, channel {names[channel]!r}"
+        label = layout.labels[channel]
+        return f"{table.source}, {step * dt:g} s after its start, channel {label!r}"
 
     return Recording(values, dt, date, len(rows), statuses, layout.units(), resampled, place)
 
@@ -126,7 +131,7 @@ _Channel = tuple[Array, NDArray[np.intp] | None]  # values, and the rows that ha
 
 
 class _Layout:
-    """Where in the table each channel is."""
+    """Where in the table each channel is. `labels` are what a message calls the channels."""
 
     def __init__(self, table: Table, names: Sequence[Any]) -> None:
         self._table, self._names = table, names
@@ -136,8 +141,10 @@ class _Layout:
         self._quality = _first_of(table, _QUALITY_COLUMNS)
         if self.tag is None:
             self.taken = [_column(table, name) for name in names]
+            self.labels = [table.names[i] for i in self.taken]
         else:
             self.taken = [self.tag, self._value or 0]
+            self.labels = list(names)
 
     def units(self) -> list[str]:
         if self.tag is not None:
@@ -170,7 +177,9 @@ class _Layout:
         if self.tag is None:
             return rows, [(np.concatenate(parts.pop(0)), None) for _ in self._names]
         known = list(tags)
-        found = [tags[known[_only(table, name, known, "tag")]] for name in self._names]
+        chosen = [known[_only(table, name, known, "tag")] for name in self._names]
+        _warn_of_similar_tags(table, chosen, known)
+        found = [tags[tag] for tag in chosen]
         return rows, [
             (np.concatenate([v for v, _ in part]), np.concatenate([at for _, at in part]))
             for part in found
@@ -225,20 +234,32 @@ class _Samples:
 
 
 def _by_position(
-    table: Table, names: Sequence[Any], rows: pd.Index[int], columns: list[Array], dt: float | None
+    table: Table, layout: _Layout, rows: pd.Index[int], columns: list[Array], dt: float | None
 ) -> Recording:
     statuses = [_mark_gaps(column) for column in columns]
-    units = _Layout(table, names).units()
-    for name, column in zip(names, columns, strict=True):
-        _require_numbers(table, name, column)
+    for label, column in zip(layout.labels, columns, strict=True):
+        _require_numbers(table, label, column)
     values = np.column_stack(columns)
     # Spreadsheets leave empty rows at the end.
     values = values[: len(values) - int(np.argmax(~np.isnan(values[::-1]).all(axis=1)))]
 
     def place(step: int, channel: int) -> str:
-        return f"{table.place(rows[step])}, column {table.names[_column(table, names[channel])]!r}"
+        return f"{table.place(rows[step])}, column {layout.labels[channel]!r}"
 
-    return Recording(values, dt, None, len(rows), statuses, units, False, place)
+    return Recording(values, dt, None, len(rows), statuses, layout.units(), False, place)
+
+
+def _warn_of_similar_tags(table: Table, chosen: list[str], known: list[str]) -> None:
+    """`TI 101` and `TI101` may be one sensor or two, so their rows are not joined."""
+    by_letters = {re.sub(r"\W", "", tag): tag for tag in chosen}
+    for other in known:
+        if other not in chosen and (tag := by_letters.get(re.sub(r"\W", "", other))):
+            _log.warning(
+                "%s: the rows of the tag %r are left out; if it is %r, spell it so",
+                table.source,
+                other,
+                tag,
+            )
 
 
 def _mark_gaps(values: Array) -> int:
@@ -339,4 +360,6 @@ def _matches(name: Any, known: Sequence[Any]) -> list[int]:
 
 
 def _folded(name: Any) -> str:
-    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", str(name))).strip().casefold()
+    """Without what typing and pasting vary: case, spacing, invisible marks and a final stop."""
+    visible = _INVISIBLE.sub("", unicodedata.normalize("NFKC", str(name)))
+    return re.sub(r"[\s_]+", " ", visible).rstrip(" .,;:").lstrip().casefold()

@@ -196,7 +196,7 @@ def may_be_a_change_of_clocks(seconds: Array) -> Any:
 
 def _are_spreadsheet_dates(numbers: Array) -> bool:
     """Those count days, so their steps are odd fractions that make whole seconds."""
-    numbers = numbers[~np.isnan(numbers)]
+    numbers = np.unique(numbers[~np.isnan(numbers)])  # a row per change repeats each time
     if len(numbers) < 2 or not _SPREADSHEET_DAYS[0] < numbers[-1] < _SPREADSHEET_DAYS[1]:
         return False
     step = np.quantile(np.abs(np.diff(numbers)), 0.5, method="higher")

@@ -12,7 +12,8 @@ from loopwise.text import SWITCH_WORDS
 
 BAD = math.inf
 
-_NUMERAL = re.compile(r"[+\-−]?[.,]?\d[\d.．,' \xa0\u202f]*([eE][+\-−]?\d+)?")
+_ASCII = str.maketrans("−－＋．", "--+.")
+_NUMERAL = re.compile(r"[+\-−－＋]?[.,]?\d[\d.．,' \xa0\u202f]*([eE][+\-−]?\d+)?")
 _MEANT_AS_A_NUMBER = re.compile(r"[-+−(<>'=\"$€£.,\s]*\d")
 _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}([,' \xa0\u202f]\d{3})+(\.\d*)?"),
@@ -36,7 +37,7 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
 
 def value(cell: str, mark: str | None) -> float:
     """It raises ValueError, with the rest of a sentence about the cell."""
-    cell = cell.strip()
+    cell = cell.strip().translate(_ASCII)
     if not cell:
         return math.nan
     if not _MEANT_AS_A_NUMBER.match(cell):
@@ -54,7 +55,7 @@ def value(cell: str, mark: str | None) -> float:
 
 def _readings(cell: str) -> dict[str, float]:
     """The cell's value under each decimal mark that fits it."""
-    cell = cell.replace("−", "-").replace("．", ".")
+    cell = cell.translate(_ASCII)
     readings = {}
     for mark, other in (".,", ",."):
         plain = re.sub(rf"[^-\d{mark}]", "", cell) if _GROUPED[mark].fullmatch(cell) else cell

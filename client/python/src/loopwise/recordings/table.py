@@ -115,6 +115,9 @@ class CsvFile(Table):
                     "Name every column, and write decimals with a point"
                 )
             self._header = []  # it is a title
+        # Without a header the table begins at its first filled row, and empty ones are no gaps.
+        while not self._header and not lines[self._skipped_lines].strip(self._separator + " \n"):
+            self._skipped_lines += 1
         self._width = _extent(self._header) or max(widths)
         self._cells_in_a_row = max(self._width, len(self._header), *map(len, rows))
         blank = [""] * self._width
