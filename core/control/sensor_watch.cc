@@ -22,10 +22,15 @@ constexpr double kUnphysical = 1e18;
 constexpr double kCorridorSpans = 4;
 static_assert(kCorridorSpans < kTravelledSpans);
 
-constexpr int kJitterReversals = 6;  // among the recent steps
+// A sensor jitters if its recent readings changed direction this often. On a slope they need not,
+// so there it is enough that they went from speeding up to slowing down, or back, this often.
+constexpr int kJitterReversals = 6;
 constexpr int kJitterBends = 14;
 constexpr double kRounding = 1e-12;
-// A run is suspect when the recent share of repeats gives it this chance.
+// A run is suspect when the recent share of repeats gives it this chance, which takes five repeats
+// of a sensor that never repeats. One that has been slow to answer the input before gets
+// kWaitFactor times its longest wait on top. One that came to rest by kFewQuanta or fewer is
+// coarse, and gets at least kCoarsePatience.
 constexpr double kRunChance = 1e-7;
 constexpr int kWaitFactor = 4;
 constexpr int kCoarsePatience = 32;
@@ -152,7 +157,9 @@ void SensorWatch::BeginRun(int64_t count) {
   patience_ = std::min(patience_ + kWaitFactor * longest_wait_, kMaxCount);
 }
 
-// A sensor or a plant at the end of its range reads the same, honestly, until it is driven back.
+// A sensor or a plant at the end of its range reads the same, honestly, until it is driven back. So
+// the lowest or highest reading so far is excused if the sensor has rested there before and then
+// moved on, or if it came there smoothly and the reference lies back inside the range.
 bool SensorWatch::RestsOnRail(double r) const {
   const bool at_low = last_ == readings_.low;
   const bool at_high = last_ == readings_.high;
