@@ -9,9 +9,8 @@
 #include <memory>
 #include <span>
 #include <string>
-#include <tuple>
 #include <string_view>
-#include <utility>
+#include <tuple>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
