@@ -59,6 +59,16 @@ def test_short_forms_mean_the_long_ones():
     }
 
 
+def test_a_recorded_signal_in_local_time_takes_its_zone_and_step(tmp_path):
+    times = pd.date_range("2024-10-27", periods=6, freq="h", tz="Europe/Berlin").tz_localize(None)
+    pd.DataFrame({"time": times, "load": range(6)}).to_csv(tmp_path / "load.csv", index=False)
+    text = "disturbances: [{recorded: {file: load.csv, %s}}]"
+    with pytest.raises(loopwise.InvalidArgument, match=r"summer time.*timezone"):
+        load(tmp_path, text % "repeat: true")
+    (signal,) = load(tmp_path, text % "timezone: Europe/Berlin, dt: 1800").disturbances
+    assert to_array(signal.recorded.values).ravel().tolist() == [k // 2 for k in range(11)]
+
+
 def test_a_spec_may_be_pasted_from_a_web_page(tmp_path):
     text = "plants:\n  - A: 0.5\n    B: 1\nsteps: 10\n"
     assert load(tmp_path, text.replace(" ", "\xa0")) == load(tmp_path, text)

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from loopwise.errors import InvalidArgument
 
 MAX_VALUES = 1 << 22
+FILE_KEYS = {"file", "columns", "dt", "timezone"}  # of a dict that names a file of values
 
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
@@ -68,15 +69,16 @@ def text(where: str, value: Any) -> str:
 def array(where: str, value: Any, folder: Path) -> NDArray[np.float64]:
     """A number, a list, a list of rows, or a file's contents. Files are sought in `folder`."""
     if isinstance(value, Mapping):
-        unknown = set(value) - {"file", "columns", "dt"}
+        unknown = set(value) - FILE_KEYS
         if unknown or not isinstance(value.get("file"), (str, os.PathLike)):
             raise refuse(where, "numbers, a file's name, or {file: NAME, columns: [...]}", value)
         dt = number(f"{where}.dt", value["dt"]) if "dt" in value else None
         if dt is not None and not 0 < dt < np.inf:
             raise refuse(f"{where}.dt", "a positive number of seconds", dt)
-        return _from_file(where, folder, value["file"], value.get("columns"), dt)
+        zone = text(f"{where}.timezone", value["timezone"]) if "timezone" in value else None
+        return _from_file(where, folder, value["file"], value.get("columns"), dt, zone)
     if isinstance(value, os.PathLike) or (isinstance(value, str) and is_file_name(value)):
-        return _from_file(where, folder, value, None, None)
+        return _from_file(where, folder, value, None, None, None)
     if hasattr(value, "__array__"):
         return _real(where, np.asarray(value))
     if not isinstance(value, (list, tuple, range)):
@@ -99,7 +101,7 @@ def is_file_name(value: str) -> bool:
 
 
 def _from_file(
-    where: str, folder: Path, name: Any, columns: Any, dt: float | None
+    where: str, folder: Path, name: Any, columns: Any, dt: float | None, timezone: str | None
 ) -> NDArray[np.float64]:
     from loopwise.recordings.signals import read_array
 
@@ -111,7 +113,7 @@ def _from_file(
             raise refuse(f"{where}.columns", "at least one column", columns)
     try:
         if path.suffix.lower() != ".npy":
-            return read_array(path, columns, dt)
+            return read_array(path, columns, dt, timezone)
         values: NDArray[Any] = np.lib.format.open_memmap(path, mode="r")
         if columns is not None:
             values = values.reshape(len(values), -1)[:, columns]

@@ -110,7 +110,7 @@ def _mapping(kind: str, value: Mapping[Any, Any]) -> Mapping[Any, Any]:
     if kind == "Spec" and isinstance(value.get("seeds"), (list, tuple, range, np.ndarray)):
         return _with_seed_list(value)
     if kind == "RecordedSignal" and "file" in value and "values" not in value:
-        source = {key: value[key] for key in ("file", "columns") if key in value}
+        source = {key: value[key] for key in scalars.FILE_KEYS if key in value}
         return {key: value[key] for key in value if key not in source} | {"values": source}
     if kind in ("Tracker", "Lqr", "HInfinity") and "identification" not in value:
         inner = {name: value[key] for key, name in _IDENTIFICATION.items() if key in value}

@@ -108,7 +108,8 @@ def _refuse_a_change_of_clocks(
         raise refuse(
             jump + 1,
             "the time jumps here as it does when summer time begins or ends; give the log's time "
-            "zone (--timezone, or log_timezone=), which is UTC if the clocks never change",
+            "zone (--timezone, log_timezone, or timezone beside a spec's file), which is UTC if "
+            "the clocks never change",
         )
 
 

@@ -19,6 +19,7 @@ def read_array(
     path: str | os.PathLike[str],
     columns: Sequence[str | int] | None = None,
     dt: float | None = None,
+    timezone: str | None = None,
 ) -> Array:
     """The `columns` given by name or position; by default, all but the times.
 
@@ -26,7 +27,7 @@ def read_array(
     """
     table = channels.open_table(path)
     names = _value_columns(table) if columns is None else columns
-    recording = channels.read(table, names, held=range(len(names)), dt=dt)
+    recording = channels.read(table, names, held=range(len(names)), dt=dt, timezone=timezone)
     for step, channel in np.argwhere(np.isnan(recording.values))[:1]:
         raise InvalidArgument(f"{recording.place(step, channel)}: there is no finite number")
     return np.ascontiguousarray(recording.values)
