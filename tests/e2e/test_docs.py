@@ -1,4 +1,4 @@
-"""Runs every Python sample in README.md and docs/.
+"""Runs every Python sample in README.md and docs/, and follows their links.
 
 A page's samples run in order, in one namespace and one empty folder, against a server of their own.
 They may use `heater`. A comment on the line before a block changes what is done with it:
@@ -19,11 +19,9 @@ BLOCK = re.compile(
     r" *```(?P<language>\w*)\n(?P<code>.*?\n) *```$",
     re.MULTILINE | re.DOTALL,
 )
-PAGES = [
-    page
-    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
-    if page.exists() and "```python" in page.read_text()
-]
+MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [page for page in MANUAL if "```python" in page.read_text()]
+LINK = re.compile(r'(?:\]\(|src=")(?!https://)([^)"#]*)#?([^)"]*)')
 
 
 class Heater:
@@ -63,3 +61,13 @@ def test_the_samples_run(page, start_server, tmp_path, monkeypatch):
     assert samples == text.count("```python")
     with contextlib.suppress(KeyError):
         namespace["client"].close()
+
+
+@pytest.mark.parametrize("page", MANUAL, ids=lambda page: page.name)
+def test_the_links_lead_somewhere(page):
+    for path, anchor in LINK.findall(BLOCK.sub("", page.read_text())):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.+)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-").lower() for h in headings]
