@@ -49,6 +49,14 @@ def test_show_gives_the_verdict(own, sessions):
     assert "verdict: There is no model yet" in sessions("show", session.id)
 
 
+def test_show_gives_a_learned_gain_but_not_every_step_of_its_response(own, sessions):
+    session = own.open(1, 1, u_min=-5, u_max=5)
+    Lag().drive(session, 100)
+    shown = sessions("show", session.id)
+    assert "step_response" in session.model().matrices
+    assert "gain = " in shown and "step_response" not in shown
+
+
 def test_export_and_plot(own, sessions, tmp_path):
     session = own.open(**PID, name=NAME)
     assert "no steps" in sessions("plot", NAME, status=1)

@@ -76,6 +76,8 @@ def _show(client: loopwise.Client, args: argparse.Namespace) -> None:
     )
     print("\n".join(map(printable, settings.split("\n"))))
     parts: dict[str, Any] = {**vars(model), **model.matrices, **model.figures}
+    for long in ("step_response", "step_response_std"):  # hundreds of rows; `watch` plots them
+        parts.pop(long, None)
     known = {key: value for key, value in parts.items() if isinstance(value, np.ndarray | float)}
     if model.verdict:
         print(f"verdict: {printable(model.verdict)}")
