@@ -48,7 +48,7 @@ ABSL_FLAG(int, job_retention_days, 90, "Time before a finished job is deleted.")
 ABSL_FLAG(int, job_workers, 0, "Threads that run jobs (default: one for each core).");
 ABSL_FLAG(int, network_threads, 0, "Threads that take steps (default: one for every four cores).");
 ABSL_FLAG(int, poll_us, 250, "How long to poll for a step from a client that steps that fast.");
-ABSL_FLAG(std::string, isa, "auto", "The instruction level: auto, baseline, avx2 or avx512.");
+ABSL_FLAG(std::string, isa, "auto", "The instruction level: auto, baseline, neon, avx2 or avx512.");
 ABSL_FLAG(std::string, metrics, "", "The HOST:PORT of the Prometheus page (default: none).");
 ABSL_FLAG(std::string, log_level, "",
           "info, warning or error (default: info; warning if private).");

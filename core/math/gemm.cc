@@ -26,6 +26,30 @@ constexpr ptrdiff_t kTileRows = kTileVectors * kWidth;
 // A panel of A, kTileRows × kPanelDepth, stays in the first-level cache.
 constexpr ptrdiff_t kPanelDepth = 128;
 
+// The first `count` elements of a vector, at least one. Memory beyond them is not touched.
+class FirstElements {
+ public:
+  explicit HWY_INLINE FirstElements(ptrdiff_t count)
+      : mask_(hn::FirstN(kTag, count)), whole_(count >= kWidth) {}
+
+  HWY_INLINE Vec Load(const double* from) const {
+    if (kHasMasks) return hn::MaskedLoad(mask_, kTag, from);
+    return whole_ ? hn::LoadU(kTag, from) : hn::IfThenElseZero(mask_, hn::Set(kTag, *from));
+  }
+  HWY_INLINE void Store(Vec value, double* to) const {
+    if (kHasMasks) return hn::BlendedStore(value, mask_, kTag, to);
+    if (whole_) return hn::StoreU(value, kTag, to);
+    *to = hn::GetLane(value);
+  }
+
+ private:
+  // NEON has no masked loads or stores, and Highway's stand-ins for them touch both elements.
+  static constexpr bool kHasMasks = kWidth > 2;
+
+  hn::Mask<decltype(kTag)> mask_;
+  bool whole_;
+};
+
 // Rows of A with adjacent elements down each column, and what they are to be combined with.
 struct Panel {
   const double* a;
@@ -41,10 +65,9 @@ struct Panel {
 template <int kVectors, int kColumns, bool kRagged>
 HWY_INLINE void MultiplyTile(const Panel& panel, ptrdiff_t column) {
   constexpr int kWhole = kRagged ? kVectors - 1 : kVectors;
-  const auto tail = hn::FirstN(kTag, panel.rows - kWhole * kWidth);
-  const auto load = [&](const double* from, int v) HWY_ATTR {
-    return v < kWhole ? hn::LoadU(kTag, from) : hn::MaskedLoad(tail, kTag, from);
-  };
+  const FirstElements tail(panel.rows - kWhole * kWidth);
+  const auto load = [&](const double* from, int v)
+                        HWY_ATTR { return v < kWhole ? hn::LoadU(kTag, from) : tail.Load(from); };
   Vec sum[kColumns][kVectors];
 #pragma GCC unroll 16
   for (int t = 0; t < kColumns * kVectors; ++t) sum[t / kVectors][t % kVectors] = hn::Zero(kTag);
@@ -73,7 +96,7 @@ HWY_INLINE void MultiplyTile(const Panel& panel, ptrdiff_t column) {
     double* const c = tile + j * c_stride + v * kWidth;
     Vec result = hn::Mul(alpha, sum[j][v]);
     if (keeps) result = hn::MulAdd(beta, load(c, v), result);
-    v < kWhole ? hn::StoreU(result, kTag, c) : hn::BlendedStore(result, tail, kTag, c);
+    v < kWhole ? hn::StoreU(result, kTag, c) : tail.Store(result, c);
   }
 }
 
@@ -102,8 +125,8 @@ HWY_INLINE double DotProduct(const double* a, const double* b, ptrdiff_t size) {
     odd = hn::MulAdd(hn::LoadU(kTag, a + i + kWidth), hn::LoadU(kTag, b + i + kWidth), odd);
   }
   for (; i < size; i += kWidth) {
-    const auto mask = hn::FirstN(kTag, size - i);
-    even = hn::MulAdd(hn::MaskedLoad(mask, kTag, a + i), hn::MaskedLoad(mask, kTag, b + i), even);
+    const FirstElements rest(size - i);
+    even = hn::MulAdd(rest.Load(a + i), rest.Load(b + i), even);
   }
   return hn::GetLane(hn::SumOfLanes(kTag, hn::Add(even, odd)));
 }
@@ -135,8 +158,7 @@ void MultiplyInto(const MatrixView& A, const MatrixView& B, const MutableMatrixV
           for (ptrdiff_t r = 0; r < rows; ++r) copy[d * kTileRows + r] = from[r * A.row_stride];
         } else {
           for (ptrdiff_t r = 0; r < rows; r += kWidth) {
-            hn::Store(hn::MaskedLoad(hn::FirstN(kTag, rows - r), kTag, from + r), kTag,
-                      copy + d * kTileRows + r);
+            hn::Store(FirstElements(rows - r).Load(from + r), kTag, copy + d * kTileRows + r);
           }
         }
       }

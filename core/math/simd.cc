@@ -10,19 +10,29 @@
 namespace loopwise {
 namespace {
 
-constexpr std::array<std::string_view, 3> kNames = {"baseline", "avx2", "avx512"};
+constexpr std::array<std::string_view, 4> kNames = {"baseline", "neon", "avx2", "avx512"};
 
 // Highway's own test is in its shared library, which takes milliseconds to load. These are the
 // features that arithmetic on doubles needs at its AVX2 and AVX3 targets.
-SimdLevel BestLevel() {
-#ifdef __x86_64__
+bool ProcessorHas(SimdLevel level) {
+#if defined(__x86_64__)
   __builtin_cpu_init();
   const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
                     __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
   const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
                       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
-  if (avx2) return avx512 ? SimdLevel::kAvx512 : SimdLevel::kAvx2;
+  if (level == SimdLevel::kAvx2) return avx2;
+  if (level == SimdLevel::kAvx512) return avx2 && avx512;
+#elif defined(__aarch64__)
+  if (level == SimdLevel::kNeon) return true;
 #endif
+  return level == SimdLevel::kBaseline;
+}
+
+SimdLevel BestLevel() {
+  for (const SimdLevel level : {SimdLevel::kAvx512, SimdLevel::kAvx2, SimdLevel::kNeon}) {
+    if (ProcessorHas(level)) return level;
+  }
   return SimdLevel::kBaseline;
 }
 
@@ -43,10 +53,10 @@ absl::Status PinInstructionLevel(std::string_view name) {
   const SimdLevel best = BestLevel();
   const auto* const found = std::ranges::find(kNames, name == "auto" ? Name(best) : name);
   if (found == kNames.end()) {
-    return Invalid("isa: \"", std::string(name), "\" is not auto, baseline, avx2 or avx512");
+    return Invalid("isa: \"", std::string(name), "\" is not auto, baseline, neon, avx2 or avx512");
   }
   const auto level = static_cast<SimdLevel>(found - kNames.begin());
-  if (level > best) {
+  if (!ProcessorHas(level)) {
     return Invalid("isa: this processor lacks ", std::string(name), "; its best is ",
                    std::string(Name(best)));
   }

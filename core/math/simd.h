@@ -10,11 +10,11 @@
 
 namespace loopwise {
 
-enum class SimdLevel : uint8_t { kBaseline, kAvx2, kAvx512 };
+enum class SimdLevel : uint8_t { kBaseline, kNeon, kAvx2, kAvx512 };
 
 // The level in use: the best that this processor has, unless another was pinned.
 SimdLevel CurrentSimdLevel();
-// Its name: "baseline", "avx2" or "avx512".
+// Its name: "baseline", "neon", "avx2" or "avx512".
 std::string_view InstructionLevel();
 
 // Takes one of those names, or "auto" for the best. Call it before any controller is built.

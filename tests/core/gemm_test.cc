@@ -1,7 +1,10 @@
 #include "core/math/gemm.h"
 
 #include <gtest/gtest.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/math/matrix.h"
@@ -22,7 +25,7 @@ TEST(InstructionLevel, IsPinnedByName) {
   ASSERT_TRUE(PinInstructionLevel("baseline").ok());
   EXPECT_EQ(InstructionLevel(), "baseline");
   EXPECT_EQ(PinInstructionLevel("mmx").message(),
-            "isa: \"mmx\" is not auto, baseline, avx2 or avx512");
+            "isa: \"mmx\" is not auto, baseline, neon, avx2 or avx512");
   EXPECT_EQ(InstructionLevel(), "baseline");
   EXPECT_TRUE(PinInstructionLevel("auto").ok());
 }
@@ -62,6 +65,30 @@ TEST(Multiply, MatchesTheDefinitionForAnyShapeAndLayout) {
       ASSERT_TRUE(c == expected) << rows << " × " << depth << " × " << columns << ", " << trial;
     }
   });
+}
+
+TEST(Multiply, TouchesNothingBeyondAMatrix) {
+  // Each of two pages is followed by one that faults.
+  const size_t page = getpagesize();
+  auto* const memory = static_cast<char*>(
+      mmap(nullptr, 4 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  ASSERT_NE(memory, MAP_FAILED);
+  const auto end_of_page = [&](size_t index) {
+    char* const end = memory + (index + 1) * page;
+    EXPECT_EQ(mprotect(end, page, PROT_NONE), 0);
+    return reinterpret_cast<double*>(end);
+  };
+  AtEveryLevel([&] {
+    for (int size = 1; size <= 17; ++size) {
+      const std::span<double> in(end_of_page(0) - size, size);
+      const std::span<double> out(end_of_page(2) - size, size);
+      std::ranges::fill(in, 2);
+      std::ranges::fill(out, 1);
+      Multiply(Values(in), Matrix(Matrix::Constant(1, 1, 3)), out, 1, 1);
+      EXPECT_EQ(Dot(in, out), 2 * 7 * size);
+    }
+  });
+  munmap(memory, 4 * page);
 }
 
 TEST(Multiply, TakesEigenBlocksTransposesAndSpans) {

@@ -9,7 +9,7 @@ namespace loopwise {
 
 template <typename Check>
 void AtEveryLevel(Check&& check) {
-  for (const char* level : {"baseline", "avx2", "avx512"}) {
+  for (const char* level : {"baseline", "neon", "avx2", "avx512"}) {
     SCOPED_TRACE(level);
     if (PinInstructionLevel(level).ok()) check();
   }

@@ -31,7 +31,7 @@ class Step : Sizes {
     Correlate();
     StartAction<kStride == 1 ? 2 : 4>(0);
     // The sums take at most half of the registers.
-    constexpr int kRegisters = HWY_TARGET == HWY_AVX3 ? 32 : 16;
+    constexpr int kRegisters = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 32 : 16;
     ApplyPolicy<std::min(4, kRegisters / 2 / Wide::kParts)>(0, u);
   }
 
