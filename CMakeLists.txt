@@ -23,11 +23,7 @@ if(LOOPWISE_SANITIZE)
 endif()
 
 include(GNUInstallDirs)
-find_package(Threads REQUIRED)
-find_package(Eigen3 3.4 CONFIG REQUIRED)
-find_package(absl CONFIG REQUIRED)
-find_package(Protobuf MODULE REQUIRED) # Debian 12 has no CONFIG package for it.
-find_package(gRPC CONFIG REQUIRED)
+include(cmake/dependencies.cmake)
 
 add_subdirectory(core)
 add_subdirectory(proto)

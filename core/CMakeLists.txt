@@ -1,5 +1,3 @@
-find_package(hwy CONFIG REQUIRED)
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_library(loopwise_core STATIC ${sources})
 target_compile_features(loopwise_core PUBLIC cxx_std_20)

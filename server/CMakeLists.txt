@@ -1,5 +1,3 @@
-find_package(RocksDB CONFIG REQUIRED)
-
 add_library(loopwise_log STATIC log.cc)
 target_include_directories(loopwise_log PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(loopwise_log PUBLIC absl::strings absl::time)
@@ -16,10 +14,6 @@ add_library(loopwise_database STATIC store/database.cc store/files.cc store/inte
 target_link_libraries(loopwise_database PUBLIC loopwise_log absl::statusor RocksDB::rocksdb-shared Threads::Threads)
 
 include(jobs/CMakeLists.txt)
-
-find_package(OpenSSL 3 REQUIRED)
-find_package(ZLIB REQUIRED)
-find_package(prometheus-cpp CONFIG REQUIRED)
 
 file(GLOB protos CONFIGURE_DEPENDS rpc/*.proto store/*.proto)
 loopwise_add_protos(loopwise_server_proto ${PROJECT_SOURCE_DIR} ${protos})

@@ -24,10 +24,11 @@ trap '! cat $folder/report.* 2>/dev/null || exit 1' EXIT
 
 if [[ $mode == fuzz ]]; then
   cmake --build $folder --target fuzzer
+  # -close_fd_mask silences protobuf's complaints about each input that is not UTF-8.
   for target in ${2:-requests spec snapshot}; do
     mkdir -p "$folder/corpus/$target"
     LOOPWISE_FUZZ=$target $folder/bin/fuzzer "$folder/corpus/$target" -max_total_time="${1:-600}" \
-      -rss_limit_mb=2048 -timeout=60 -max_len=1000000 -len_control=0 \
+      -rss_limit_mb=2048 -timeout=60 -max_len=1000000 -len_control=0 -close_fd_mask=2 \
       -artifact_prefix="$folder/$target-" -verbosity=0 -print_funcs=0 -print_final_stats=1
   done
   exit

@@ -5,6 +5,14 @@ if(NOT Python3_FOUND)
   return()
 endif()
 
+get_target_property(grpc_library gRPC::grpc LOCATION)
+cmake_path(GET grpc_library PARENT_PATH grpc_folder)
+find_library(grpc_ARCHIVE libgrpc.a PATHS ${grpc_folder} NO_DEFAULT_PATH)
+if(NOT grpc_ARCHIVE)
+  message(STATUS "gRPC has no static library here, so loopwise-native is left out")
+  return()
+endif()
+
 add_library(loopwise_native MODULE src/module.cc)
 target_compile_definitions(loopwise_native PRIVATE Py_LIMITED_API=0x030A0000 PY_SSIZE_T_CLEAN)
 set_target_properties(loopwise_native PROPERTIES PREFIX "" OUTPUT_NAME _transport SUFFIX .abi3.so

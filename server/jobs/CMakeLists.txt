@@ -2,8 +2,6 @@
 loopwise_add_protos(loopwise_jobs_proto ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_LIST_DIR}/record.proto)
 target_link_libraries(loopwise_jobs_proto PUBLIC loopwise_proto)
 
-find_package(muparser CONFIG REQUIRED)
-
 file(GLOB sources CONFIGURE_DEPENDS jobs/*.cc)
 add_library(loopwise_jobs STATIC ${sources})
 set_source_files_properties(jobs/job_service.cc PROPERTIES COMPILE_DEFINITIONS

@@ -15,7 +15,7 @@ namespace loopwise::jobs {
 template <typename Message>
 std::string KindName(const Message& message, const char* otherwise) {
   const auto* field = Message::descriptor()->FindFieldByNumber(message.kind_case());
-  return field == nullptr ? otherwise : field->name();
+  return field == nullptr ? otherwise : std::string(field->name());
 }
 
 absl::Status CheckRange(absl::string_view field, double value, double low, double high);

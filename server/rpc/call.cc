@@ -2,7 +2,6 @@
 
 #include <grpc/byte_buffer.h>
 #include <grpc/byte_buffer_reader.h>
-#include <grpc/support/log.h>
 
 #include <span>
 #include <string>
@@ -33,12 +32,16 @@ grpc_slice Join(grpc_byte_buffer* buffer) {
   return whole;
 }
 
+void ExpectStarted(grpc_call_error error) {
+  Expect(error == GRPC_CALL_OK, "gRPC takes each operation that a call starts");
+}
+
 }  // namespace
 
 Call::Call(grpc_server* server, grpc_completion_queue* queue) {
   grpc_call_details_init(&details_);
-  GPR_ASSERT(grpc_server_request_call(server, &call_, &details_, &headers_, queue, queue, &done) ==
-             GRPC_CALL_OK);
+  ExpectStarted(
+      grpc_server_request_call(server, &call_, &details_, &headers_, queue, queue, &done));
 }
 
 Call::~Call() {
@@ -90,13 +93,13 @@ Call& Call::Finish(const absl::Status& status) {
 }
 
 Event& Call::Start() {
-  GPR_ASSERT(grpc_call_start_batch(call_, batch_.data(), std::exchange(batch_size_, 0), &done,
-                                   nullptr) == GRPC_CALL_OK);
+  ExpectStarted(
+      grpc_call_start_batch(call_, batch_.data(), std::exchange(batch_size_, 0), &done, nullptr));
   return done;
 }
 
 Event& Call::Post(Event& event) {
-  GPR_ASSERT(grpc_call_start_batch(call_, nullptr, 0, &event, nullptr) == GRPC_CALL_OK);
+  ExpectStarted(grpc_call_start_batch(call_, nullptr, 0, &event, nullptr));
   return event;
 }
 
@@ -122,7 +125,7 @@ Event& Call::Ended() {
   if (std::exchange(watching_, true)) return ended_;
   grpc_op watch{GRPC_OP_RECV_CLOSE_ON_SERVER};
   watch.data.recv_close_on_server.cancelled = &cancelled_;
-  GPR_ASSERT(grpc_call_start_batch(call_, &watch, 1, &ended_, nullptr) == GRPC_CALL_OK);
+  ExpectStarted(grpc_call_start_batch(call_, &watch, 1, &ended_, nullptr));
   return ended_;
 }
 

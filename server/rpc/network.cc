@@ -4,6 +4,9 @@
 #include <grpc/grpc.h>
 #include <grpc/grpc_security.h>
 #include <sched.h>
+#if __has_include(<grpc/credentials.h>)  // later releases of gRPC moved them here
+#include <grpc/credentials.h>
+#endif
 
 #include <algorithm>
 #include <thread>

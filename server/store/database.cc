@@ -13,6 +13,7 @@
 #include "core/status.h"
 #include "server/log.h"
 #include "server/store/files.h"
+#include "server/store/open.h"
 #include "server/ticker.h"
 
 namespace loopwise {
@@ -139,11 +140,11 @@ Database::~Database() {
 
 absl::Status Database::Connect() {
   const rocksdb::Options tuning = Tuning(options_);
-  rocksdb::DB* db = nullptr;
-  const rocksdb::Status status = rocksdb::DB::Open(tuning, path_, &db);
+  std::unique_ptr<rocksdb::DB> db;
+  const rocksdb::Status status = OpenRocksDb(tuning, path_, Access::kReadWrite, db);
   if (!status.ok()) {
     // What is stored stays readable while the disk takes no writes.
-    rocksdb::DB::OpenForReadOnly(tuning, path_, &db).PermitUncheckedError();
+    OpenRocksDb(tuning, path_, Access::kReadOnly, db).PermitUncheckedError();
   } else if (options_.durable) {
     const std::lock_guard syncing(sync_mutex_);
     syncs_ = LastSyncBegun(*db);  // opening has flushed all that it recovered
@@ -151,7 +152,7 @@ absl::Status Database::Connect() {
     manifest_.Refresh(path_).IgnoreError();
   }
   const std::lock_guard lock(mutex_);
-  db_.reset(db);
+  db_ = std::move(db);
   healthy_ = status.ok();
   return ToStatus(status);
 }

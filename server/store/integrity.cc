@@ -10,6 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "core/status.h"
 #include "server/store/files.h"
+#include "server/store/open.h"
 
 namespace loopwise {
 namespace {
@@ -74,9 +75,8 @@ bool ReadsWhole(rocksdb::DB& db) {
 // An iterator cannot pass a damaged block, so this reads up to the damage from either end.
 rocksdb::Status CopyReadable(rocksdb::DB& from, const fs::path& to,
                              const rocksdb::Options& options) {
-  rocksdb::DB* opened = nullptr;
-  rocksdb::Status status = rocksdb::DB::Open(options, to, &opened);
-  const std::unique_ptr<rocksdb::DB> copy(opened);
+  std::unique_ptr<rocksdb::DB> copy;
+  rocksdb::Status status = OpenRocksDb(options, to, Access::kReadWrite, copy);
   for (const bool forward : {true, false}) {
     const std::unique_ptr<rocksdb::Iterator> entry(from.NewIterator({}));
     for (forward ? entry->SeekToFirst() : entry->SeekToLast(); status.ok() && entry->Valid();
@@ -151,9 +151,8 @@ absl::Status CheckIntegrity(const fs::path& folder, rocksdb::Options options,
   options.wal_recovery_mode = noted.ok() ? rocksdb::WALRecoveryMode::kPointInTimeRecovery
                                          : rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
   const std::string log_names = absl::StrJoin(logs, ", ");
-  rocksdb::DB* opened = nullptr;
-  const rocksdb::Status status = rocksdb::DB::OpenForReadOnly(options, folder, &opened);
-  const std::unique_ptr<rocksdb::DB> db(opened);
+  std::unique_ptr<rocksdb::DB> db;
+  const rocksdb::Status status = OpenRocksDb(options, folder, Access::kReadOnly, db);
   if (!status.ok()) return Damaged(folder, status.ToString(), " (its log is ", log_names, ")");
   if (LastSyncBegun(*db) < synced) {
     return Damaged(folder, "its log (", log_names, ") has lost records that had been synced");
@@ -166,9 +165,8 @@ absl::Status CheckIntegrity(const fs::path& folder, rocksdb::Options options,
 
 bool HasDamagedTable(const fs::path& folder, const rocksdb::Options& options) {
   if (NamesEndingIn(folder, ".sst").empty()) return false;
-  rocksdb::DB* opened = nullptr;
-  const rocksdb::Status status = rocksdb::DB::OpenForReadOnly(options, folder, &opened);
-  const std::unique_ptr<rocksdb::DB> db(opened);
+  std::unique_ptr<rocksdb::DB> db;
+  const rocksdb::Status status = OpenRocksDb(options, folder, Access::kReadOnly, db);
   return !status.ok() || !ReadsWhole(*db);
 }
 
@@ -191,9 +189,8 @@ absl::Status SalvageFolder(const fs::path& folder, rocksdb::Options options) {
   }
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kSkipAnyCorruptedRecords;
   options.disable_auto_compactions = true;  // one would stop at a damaged table
-  rocksdb::DB* opened = nullptr;
-  const rocksdb::Status status = rocksdb::DB::Open(options, folder, &opened);
-  std::unique_ptr<rocksdb::DB> db(opened);
+  std::unique_ptr<rocksdb::DB> db;
+  const rocksdb::Status status = OpenRocksDb(options, folder, Access::kReadWrite, db);
   if (!status.ok()) return absl::DataLossError("--salvage: " + status.ToString());
   if (!ReadsWhole(*db)) LOOPWISE_RETURN_IF_ERROR(Rebuild(std::move(db), folder, options));
   NoteFinishedSync(folder, 0);

@@ -23,7 +23,8 @@ class WarmStart : public testing::TestWithParam<int> {
   // The bounds drift, and every third has a cap, which changes now and then.
   void Drift(int step) {
     low_ = 0.9 * low_ + 0.4 * Noise(1);
-    if (step % 4 == 0) caps_(Eigen::seq(0, Eigen::last, 3)).setConstant(Between(random_, 0, 1));
+    if (step % 4 == 0)
+      caps_(Eigen::seq(0, Eigen::indexing::last, 3)).setConstant(Between(random_, 0, 1));
   }
 
   bool Solve(BoxProjection& solver) const { return solver.Solve(low_, low_.array() + 1.5, caps_); }

@@ -37,7 +37,6 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  const google::protobuf::LogSilencer quiet;
   const std::unique_ptr<loopwise::Message> message(loopwise::Chosen().seeds.front()->New());
   if (message->ParseFromArray(data, static_cast<int>(size))) loopwise::Chosen().run(*message);
   return 0;

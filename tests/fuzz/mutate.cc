@@ -79,6 +79,7 @@ void Assign(Message& message, const FieldDescriptor* field, Random& random) {
     (fields.*(many ? add : set))(&message, field, value);
   };
   using R = google::protobuf::Reflection;
+  using PutString = void (R::*)(Message*, const FieldDescriptor*, std::string) const;
   switch (field->cpp_type()) {
     case FieldDescriptor::CPPTYPE_DOUBLE:
       return put(&R::SetDouble, &R::AddDouble, AwkwardReal(random));
@@ -95,7 +96,7 @@ void Assign(Message& message, const FieldDescriptor* field, Random& random) {
     case FieldDescriptor::CPPTYPE_ENUM:
       return put(&R::SetEnumValue, &R::AddEnumValue, static_cast<int>(integer % 9));
     case FieldDescriptor::CPPTYPE_STRING:
-      return put(&R::SetString, &R::AddString,
+      return put(static_cast<PutString>(&R::SetString), static_cast<PutString>(&R::AddString),
                  field->type() == FieldDescriptor::TYPE_BYTES && !many
                      ? Bent(fields.GetString(message, field), random)
                      : std::string(integer % 200, 'n'));

@@ -7,7 +7,6 @@ namespace loopwise {
 namespace {
 
 void Exercise(const Target& target, int rounds) {
-  const google::protobuf::LogSilencer quiet;
   int accepted = 0;
   for (const auto& seed : target.seeds) EXPECT_TRUE(target.run(*seed)) << seed->ShortDebugString();
   for (int round = 0; round < rounds; ++round) {

@@ -61,7 +61,7 @@ absl::Status CheckSize(const Message& request) {
 
 absl::Status Parse(const std::string& bytes, Message& response) {
   if (response.ParseFromString(bytes)) return absl::OkStatus();
-  return absl::InternalError("the server's answer is not a " + response.GetTypeName());
+  return absl::InternalError(absl::StrCat("the server's answer is not a ", response.GetTypeName()));
 }
 
 absl::Status Retry(Deadline deadline, absl::FunctionRef<absl::Status()> attempt) {
