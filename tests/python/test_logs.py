@@ -118,6 +118,24 @@ def test_a_row_per_change_may_have_a_spreadsheets_dates(read):
     assert read.logged.recording.dt == 60
 
 
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "%m/%d/%Y %I:%M:%S %p",
+        "%d.%m.%Y %H:%M:%S+01:00",
+        "%b %d, %Y %I:%M:%S.%f %p",
+        "%a %b %d %H:%M:%S %Y",
+    ],
+)
+def test_a_long_log_keeps_its_seconds_in_any_layout(read, layout):
+    """Past some hundreds of rows, NumPy parses times in another way."""
+    times = pd.date_range("2024-05-13 11:00", periods=2000, freq="37s").strftime(layout)
+    rows = (f'"{time}",{k},1' for k, time in enumerate(times))
+    steps = read(" / ".join(["time,temp,power", *rows]))
+    np.testing.assert_array_equal(steps[:, 0], np.arange(2000))
+    assert read.logged.recording.dt == 37
+
+
 def test_statuses_are_gaps_and_are_counted(read, caplog):
     steps = read("temp,power / 1,1 / Bad,2 / I/O Timeout,3 / unavailable,unknown / 5,5")
     np.testing.assert_array_equal(steps, [[1, 1], [NAN, 2], [NAN, 3], [NAN, NAN], [5, 5]])

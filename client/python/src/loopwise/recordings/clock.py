@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.tseries.api import guess_datetime_format
 
 from loopwise.errors import InvalidArgument
 from loopwise.recordings import numerals
@@ -45,6 +44,7 @@ _SPREADSHEET_DAYS = (30_000, 70_000)  # a spreadsheet's dates from 1982 to 2091
 _SPREADSHEET_DAYS_AT_1970 = 25_569
 _OFFSET = re.compile(r":\d\d([.,]\d+)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)$")
 _TIME_OF_DAY = re.compile(r"\d+:\d\d")
+_MINUTES = re.compile(r"^([^:]*):([0-5]\d(?::[0-5]\d(?:[.,]\d+)?)?)(?!\d)(.*)$")
 _DATE = re.compile(r"\d{1,4}[-/.]\w{1,3}[-/.]\d{2,4}")
 
 
@@ -110,7 +110,7 @@ class Clock:
         elif _TIME_OF_DAY.match(self._first):
             self._parts.append(_time_of_day(cells))
         else:  # such as Jan 4, 2024 10:00
-            self._parts.append(_seconds(cells, "mixed"))
+            self._parts.append(_in_any_layout(cells))
 
     def _take_dates(self, codes: Any, dates: Any, times_of_day: Array) -> None:
         """Row i has the date dates[codes[i]]."""
@@ -252,7 +252,9 @@ def _split_aligned(texts: Any) -> tuple[Any, Any, Array]:
         raise ValueError
     epoch = np.broadcast_to(np.frombuffer(b"1970-01-01", np.uint8), (len(texts), 10))
     stamps = np.hstack([epoch, characters[:, width:]])
-    microseconds = stamps.view(f"S{stamps.shape[1]}")[:, 0].astype("M8[us]").astype(np.int64)
+    # By way of objects, since NumPy crashes if it must complain while it casts an array of bytes.
+    objects = stamps.view(f"S{stamps.shape[1]}")[:, 0].astype(object)
+    microseconds = objects.astype("M8[us]").astype(np.int64)
     dates = texts.astype(f"S{width}")
     is_new = np.append(True, dates[1:] != dates[:-1])
     return np.cumsum(is_new) - 1, dates[is_new].astype(str), microseconds / 1e6
@@ -263,11 +265,17 @@ def _time_of_day(cells: pd.Series[Any]) -> Array:
     stamps = pd.Series([f"1970-01-01 {text}".replace(",", ".") for text in texts], dtype=object)
     seconds = _seconds(stamps, "ISO8601")
     if (unread := np.isnan(seconds)).any():  # such as 1:05:00 PM
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            layout = guess_datetime_format(stamps[unread].iloc[-1].replace("AM", "PM"))
-        seconds[unread] = _seconds(stamps[unread], layout or "mixed")
+        seconds[unread] = _in_any_layout(stamps[unread])
     return np.append(seconds, np.nan)[codes]
+
+
+def _in_any_layout(cells: pd.Series[Any]) -> Array:
+    """Such parsing is slow, so it is done once for each hour, and the minutes are added."""
+    cells = cells.fillna("").astype(str)
+    parts = cells.str.extract(_MINUTES)
+    codes, hours = pd.factorize((parts[0] + ":00" + parts[2]).fillna(cells))
+    minutes = _seconds("1970-01-01 00:" + parts[1].fillna("00").str.replace(",", "."), "ISO8601")
+    return np.asarray(_seconds(pd.Series(hours), "mixed")[codes] + minutes)
 
 
 def _seconds(cells: pd.Series[Any], layout: str) -> Array:

@@ -53,6 +53,12 @@ def value(cell: str, mark: str | None) -> float:
     return readings[mark]
 
 
+def plain_values(cells: Iterable[str], mark: str | None) -> list[float]:
+    """A quick first pass: each cell's value if it has only digits and the mark, and else NaN."""
+    plain = re.compile(rf"-?[0-9]+(?:[{mark}][0-9]*)?" if mark else "-?[0-9]+").fullmatch
+    return [float(cell.replace(",", ".")) if plain(cell) else math.nan for cell in cells]
+
+
 def _readings(cell: str) -> dict[str, float]:
     """The cell's value under each decimal mark that fits it."""
     cell = cell.translate(_ASCII)

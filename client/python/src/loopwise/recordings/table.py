@@ -63,8 +63,10 @@ class Table:
         if pd.api.types.is_numeric_dtype(cells):
             return cells.to_numpy(dtype=np.float64, na_value=np.nan)
         codes, texts = pd.factorize(cells)
-        values, mark = np.full(len(texts) + 1, np.nan), self.decimal_mark(column)
-        for code, text in enumerate(texts):
+        mark = self.decimal_mark(column)
+        values = np.append(numerals.plain_values(map(str, texts.tolist()), mark), np.nan)
+        for code in np.flatnonzero(~np.isfinite(values[:-1])).tolist():
+            text = texts[code]
             try:
                 values[code] = numerals.value(str(text), mark)
             except ValueError as cause:
