@@ -170,3 +170,22 @@ def test_names_disturbances_bands_and_prices_reach_the_session(plc, start_server
     row = last.to_frame().iloc[-1]
     columns = ["outdoor", "temperature low", "temperature high", "power price"]
     assert row[columns].tolist() == [-3.5, 45, 50, 12]
+
+
+@pytest.mark.parametrize("most", [125, 1])
+def test_neighbouring_registers_are_read_together_if_the_device_allows(plc, start_server, most):
+    asked, read = set(), plc.bank.get_holding_registers
+
+    def limited(address, number=1, srv_info=None):
+        if srv_info is not None:
+            asked.add((address, number))
+        return read(address, number) if number <= most else None
+
+    plc.bank.get_holding_registers = limited
+    server = start_server()
+    with server.connect() as client, BridgeProcess(plc.file, "--server", server.address):
+        beats(plc)
+        last = recent(client.attach("kiln"))
+    assert (last.r[-1, 0], last.applied[-1, 0]) == (45, 40)
+    # Register 2 is no point's, so it is never asked for.
+    assert asked == {(0, 2), (3, 1)} | ({(0, 1), (1, 1)} if most == 1 else set())

@@ -21,6 +21,7 @@ from loopwise.bridge.link import (
 
 _ADDRESS = re.compile(r"(holding|input|coil|discrete): ?([0-9]{1,5})")
 _LAST_ADDRESS = 65535
+_MOST_IN_A_READ = 125  # the protocol's limit for registers
 _BITS = ("coil", "discrete")
 _EXCEPTIONS = {1: "illegal function", 2: "illegal address", 3: "illegal value", 4: "device failure"}
 
@@ -40,7 +41,7 @@ class ModbusLink(Link):
             raise ValueError(f"the {table} table cannot be written; use holding or coil")
         if table in _BITS and point.type:
             raise ValueError(f"a {table} is one bit, and has no type")
-        if address + _size(point) - 1 > _LAST_ADDRESS:
+        if _end(point) - 1 > _LAST_ADDRESS:
             raise ValueError(f"the last address is {_LAST_ADDRESS}")
         for limit in (point.min, point.max) if isinstance(point, Input) else ():
             try:
@@ -71,24 +72,37 @@ class ModbusLink(Link):
             raise ConnectionError(f"{host} takes no connection{handshake}")
 
     async def read(self, points: Sequence[Point]) -> list[Sample | str]:
-        return [await self._read(point) for point in points]
+        samples: dict[Point, Sample | str] = {}
+        for block in _blocks(points):
+            samples |= await self._read(block)
+        return [samples[point] for point in points]
 
-    async def _read(self, point: Point) -> Sample | str:
-        table, address = _address(point)
+    async def _read(self, block: list[Point]) -> dict[Point, Sample | str]:
+        """If the device refuses the block, each point is asked for alone, to find the culprit."""
+        table, start = _address(block[0])
         request = {
             "holding": self._client.read_holding_registers,
             "input": self._client.read_input_registers,
             "coil": self._client.read_coils,
             "discrete": self._client.read_discrete_inputs,
         }[table]
-        answer = await request(address, count=_size(point), device_id=self._options.unit)
-        if answer.isError():
-            return _exception(answer)
-        if table in _BITS:
-            raw = float(answer.bits[0])
+        count = max(map(_end, block)) - start
+        answer = await request(start, count=count, device_id=self._options.unit)
+        if not answer.isError():
+            words = answer.bits if table in _BITS else answer.registers
+            return {
+                p: self._sample(p, words[_address(p)[1] - start : _end(p) - start]) for p in block
+            }
+        if len(block) == 1:
+            return {block[0]: _exception(answer)}
+        return {point: (await self._read([point]))[point] for point in block}
+
+    def _sample(self, point: Point, words: list[int]) -> Sample:
+        if self.is_switch(point):
+            raw = float(words[0])
         else:
             order = point.word_order or self._options.word_order
-            raw = float(self._client.convert_from_registers(answer.registers, _type(point), order))
+            raw = float(self._client.convert_from_registers(words, _type(point), order))
         if point not in self._changes or self._changes[point][0] != raw:
             self._changes[point] = raw, time.monotonic()
         return Sample(raw, time.monotonic() - self._changes[point][1])
@@ -135,6 +149,24 @@ def _address(point: Point) -> tuple[str, int]:
             "counted from 0, so that 40001 is holding:0"
         )
     return found[1], int(found[2])
+
+
+def _end(point: Point) -> int:
+    return _address(point)[1] + _size(point)
+
+
+def _blocks(points: Sequence[Point]) -> list[list[Point]]:
+    """Groups neighbours, which one request can read. An address between points is never read."""
+    blocks: list[list[Point]] = []
+    table, start, end = "", 0, 0
+    for point in sorted(points, key=_address):
+        own_table, address = _address(point)
+        if own_table != table or address > end or _end(point) - start > _MOST_IN_A_READ:
+            blocks.append([])
+            table, start, end = own_table, address, address
+        blocks[-1].append(point)
+        end = max(end, _end(point))
+    return blocks
 
 
 def _type(point: Point) -> Any:
