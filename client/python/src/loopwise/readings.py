@@ -164,7 +164,7 @@ class Encoder:
         if self._members:
             rows = np.broadcast_to(rows, (self._members, *rows.shape[-2:]))
         data = np.asarray(rows, _FLOAT64).tobytes()
-        return wire.header(StepRequest.DESCRIPTOR.fields_by_name[name].number, len(data)) + data
+        return wire.delimited(StepRequest.DESCRIPTOR.fields_by_name[name].number, data)
 
     def _preview(self, preview: Any) -> bytes:
         if self._labels.outputs.is_keyed(preview):

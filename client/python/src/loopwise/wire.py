@@ -28,6 +28,11 @@ def header(number: int, size: int) -> bytes:
     return varint(number << 3 | _DELIMITED) + varint(size)
 
 
+def delimited(number: int, data: bytes) -> bytes:
+    """A whole packed field."""
+    return header(number, len(data)) + data
+
+
 def fields(message: bytes) -> Iterator[tuple[int, int | memoryview]]:
     """The number and value of each field: an integer for a varint, else a view of its bytes."""
     view, position = memoryview(message), 0

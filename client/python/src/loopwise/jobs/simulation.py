@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from loopwise import wire
 from loopwise.errors import Closed, FailedPrecondition, InvalidArgument, ServerError
 from loopwise.jobs import scalars
 from loopwise.jobs.runs import to_frame
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 _METHOD = "JobService/Simulate"
 # Opening draws every signal, and results wait for the comparators.
 _LONG_TIMEOUT = 600.0
+_READINGS = {field.number: field.name for field in pb.Readings.DESCRIPTOR.fields}
 
 
 class Simulation:
@@ -56,7 +58,9 @@ class Simulation:
         )
         if share is not None:
             opening.start, opening.stop = share.start, share.stop
-        reply = self._exchange(pb.SimulateRequest(open=opening, reveal=reveal), _LONG_TIMEOUT)
+        request = pb.SimulateRequest(open=opening, reveal=reveal).SerializeToString()
+        data = self._exchange(request, _LONG_TIMEOUT, opening=True)
+        reply = pb.SimulateResponse.FromString(data)
         self.setup = reply.setup
         self.seeds: list[int] = list(reply.setup.seeds)
         self.outputs: int = reply.setup.config.outputs
@@ -64,8 +68,8 @@ class Simulation:
         limits = reply.setup.config.limits
         self.u_min = np.array(limits.u_min or [-np.inf] * self.inputs)
         self.u_max = np.array(limits.u_max or [np.inf] * self.inputs)
-        self._results: list[pb.ResultsResponse] = []
-        self._take(reply.readings)
+        self._results = pb.ResultsResponse()
+        self._take(data)
 
     @property
     def done(self) -> bool:
@@ -91,18 +95,17 @@ class Simulation:
                 f"u: expected numbers of shape {shape}, got {actions.dtype} {actions.shape}"
             )
         request = pb.SimulateRequest(reveal=self.reveal)
-        request.actions.u.extend(actions.astype(np.float64).ravel().tolist())
         for row, cause in (failures or {}).items():
             request.actions.failures[row] = scalars.text("failures", cause)
-        self._take(self._exchange(request, self._rpc.call_timeout).readings)
+        packed = wire.delimited(pb.Actions.U_FIELD_NUMBER, np.asarray(actions, "<f8").tobytes())
+        request.actions.MergeFromString(packed)
+        self._take(self._exchange(request.SerializeToString(), self._rpc.call_timeout))
 
     def results(self) -> pd.DataFrame:
         """Once it is done: a row per run, with the columns of runs.csv."""
-        import pandas as pd
-
-        self._results += self.chunks()
-        frames = [to_frame(self.setup.layout, chunk) for chunk in self._results]
-        return pd.concat(frames, ignore_index=True).assign(controller="outside")
+        for chunk in self.chunks():
+            self._results.MergeFrom(chunk)
+        return to_frame(self.setup.layout, self._results).assign(controller="outside")
 
     def chunks(self) -> Iterator[pb.ResultsResponse]:
         """Once it is done: the results that have not been fetched yet, with their curves."""
@@ -110,9 +113,9 @@ class Simulation:
             raise FailedPrecondition(
                 f"the runs have taken only {self.steps_taken} of their {self.setup.steps} steps"
             )
-        request = pb.SimulateRequest(results=True)
-        while self._call is not None or not self._results:
-            chunk = self._exchange(request, _LONG_TIMEOUT).results
+        request = pb.SimulateRequest(results=True).SerializeToString()
+        while self._call is not None or not self._results.runs:
+            chunk = pb.SimulateResponse.FromString(self._exchange(request, _LONG_TIMEOUT)).results
             if not chunk.runs:
                 return self.close()
             yield chunk
@@ -132,10 +135,9 @@ class Simulation:
     def __del__(self) -> None:
         self.close()
 
-    def _exchange(self, request: pb.SimulateRequest, timeout: float) -> pb.SimulateResponse:
+    def _exchange(self, request: bytes, timeout: float, *, opening: bool = False) -> bytes:
         """Only opening can be tried again: the runs end with their call."""
-        rpc, opening = self._rpc, request.HasField("open")
-        payload = check_size(request.SerializeToString())
+        rpc, payload = self._rpc, check_size(request)
         give_up = time.monotonic() + rpc.timeout if opening else 0.0
         while True:
             began = time.monotonic()
@@ -148,7 +150,7 @@ class Simulation:
                 if (data := self._call.exchange(payload, timeout)) is None:
                     raise ServerError("the server ended the simulation")
                 rpc.note_answer(self._call)
-                return pb.SimulateResponse.FromString(data)
+                return data
             except rpc.Failure as failure:
                 self.close()
                 rpc.recover(failure, give_up, _METHOD, timeout, began)
@@ -156,19 +158,24 @@ class Simulation:
                 self.close()
                 raise
 
-    def _take(self, readings: pb.Readings) -> None:
-        def rows(values: Any) -> NDArray[np.float64]:
-            return np.array(values, dtype=np.float64).reshape(len(self.seeds), -1)
+    def _take(self, response: bytes) -> None:
+        """Takes in a serialized SimulateResponse."""
+        message: Any = dict(wire.fields(response))[pb.SimulateResponse.READINGS_FIELD_NUMBER]
+        readings: dict[Any, Any] = {_READINGS.get(n): v for n, v in wire.fields(bytes(message))}
 
-        self.steps_taken: int = readings.step
-        self.y, self.r, self.d = rows(readings.y), rows(readings.r), rows(readings.d)
-        self.y_low, self.y_high = rows(readings.y_low), rows(readings.y_high)
-        self.price = rows(readings.price)
-        self.u, self.cost = rows(readings.u), rows(readings.cost)[:, 0]
-        self.x, self.w, self.noise = rows(readings.x), rows(readings.w), rows(readings.noise)
-        endings = np.frombuffer(readings.endings, np.uint8)
+        def rows(name: str) -> NDArray[np.float64]:
+            return np.frombuffer(readings.get(name, b""), "<f8").reshape(len(self.seeds), -1).copy()
+
+        self.steps_taken: int = readings.get("step", 0)
+        self.y, self.r, self.d = rows("y"), rows("r"), rows("d")
+        self.y_low, self.y_high, self.price = rows("y_low"), rows("y_high"), rows("price")
+        self.u, self.cost = rows("u"), rows("cost")[:, 0]
+        self.x, self.w, self.noise = rows("x"), rows("w"), rows("noise")
+        endings = np.frombuffer(readings["endings"], np.uint8)
         self.terminated: NDArray[np.bool_] = endings == pb.STEP_ENDING_TERMINATED
         self.truncated: NDArray[np.bool_] = endings == pb.STEP_ENDING_TRUNCATED
         self.lost: NDArray[np.bool_] = endings == pb.STEP_ENDING_LOST
         self.final_y = self.y.copy()
-        self.final_y[self.new_episode] = np.reshape(readings.final_y, (-1, self.outputs))
+        if "final_y" in readings:
+            final = np.frombuffer(readings["final_y"], "<f8")
+            self.final_y[self.new_episode] = final.reshape(-1, self.outputs)
