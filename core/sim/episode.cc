@@ -142,8 +142,20 @@ class Episodes {
     const auto room = [&](const Series& series) {
       return Vector(series.channels() * (1 + options_.preview));
     };
-    Vector r = room(draw_.r), d = room(draw_.d);
-    Vector low = room(draw_.y_low), high = room(draw_.y_high), price = room(draw_.price);
+    Vector r = room(draw_.r);
+    struct Forecast {
+      const Series& series;
+      Values StepInput::* field;
+      Vector own;  // one lane's rows
+    };
+    std::vector<Forecast> forecasts;
+    for (const auto& [series, field] : {std::pair(&draw_.d, &StepInput::d),
+                                        {&draw_.y_low, &StepInput::y_low},
+                                        {&draw_.y_high, &StepInput::y_high},
+                                        {&draw_.price, &StepInput::price}}) {
+      if (series->channels() > 0) forecasts.push_back({*series, field, room(*series)});
+    }
+    StepInput input;
     const bool untargeted =
         scenario_.HasBand() && scenario_.costs[scenario_.CostAt(first)].cost.Q.isZero(0);
     for (int row = 0; row < count && !stop_; ++row) {
@@ -156,12 +168,10 @@ class Episodes {
           return Gather(series[step], lane, series.channels() * shown, out);
         };
         restarts_[row] = simulation_.episode_end(lane) != EpisodeEnd::kNone;
-        StepInput input{.y = Gather(block_.readings()[row], lane, p, y),
-                        .new_episode = restarts_[row],
-                        .d = ahead(draw_.d, d),
-                        .y_low = ahead(draw_.y_low, low),
-                        .y_high = ahead(draw_.y_high, high),
-                        .price = ahead(draw_.price, price)};
+        input.y = Gather(block_.readings()[row], lane, p, y);
+        input.new_episode = restarts_[row];
+        for (auto& [series, field, own] : forecasts) input.*field = ahead(series, own);
+        input.r = input.preview = {};
         if (!untargeted || !loops_[lane]->controller().Honours().bands_and_prices) {
           const Values references = ahead(draw_.r, r);
           input.r = references.first(p);

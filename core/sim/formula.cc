@@ -2,55 +2,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
-#include "core/math/matrix.h"
-#include "core/sim/elementary.h"
+#include "core/sim/interpreter.h"
 
 namespace loopwise::sim {
 namespace {
-
-// Computes one operation in kWidth lanes, from the slots that its operands name.
-template <int kWidth>
-[[gnu::always_inline]] inline void Compute(const Instruction& step, const double* slots,
-                                           double* result) {
-  using Lanes = Eigen::Array<double, kWidth, 1>;
-  const auto operand = [&](int i) { return Lanes::Map(slots + step.operands[i] * kWidth); };
-  const auto a = operand(0);
-  const auto b = operand(1);
-  auto out = Lanes::Map(result);
-  switch (step.operation) {
-    case Operation::kAdd:
-      out = a + b;
-      break;
-    case Operation::kSubtract:
-      out = a - b;
-      break;
-    case Operation::kMultiply:
-      out = a * b;
-      break;
-    case Operation::kDivide:
-      out = a / b;
-      break;
-    case Operation::kSquareRoot:
-      out = a.sqrt();
-      break;
-    case Operation::kSine:
-      return Sine(a.data(), kWidth, result);
-    case Operation::kCosine:
-      return Cosine(a.data(), kWidth, result);
-    case Operation::kExp:
-      return Exp(a.data(), kWidth, result);
-    case Operation::kSelect:
-      out = (a != 0).select(b, operand(2));
-      break;
-    case Operation::kCall:
-      for (int lane = 0; lane < kWidth; ++lane) out[lane] = step.function(a[lane], b[lane]);
-      break;
-    case Operation::kVariable:
-    case Operation::kConstant:
-      break;
-  }
-}
 
 bool HasOperands(const Instruction& node) { return node.operation > Operation::kConstant; }
 
@@ -76,7 +33,8 @@ Node Graph::Add(const Instruction& instruction) {
   if (HasOperands(instruction) && std::ranges::all_of(instruction.operands, fixed)) {
     const std::array values{nodes_[a].constant, nodes_[b].constant, nodes_[c].constant};
     double value = 0;
-    Compute<1>({instruction.operation, {0, 1, 2}, instruction.function}, values.data(), &value);
+    const Instruction on_values{instruction.operation, {0, 1, 2}, instruction.function};
+    Interpret({&on_values, 1}, 1, values.data(), &value);
     return Constant(value);
   }
   const auto [found, is_new] =
@@ -142,21 +100,17 @@ Evaluator::Evaluator(const Program& program, int lanes)
 }
 
 void Evaluator::Run(double* results) {
-  slots_.lanes() == 1 ? RunLanes<1>(results) : RunLanes<kLanes>(results);
-}
-
-template <int kWidth>
-void Evaluator::RunLanes(double* results) {
-  double* const slots = slots_[0];
-  double* next = slots + (program_.variables_ + program_.constants_.size()) * kWidth;
-  for (const Instruction& step : program_.steps_) {
-    Compute<kWidth>(step, slots, next);
-    next += kWidth;
-  }
-  using Lanes = Eigen::Array<double, kWidth, 1>;
+  const int lanes = slots_.lanes();
+  const int first_step = program_.variables_ + static_cast<int>(program_.constants_.size());
+  Interpret(program_.steps_, lanes, slots_[0], slots_[first_step]);
   for (const int slot : program_.results_) {
-    Lanes::Map(results) = Lanes::Map(slots + slot * kWidth);
-    results += kWidth;
+    // With a constant count, the copy is a few instructions rather than a call.
+    if (lanes == 1) {
+      *results = *slots_[slot];
+    } else {
+      std::memcpy(results, slots_[slot], sizeof(double) * kLanes);
+    }
+    results += lanes;
   }
 }
 

@@ -100,9 +100,6 @@ class Evaluator {
   void Run(double* results);
 
  private:
-  template <int kWidth>
-  void RunLanes(double* results);
-
   const Program& program_;
   Series slots_;
 };
