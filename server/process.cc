@@ -58,6 +58,8 @@ void PrepareProcess(int64_t max_memory_bytes) {
       std::clamp(max_memory_bytes / kLimitPerReusedBlock, kLeastReusedBlock, kLargestReusedBlock));
   mallopt(M_MMAP_THRESHOLD, reused);
   mallopt(M_TRIM_THRESHOLD, 2 * reused);
+  // Otherwise a thread's heap grows by a system call for each page, which stalls the other threads.
+  mallopt(M_TOP_PAD, 2 * reused);
   // Each client takes a descriptor.
   if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;

@@ -21,26 +21,32 @@ void ForEach(uint32_t lanes, Work&& work) {
 
 }  // namespace
 
-std::unique_ptr<LoopLanes> LoopLanes::Join(std::span<Loop* const> loops) {
+std::unique_ptr<LoopLanes> LoopLanes::Join(std::span<Loop* const> loops,
+                                           std::pmr::memory_resource* memory) {
   if (loops.size() > kCount || CurrentSimdLevel() == SimdLevel::kBaseline) return nullptr;
-  TrackerLayout largest;
+  TrackerLayout bound, largest;
   int count = 0;
   for (Loop* const loop : loops) {
     if (loop == nullptr) continue;
     auto* const tracker = dynamic_cast<Tracker*>(&loop->controller());
     if (tracker == nullptr) return nullptr;
-    const TrackerLayout layout = tracker->policy().LargestLayout();
+    const TrackerLayout layout = tracker->policy().LargestLayoutOfThisModel();
     if (std::max(layout.n, layout.m) > kMaxLaneChannels) return nullptr;
-    if (count > 0 && layout != largest) return nullptr;
-    largest = layout;
+    if (count == 0) bound = tracker->policy().LargestLayout();
+    if (tracker->policy().LargestLayout() != bound) return nullptr;
+    if (count == 0 || layout.rollout > largest.rollout) largest = layout;
     ++count;
   }
   if (count < kFewestLoops) return nullptr;
-  return std::unique_ptr<LoopLanes>(new LoopLanes(loops, largest));
+  return std::unique_ptr<LoopLanes>(new LoopLanes(loops, largest, memory));
 }
 
-LoopLanes::LoopLanes(std::span<Loop* const> loops, const TrackerLayout& largest)
-    : outputs_(largest.n), inputs_(largest.m), policies_(largest), guards_(largest.n, largest.m) {
+LoopLanes::LoopLanes(std::span<Loop* const> loops, const TrackerLayout& largest,
+                     std::pmr::memory_resource* memory)
+    : outputs_(largest.n),
+      inputs_(largest.m),
+      policies_(largest, memory),
+      guards_(largest.n, largest.m) {
   for (size_t lane = 0; lane < loops.size(); ++lane) {
     if (loops[lane] == nullptr) continue;
     present_ |= 1U << lane;
@@ -159,14 +165,19 @@ void LoopLanes::Drop(int lane) {
   present_ &= ~(1U << lane);
 }
 
-std::unique_ptr<LoopBank> LoopBank::Join(std::span<const std::unique_ptr<Loop>> loops) {
-  auto bank = std::make_unique<LoopBank>();
+std::unique_ptr<LoopBank> LoopBank::Join(std::span<const std::unique_ptr<Loop>> loops,
+                                         std::pmr::memory_resource* memory) {
+  std::unique_ptr<LoopBank> bank(new LoopBank(memory));
   for (const auto& loop : loops) bank->rest_.push_back(loop.get());
   std::span<Loop* const> left = bank->rest_;
-  while (auto group =
-             LoopLanes::Join(left.first(std::min<size_t>(left.size(), LoopLanes::kCount)))) {
-    if (!bank->groups_.empty()) group->policies_.ShareWith(bank->groups_[0]->policies_);
-    bank->groups_.push_back(std::move(group));
+  while (auto group = LoopLanes::Join(left.first(std::min<size_t>(left.size(), LoopLanes::kCount)),
+                                      memory)) {
+    if (bank->groups_.empty()) {
+      bank->groups_.reserve((loops.size() + LoopLanes::kCount - 1) / LoopLanes::kCount);
+    } else {
+      group->policies_.ShareWith(bank->groups_[0].policies_);
+    }
+    bank->groups_.push_back(std::move(*group));
     left = left.subspan(std::min<size_t>(left.size(), LoopLanes::kCount));
   }
   if (bank->groups_.empty()) return nullptr;
@@ -201,11 +212,15 @@ void LoopBank::Act(Values y, Values r, MutableValues u, std::span<Verdict> verdi
     std::copy_n(group.verdicts_.begin(), size_t{count}, &verdicts[first]);
     first += count;
   };
-  for (const auto& group : groups_) {
+  for (size_t index = 0; index < groups_.size(); ++index) {
+    // A large fleet does not fit the cache. A group's own fields say where the rest of it is.
+    if (index + 2 < groups_.size()) groups_[index + 2].PrefetchFields();
+    if (index + 1 < groups_.size()) groups_[index + 1].PrefetchState();
+    LoopLanes& group = groups_[index];
     if (verdicts.size() - first >= kCount) {
-      step(*group, std::integral_constant<size_t, kCount>());
+      step(group, std::integral_constant<size_t, kCount>());
     } else {
-      step(*group, verdicts.size() - first);
+      step(group, verdicts.size() - first);
     }
   }
   for (Loop* const loop : rest_) {
@@ -223,13 +238,13 @@ void LoopBank::Learn() {
 }
 
 void LoopBank::Refresh() {
-  for (const auto& group : groups_) group->Refresh();
+  for (LoopLanes& group : groups_) group.Refresh();
 }
 
 void LoopBank::Sync() {
-  for (const auto& group : groups_) group->Sync();
+  for (LoopLanes& group : groups_) group.Sync();
 }
 
-size_t LoopBank::Bytes() const { return groups_.size() * groups_[0]->Bytes(); }
+size_t LoopBank::Bytes() const { return groups_.size() * groups_[0].Bytes(); }
 
 }  // namespace loopwise

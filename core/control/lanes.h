@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <memory_resource>
 #include <span>
 #include <vector>
 
@@ -28,8 +29,10 @@ class LoopLanes {
   static constexpr int kCount = kTrackerLanes;
 
   // Null unless lanes would pay: the loops must be several trackers of one size, with at most eight
-  // states and inputs. An entry may be null. The loops outlive the result.
-  static std::unique_ptr<LoopLanes> Join(std::span<Loop* const> loops);
+  // states and inputs. An entry may be null. The loops and `memory` outlive the result.
+  static std::unique_ptr<LoopLanes> Join(
+      std::span<Loop* const> loops,
+      std::pmr::memory_resource* memory = std::pmr::get_default_resource());
 
   // The trackers that are in the lanes learn at once, while their state is in the cache.
   void Act(const double* y, const double* r, double* u);
@@ -55,7 +58,8 @@ class LoopLanes {
     std::array<double, kMaxLaneChannels> y, r, u;
   };
 
-  LoopLanes(std::span<Loop* const> loops, const TrackerLayout& largest);
+  LoopLanes(std::span<Loop* const> loops, const TrackerLayout& largest,
+            std::pmr::memory_resource* memory);
   StepInput Gather(int lane, const double* y, const double* r);
   MutableValues ActionOf(int lane) { return MutableValues(alone_[lane].u).first(inputs_); }
   bool Admit(int lane, const double* y, const double* r);
@@ -64,6 +68,15 @@ class LoopLanes {
   void Board(int lane);
   void Report(int lane);
   void Leave(int lane);
+  [[gnu::always_inline]] void PrefetchFields() const {
+    const auto* const start = reinterpret_cast<const char*>(this);
+    Prefetch(start, reinterpret_cast<const char*>(&guards_) - start + kCacheLineBytes);
+  }
+  [[gnu::always_inline]] void PrefetchState() const {
+    if (aboard_ == 0) return;
+    guards_.Prefetch();
+    policies_.Prefetch();
+  }
 
   // What each step reads comes first.
   int outputs_, inputs_;
@@ -83,8 +96,10 @@ class LoopLanes {
 // Any number of loops, eight to a LoopLanes. Values come loop by loop.
 class LoopBank {
  public:
-  // Null unless lanes would pay. No entry is null.
-  static std::unique_ptr<LoopBank> Join(std::span<const std::unique_ptr<Loop>> loops);
+  // Null unless lanes would pay. No entry is null. All that a step sweeps is taken from `memory`.
+  static std::unique_ptr<LoopBank> Join(
+      std::span<const std::unique_ptr<Loop>> loops,
+      std::pmr::memory_resource* memory = std::pmr::get_default_resource());
 
   void Act(Values y, Values r, MutableValues u, std::span<Verdict> verdicts);
   void Learn();
@@ -94,8 +109,10 @@ class LoopBank {
   size_t Bytes() const;
 
  private:
+  explicit LoopBank(std::pmr::memory_resource* memory) : groups_(memory) {}
+
   size_t outputs_ = 0, inputs_ = 0;
-  std::vector<std::unique_ptr<LoopLanes>> groups_;
+  std::pmr::vector<LoopLanes> groups_;
   std::vector<LoopLanes*> unlearned_;  // groups in which some loop acted alone
   std::vector<Loop*> rest_;            // too few for a group
 };

@@ -19,11 +19,11 @@
 #include "server/cores.h"
 #include "server/rpc/polling_policy.h"
 #include "server/rpc/serve.h"
+#include "server/sessions/members.h"
 
 namespace loopwise {
 namespace {
 
-constexpr int kMaxMessageBytes = 64 << 20;
 constexpr size_t kMaxBufferBytes = size_t{1} << 30;  // over all connections
 constexpr int kWaitingAccepts = 16;                  // per queue
 // Threads start only as they are needed. Those for sessions often wait for the disk, and each

@@ -145,7 +145,7 @@ class RestoreReceiver {
     memory_ = nullptr;
     const auto bytes = static_cast<int64_t>(size);
     LOOPWISE_ASSIGN_OR_RETURN(memory_, registry_.memory().Reserve({.bytes = bytes}, bytes));
-    snapshot_ += request.chunk();
+    AppendToSnapshot(request.chunk(), snapshot_);
     request.clear_chunk();
     if (!std::exchange(started_, true)) first_ = request;
     return absl::OkStatus();

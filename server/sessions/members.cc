@@ -8,9 +8,11 @@
 #include "core/control/guard.h"
 #include "core/control/lanes.h"
 #include "core/control/loop.h"
+#include "core/control/unwrapper.h"
 #include "core/status.h"
 #include "server/factory/convert.h"
 #include "server/factory/factory.h"
+#include "server/sessions/huge_pages.h"
 #include "server/sessions/parallel_for.h"
 
 namespace loopwise {
@@ -61,6 +63,18 @@ absl::Status CheckTable(const char* field, size_t size, size_t row, const char* 
 
 absl::Status Abandoned() { return absl::CancelledError("the client has given up the call"); }
 
+// Loops whose readings wrap keep a copy of the longest preview and the longest two edges of a band
+// that they were sent. None of the three is larger than the message that it came in.
+size_t UnwrappedTableBytes(Loop& first, size_t count) {
+  if (!Unwrapper::AnyIn(first.problem())) return 0;
+  const auto table = [&](size_t rows) {
+    return std::min<size_t>(sizeof(double) * count * first.problem().outputs * rows,
+                            kMaxMessageBytes);
+  };
+  const bool has_band = first.controller().Honours().bands_and_prices;
+  return table(kMaxPreview) + (has_band ? 2 * table(kMaxForecast) : 0);
+}
+
 Members::Size SizeOf(Loop& first, size_t count, const v1::LoopConfig& config) {
   // What each member costs besides its loop: the allocator's bookkeeping for some twenty blocks.
   constexpr size_t kBookkeepingBytes = 512;
@@ -75,7 +89,8 @@ Members::Size SizeOf(Loop& first, size_t count, const v1::LoopConfig& config) {
                         config.SpaceUsedLong();
   // Lanes copy part of each loop.
   const size_t copies = count > 1 && config.controller().has_tracker() ? 2 : 1;
-  return {.bytes = static_cast<int64_t>(count * each * copies + shared),
+  return {.bytes = static_cast<int64_t>(count * each * copies + shared +
+                                        UnwrappedTableBytes(first, count)),
           .copy_bytes = static_cast<int64_t>(count * each + shared)};
 }
 
@@ -110,7 +125,7 @@ struct Members::Group {
   bool in_lanes = false;           // the bank took the step that is yet to be learned from
 };
 
-Members::Members() = default;
+Members::Members() : lane_memory_(HugePages()) {}
 Members::~Members() = default;
 
 absl::StatusOr<std::unique_ptr<Members>> Members::Build(v1::LoopConfig config, uint32_t members,
@@ -170,11 +185,13 @@ absl::Status Members::BuildOthers(const v1::LoopConfig& config, size_t count,
       own->set_seed(config.seed() + member);
       LOOPWISE_ASSIGN_OR_RETURN(loops_[member], BuildLoop(*own));
     }
-    group.bank = LoopBank::Join(std::span(loops_).subspan(group.first, group.count));
     return absl::OkStatus();
   };
   ParallelFor(groups_.size(), [&](size_t index) { outcomes[index] = build(groups_[index]); });
   for (const absl::Status& outcome : outcomes) LOOPWISE_RETURN_IF_ERROR(outcome);
+  for (Group& group : groups_) {
+    group.bank = LoopBank::Join(std::span(loops_).subspan(group.first, group.count), &lane_memory_);
+  }
   return absl::OkStatus();
 }
 

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <memory_resource>
 #include <span>
 #include <string>
 #include <string_view>
@@ -24,6 +25,7 @@ class Loop;
 
 inline constexpr uint32_t kMaxMembers = 100'000;
 inline constexpr uint64_t kMaxFleetValues = 1'000'000;  // members × outputs, and members × inputs
+inline constexpr int kMaxMessageBytes = 64 << 20;
 inline constexpr size_t kMaxSessionBytes = size_t{1'800} << 20;  // its state must fit one protobuf
 
 class Members {
@@ -94,6 +96,7 @@ class Members {
   Size size_;
   std::vector<std::unique_ptr<Loop>> loops_;
   EventFinder events_;
+  std::pmr::monotonic_buffer_resource lane_memory_;
   std::vector<Group> groups_;
   std::vector<Verdict> verdicts_;
   bool bounded_ = false;                         // some output has a y_min or a y_max

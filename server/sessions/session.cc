@@ -17,6 +17,8 @@ using std::chrono_literals::operator""us;
 
 // A longer step goes to a worker thread, so that it does not hold up other sessions.
 constexpr Clock::duration kQuickStep = 400us;
+// A history's size is reckoned from the recent peak of its records' sizes, which fades this slowly.
+constexpr int64_t kRecordFadeSteps = 1024;
 constexpr uint64_t kMaxStep = uint64_t{1} << 62;
 
 constexpr uint32_t kUnsavedFlag = 1U << v1::FLAG_UNSAVED;
@@ -171,8 +173,9 @@ void Session::Learn(Clock::duration acting) {
   live_->usual_step += (std::min(work, 4 * kQuickStep) - live_->usual_step) / 16;
 
   const auto size = static_cast<int64_t>(live_->last_record.size());
-  const int64_t usual_size = record_bytes_.load(std::memory_order_relaxed);
-  record_bytes_.store(std::max(size, usual_size - usual_size / 1024), std::memory_order_relaxed);
+  const int64_t peak = record_bytes_.load(std::memory_order_relaxed);
+  const int64_t faded = peak * (kRecordFadeSteps - 1) / kRecordFadeSteps;
+  record_bytes_.store(std::max(size, faded), std::memory_order_relaxed);
 }
 
 void Session::Count(Clock::duration acting) {

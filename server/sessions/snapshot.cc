@@ -4,6 +4,7 @@
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <zlib.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <utility>
@@ -27,6 +28,10 @@ T Read(std::string_view bytes, size_t at) {
   T value = 0;
   std::memcpy(&value, bytes.data() + at, sizeof(value));
   return value;
+}
+
+uint64_t BodyBytes(std::string_view snapshot) {
+  return Read<uint64_t>(snapshot, kMagic.size() + sizeof(uint32_t));
 }
 
 uint32_t Checksum(std::string_view bytes) {
@@ -63,6 +68,16 @@ std::string EncodeSnapshot(stored::Checkpoint checkpoint) {
   return snapshot;
 }
 
+// The length in the header is not to be trusted, so it only ever caps the room.
+void AppendToSnapshot(std::string_view chunk, std::string& snapshot) {
+  constexpr size_t kGrowth = 8;
+  if (snapshot.size() >= kHeaderBytes && snapshot.size() + chunk.size() > snapshot.capacity()) {
+    const uint64_t whole = kHeaderBytes + BodyBytes(snapshot) + sizeof(uint32_t);
+    snapshot.reserve(std::min<uint64_t>(whole, kGrowth * snapshot.size()));
+  }
+  snapshot += chunk;
+}
+
 absl::StatusOr<stored::Checkpoint> DecodeSnapshot(std::string_view snapshot) {
   if (!snapshot.starts_with(kMagic)) return Invalid("snapshot: it is not a Loopwise snapshot");
   if (snapshot.size() < kHeaderBytes + sizeof(uint32_t)) {
@@ -73,7 +88,7 @@ absl::StatusOr<stored::Checkpoint> DecodeSnapshot(std::string_view snapshot) {
                    " that this server reads; use a newer server");
   }
   const size_t end = snapshot.size() - sizeof(uint32_t);
-  const auto length = Read<uint64_t>(snapshot, kMagic.size() + sizeof(uint32_t));
+  const auto length = BodyBytes(snapshot);
   if (length != end - kHeaderBytes) {
     return Invalid("snapshot: it is damaged: its body has ", end - kHeaderBytes, " bytes, not ",
                    length);

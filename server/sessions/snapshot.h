@@ -13,6 +13,8 @@ namespace loopwise {
 // These two reuse the memory of the checkpoint's state, which is nearly all of it.
 std::string SerializeCheckpoint(stored::Checkpoint checkpoint);
 std::string EncodeSnapshot(stored::Checkpoint checkpoint);
+// Adds the next piece of a snapshot that is arriving, and seldom moves what has come so far.
+void AppendToSnapshot(std::string_view chunk, std::string& snapshot);
 absl::StatusOr<stored::Checkpoint> DecodeSnapshot(std::string_view snapshot);
 
 }  // namespace loopwise

@@ -74,6 +74,9 @@ rocksdb::Options Tuning(const Database::Options& ours) {
   // Fleets' steps and checkpoints are written once, rather than once per compaction.
   options.enable_blob_files = true;
   options.min_blob_size = 2048;
+  // Their flags, references and field names repeat. LZ4 takes less time than it saves in the blobs'
+  // checksum, which portable builds of RocksDB compute without the processor's help.
+  options.blob_compression_type = rocksdb::kLZ4Compression;
   options.enable_blob_garbage_collection = true;
   options.blob_garbage_collection_age_cutoff = 0.1;
   rocksdb::BlockBasedTableOptions table;

@@ -28,6 +28,7 @@ class Database {
     size_t write_buffer_bytes = kLargestWriteBuffer;  // of each of kWriteBuffers
   };
   static constexpr size_t kLargestWriteBuffer = 16 << 20;
+  static constexpr size_t kBulkBytes = 4 << 20;  // more than this is cheaper to flush than to log
   static constexpr int kWriteBuffers = 6;  // all but one or two are empty unless the disk is behind
 
   // Refuses a damaged folder. If the disk takes no writes, it opens for reading until it does.
@@ -39,8 +40,8 @@ class Database {
   // Hands the batch to the kernel, where it survives the process; it is synced within a second.
   // It may wait for a flush.
   absl::Status Write(rocksdb::WriteBatch& batch);
-  // For megabytes at a time, which are cheaper to flush than to log: they are safe only after
-  // Flush.
+  // For over kBulkBytes at a time. They are safe only after Flush. Hold a Handle until then, so
+  // that the database cannot be reopened, and lose them, in between.
   absl::Status WriteUnlogged(rocksdb::WriteBatch& batch);
   absl::Status Flush();
   // Waits until all that Write has taken would survive a power cut.

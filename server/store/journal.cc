@@ -22,7 +22,6 @@ namespace {
 constexpr char kEpochKey[] =
     "epoch";  // the first of the write-ahead log's epochs that is not drained
 constexpr size_t kBlockBytes = 32 << 10;
-constexpr size_t kBulkBytes = 4 << 20;
 constexpr std::chrono::milliseconds kDrainInterval{200};
 // What the manual lets a power cut lose unflagged.
 constexpr std::chrono::seconds kLongestUnsynced{1};
@@ -148,7 +147,8 @@ absl::Status Journal::Drain() {
 
 // Doing it again after a crash writes the same blocks.
 absl::Status Journal::DrainEpoch() {
-  const bool bulky = log_->sealed_bytes() > kBulkBytes;
+  const bool bulky = log_->sealed_bytes() > Database::kBulkBytes;
+  LOOPWISE_ASSIGN_OR_RETURN(const auto same_database, database_.Handle());
   rocksdb::WriteBatch batch;
   LOOPWISE_RETURN_IF_ERROR(log_->Read([&](std::span<WriteAheadLog::Entry> entries) {
     PutBlocks(entries, batch);

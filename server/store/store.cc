@@ -83,13 +83,17 @@ absl::Status Store::PutCheckpoint(SessionId id, std::string_view checkpoint,
   stored::Header next = header;
   next.mutable_checkpoint()->set_second_slot(!old.second_slot());
   next.mutable_checkpoint()->set_bytes(checkpoint.size());
+  const bool bulky = checkpoint.size() > Database::kBulkBytes;
+  LOOPWISE_ASSIGN_OR_RETURN(const auto same_database, database_->Handle());
   rocksdb::WriteBatch batch;
   for (uint64_t part = 0; part < Parts(next.checkpoint()); ++part) {
-    if (part > 0) LOOPWISE_RETURN_IF_ERROR(database_->Write(batch));
-    batch.Clear();
     batch.Put(Key::Part(id, !old.second_slot(), part),
               checkpoint.substr(part * kPartBytes, kPartBytes));
+    if (!bulky) continue;
+    LOOPWISE_RETURN_IF_ERROR(database_->WriteUnlogged(batch));
+    batch.Clear();
   }
+  if (bulky) LOOPWISE_RETURN_IF_ERROR(database_->Flush());
   batch.Put(Key::Header(id), next.SerializeAsString());
   for (uint64_t part = 0; part < Parts(old); ++part) {
     batch.Delete(Key::Part(id, old.second_slot(), part));

@@ -34,6 +34,14 @@ def test_a_power_cut_keeps_what_was_promised(powered: PoweredServer) -> None:
         assert client.job(job.id).wait(60).state == "done"
 
 
+def test_a_power_cut_keeps_a_checkpoint_that_is_too_large_to_log(powered: PoweredServer) -> None:
+    with powered.connect() as client:
+        snapshot = open_loop(client, "tracker", 4000, name="ovens").snapshot()
+        assert len(snapshot) > 5 << 20
+        powered.cut_power()
+        assert client.attach("ovens").snapshot() == snapshot
+
+
 def test_a_power_cut_forgets_no_limit_and_no_trip(powered: PoweredServer) -> None:
     with powered.connect() as client:
         kiln = open_loop(client, name="kiln")

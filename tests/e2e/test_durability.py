@@ -133,6 +133,19 @@ def test_history_and_disk_are_bounded_and_recovery_is_not_harmed(start_server, c
     np.testing.assert_array_equal(plant.actions[-1], unbroken(client, 801, count=2000)[-1])
 
 
+def test_one_large_step_does_not_shorten_the_history_for_good(start_server):
+    with start_server("--history_mb=1").connect() as client:
+        session, trimmed = open_loop(client, "pid"), open_loop(client, "pid", 1000)
+        session.step([0, 0], 1, preview=np.ones((50, 2)))
+        for _ in range(3000):  # a quarter of the limit, or three times it at the first one's size
+            session.step([0, 0], 1)
+        for _ in range(2):  # so that maintenance has been round since
+            for _ in range(40):
+                trimmed.step(np.zeros((1000, 2)), 1)
+            eventually(lambda: len(trimmed.history(member=0).steps) < 40)
+        assert len(session.history().steps) == 3001
+
+
 def test_a_damaged_or_newer_snapshot_is_refused(client):
     session = open_loop(client, "auto")
     Plant().run(session, 10)

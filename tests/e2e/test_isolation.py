@@ -137,6 +137,13 @@ def test_the_largest_fleet_stays_near_the_memory_limit_and_can_be_moved(
     assert peak_mib(server) - idle < 1.25 * limit
 
 
+def test_the_memory_limit_counts_the_previews_of_readings_that_wrap(start_server) -> None:
+    with start_server("--max_memory_mb=64").connect() as client:
+        open_loop(client, "pid", 4000).delete()
+        with pytest.raises(loopwise.LimitExceeded, match="max_memory_mb"):
+            open_loop(client, "pid", 4000, period=360)  # a full preview would be 61 MiB
+
+
 def test_a_long_name_is_quoted_in_whole_characters(server: Server) -> None:
     name = "x" + "é" * 200
     with grpc.insecure_channel(server.address) as channel:

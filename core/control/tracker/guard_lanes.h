@@ -8,6 +8,7 @@
 #include "core/control/guard.h"
 #include "core/control/loop.h"
 #include "core/control/tracker/kernel.h"
+#include "core/prefetch.h"
 
 namespace loopwise {
 
@@ -45,6 +46,13 @@ class GuardLanes {
   // Records a step. Returns a bit for each lane whose action is not ordinary.
   uint32_t Record(const double* y, const double* r, const double* u) {
     return record_(rows_, steps_++ % kRecent, y, r, u);
+  }
+  // Asks for all that those two will touch.
+  [[gnu::always_inline]] void Prefetch() const {
+    loopwise::Prefetch(rows_.sensors.data(), rows_.outputs);
+    loopwise::Prefetch(rows_.actuators.data(), rows_.inputs);
+    loopwise::Prefetch(rows_.sent.data(), rows_.inputs * kTrackerLanes);
+    loopwise::Prefetch(&rows_.recent[steps_ % kRecent * rows_.outputs], rows_.outputs);
   }
   // The last actions.
   const double* sent() const { return rows_.sent.data(); }

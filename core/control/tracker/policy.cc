@@ -20,17 +20,13 @@ bool SameCost(const Cost& a, const Cost& b) {
 MemoryPolicy::MemoryPolicy(const Problem& problem, const PolicyOptions& options)
     : options_(options),
       longest_rollout_(LongestRollout(options, problem.outputs, problem.inputs)),
-      design_(problem.outputs, problem.inputs) {
+      design_(problem.outputs, problem.inputs),
+      frame_({problem.outputs, problem.inputs, options.memory, longest_rollout_, true}) {
   const int n = problem.outputs;
   const int m = problem.inputs;
   model_ = {Matrix::Zero(n, n), Matrix::Zero(n, m), Matrix::Zero(m, n), Vector::Zero(n),
             problem.u0};
   design_.SetCost(problem.cost);
-  frame_.layout = LargestLayout();
-  capacity_ = frame_.layout.size;
-  data_ = AllocateAligned(capacity_);
-  ring_.resize(TrackerFrame::TableSize(frame_.layout));
-  frame_.data = data_.get();
   frame_.adaptive = !options.step_size;
   frame_.truncated = options.as_published;
   if (MayReplayFully(options, n, m)) full_.emplace(frame_.layout);
@@ -42,6 +38,11 @@ MemoryPolicy::MemoryPolicy(const Problem& problem, const PolicyOptions& options)
 TrackerLayout MemoryPolicy::LargestLayout() const {
   return {static_cast<int>(model_.B.rows()), static_cast<int>(model_.B.cols()), options_.memory,
           longest_rollout_, true};
+}
+
+TrackerLayout MemoryPolicy::LargestLayoutOfThisModel() const {
+  const TrackerLayout& l = frame_.layout;
+  return started_ ? TrackerLayout{l.n, l.m, l.memory, l.rollout, true} : LargestLayout();
 }
 
 void MemoryPolicy::Start(const Matrix& A, const Matrix& B, const Matrix& K, const Vector& origin) {
@@ -70,9 +71,9 @@ void MemoryPolicy::Arrange(int span) {
   plain_ = design_.cost().shape == CostShape::kQuadratic && Full() == nullptr;
   const int rollout = Full() == nullptr ? span : 1;
   TrackerLayout& l = frame_.layout;
-  const bool same_rings = rollout == l.rollout && frame_.model != nullptr;
+  const bool same_rings = rollout == l.rollout && frame_.linked();
   l = TrackerLayout{l.n, l.m, l.memory, rollout, design_.weighs_moves()};
-  if (!same_rings) frame_.Link(ring_.data(), 1);
+  if (!same_rings) frame_.StartRings();
   kernel_ = KernelForOne(l);
   design_.Write(model_, options_, span, frame_);
 }
@@ -256,8 +257,8 @@ void MemoryPolicy::Describe(Description& description) const {
 }
 
 size_t MemoryPolicy::Bytes() const {
-  return sizeof(*this) + design_.Bytes() + (full_ ? full_->Bytes() : 0) +
-         sizeof(double) * (capacity_ + ring_.size() + model_.A.size() + 6 * block_.size());
+  return sizeof(*this) + design_.Bytes() + (full_ ? full_->Bytes() : 0) + frame_.Bytes() +
+         sizeof(double) * (model_.A.size() + 6 * block_.size());
 }
 
 }  // namespace loopwise

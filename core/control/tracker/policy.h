@@ -33,7 +33,6 @@
 
 #include <cstddef>
 #include <optional>
-#include <vector>
 
 #include "core/archive.h"
 #include "core/control/controller.h"
@@ -41,6 +40,7 @@
 #include "core/control/tracker/full_replay.h"
 #include "core/control/tracker/kernel.h"
 #include "core/control/tracker/options.h"
+#include "core/control/tracker/owned_frame.h"
 #include "core/math/gemm.h"
 
 namespace loopwise {
@@ -86,6 +86,8 @@ class MemoryPolicy {
   // For stepping in lanes.
   const TrackerFrame& frame() const { return frame_; }
   TrackerLayout LargestLayout() const;
+  // The largest that it can take until the next Start.
+  TrackerLayout LargestLayoutOfThisModel() const;
 
   // Adds the model and the law.
   void Describe(Description& description) const;
@@ -115,10 +117,7 @@ class MemoryPolicy {
   int longest_rollout_;
   TrackedModel model_;
   TrackerDesign design_;
-  size_t capacity_;
-  AlignedDoubles data_;
-  std::vector<double*> ring_;
-  TrackerFrame frame_;
+  OwnedFrame frame_;
   TrackerKernel kernel_;
   std::optional<FullReplay> full_;
   int span_ = 0;  // the rollout; beyond longest_rollout_, the settling time of a full replay

@@ -7,18 +7,17 @@
 
 namespace loopwise {
 
-PolicyLanes::PolicyLanes(const TrackerLayout& largest)
-    : capacity_(static_cast<size_t>(largest.size) * kTrackerLanes),
-      data_(AllocateAligned(capacity_)),
-      ring_(TrackerFrame::TableSize(largest)) {
-  frame_.data = frame_.model = data_.get();
+PolicyLanes::PolicyLanes(const TrackerLayout& largest, std::pmr::memory_resource* memory)
+    : ring_(TrackerFrame::TableSize(largest), memory), data_(largest.size, memory) {
+  frame_.data = frame_.model = reinterpret_cast<double*>(data_.data());
 }
 
 void PolicyLanes::ShareWith(PolicyLanes& other) {
   if (other.common_ == nullptr) {
-    other.common_ = std::make_shared<CommonModel>(CommonModel{AllocateAligned(capacity_)});
+    other.common_ = std::make_shared<CommonModel>(
+        CommonModel{AllocateAligned(other.data_.size() * kTrackerLanes)});
   }
-  common_ = other.common_;
+  if (data_.size() == other.data_.size()) common_ = other.common_;
 }
 
 // Calls copy(in the lane, in the policy) for the rings by age, then for the elements up to `end`.
@@ -50,10 +49,10 @@ bool PolicyLanes::Add(int lane, const MemoryPolicy& policy, bool first) {
   if (policy.fresh() || alone.depth < alone.layout.rollout || !policy.plain()) return false;
   if (alone.layout != frame_.layout || alone.adaptive != frame_.adaptive ||
       alone.truncated != frame_.truncated) {
-    if (!first) return false;
+    if (!first || alone.layout.size > std::ssize(data_)) return false;
     Vacate();
     frame_ = alone;
-    frame_.data = data_.get();
+    frame_.data = reinterpret_cast<double*>(data_.data());
     kernel_ = KernelForLanes(frame_.layout);
     frame_.Link(ring_.data(), kernel_.width);
     std::fill_n(frame_.data, frame_.layout.size * kTrackerLanes, 0.0);

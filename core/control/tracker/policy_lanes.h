@@ -1,12 +1,15 @@
 // Eight tracking policies of one layout, interleaved so that one kernel steps them all.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <memory_resource>
 #include <vector>
 
 #include "core/control/tracker/kernel.h"
+#include "core/prefetch.h"
 
 namespace loopwise {
 
@@ -14,16 +17,16 @@ class MemoryPolicy;
 
 class PolicyLanes {
  public:
-  // No policy that is added has a larger layout.
-  explicit PolicyLanes(const TrackerLayout& largest);
+  PolicyLanes(const TrackerLayout& largest, std::pmr::memory_resource* memory);
+  PolicyLanes(PolicyLanes&&) = default;
 
   // Wherever these lanes and those of `other` hold the same models, they will read one copy, which
   // stays in the cache. Call it before Add.
   void ShareWith(PolicyLanes& other);
 
   // Copies a started policy into `lane`, unless it is still near a break, or it is not
-  // plain(), or it differs in layout or options from the others. With `first` there are no
-  // others.
+  // plain(), or it is larger than `largest`, or it differs in layout or options from the others.
+  // With `first` there are no others.
   bool Add(int lane, const MemoryPolicy& policy, bool first);
   // Says that no lane is in use.
   void Vacate();
@@ -42,9 +45,21 @@ class PolicyLanes {
     return unsafe;
   }
 
-  size_t Bytes() const { return capacity_ * sizeof(double); }
+  // Asks for all that Step will read, but for the model.
+  [[gnu::always_inline]] void Prefetch() const {
+    loopwise::Prefetch(ring_.data(), TrackerFrame::TableSize(frame_.layout));
+    for (int lane = 0; lane < kTrackerLanes; lane += kernel_.width) {
+      loopwise::Prefetch(frame_.data + Index(lane, 0), frame_.layout.model * kernel_.width);
+    }
+  }
+
+  size_t Bytes() const { return data_.size() * sizeof(Line); }
 
  private:
+  struct alignas(kCacheLineBytes) Line {
+    std::array<double, kTrackerLanes> values;
+  };
+
   struct CommonModel {
     AlignedDoubles data;  // like data_
     TrackerLayout layout;
@@ -63,9 +78,8 @@ class PolicyLanes {
 
   LanesKernel kernel_;
   TrackerFrame frame_;
-  size_t capacity_;
-  AlignedDoubles data_;
-  std::vector<double*> ring_;
+  std::pmr::vector<double*> ring_;
+  std::pmr::vector<Line> data_;
   std::shared_ptr<CommonModel> common_;
 };
 

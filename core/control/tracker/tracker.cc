@@ -31,6 +31,11 @@ void Tracker::RestartSaturationWatch() {
   saturation_.Restart(identification_ ? identification_->PoleError() : 0);
 }
 
+// Only identification depends on the seed, and it has no design to share.
+std::unique_ptr<Controller> Tracker::Twin(uint64_t /*seed*/) const {
+  return identification_ ? nullptr : std::make_unique<Tracker>(*this);
+}
+
 Verdict Tracker::Act(const Observation& observation, MutableValues u) {
   if (!identification_) {
     if (policy_.fresh()) policy_.SetOrigin(observation);

@@ -26,6 +26,7 @@ class Tracker final : public Controller {
   // the gain stabilises it.
   void Restart(const Matrix& gain);
 
+  std::unique_ptr<Controller> Twin(uint64_t seed) const override;
   Verdict Act(const Observation& observation, MutableValues u) override;
   void Learn() override;
   absl::Status Update(const Problem& problem, const Mode& mode) override;

@@ -2,9 +2,9 @@
 
 import os
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator
 from contextlib import closing
-from typing import Any, TypeVar, overload
+from typing import Any, Protocol, TypeVar, overload
 
 from google.protobuf.message import Message
 
@@ -20,6 +20,14 @@ _RETRY_SECONDS = 0.02
 _HANDSHAKE_SECONDS = 2.0
 # TCP, TLS, HTTP/2 and a first answer take at most this many round trips.
 _HANDSHAKE_ROUND_TRIPS = 5
+
+
+class Requests(Protocol):
+    """The requests of one call, which can be gone through again if it is repeated."""
+
+    def __len__(self) -> int: ...
+
+    def __iter__(self) -> Iterator[Message]: ...
 
 
 class _Process:
@@ -112,7 +120,7 @@ class Rpc:
     def unary(
         self,
         method: str,
-        request: Message | Sequence[Message],
+        request: Message | Requests,
         response_type: type[Response],
         timeout: float | None = None,
     ) -> Response:
@@ -126,7 +134,7 @@ class Rpc:
     def stream(
         self,
         method: str,
-        request: Message | Sequence[Message],
+        request: Message | Requests,
         response_type: type[Response],
         timeout: float | None = None,
     ) -> Generator[Response, None, None]: ...
@@ -135,7 +143,7 @@ class Rpc:
     def stream(
         self,
         method: str,
-        request: Message | Sequence[Message],
+        request: Message | Requests,
         response_type: None,
         timeout: float | None = None,
     ) -> Generator[bytes, None, None]: ...
@@ -143,7 +151,7 @@ class Rpc:
     def stream(
         self,
         method: str,
-        request: Message | Sequence[Message],
+        request: Message | Requests,
         response_type: type[Message] | None,
         timeout: float | None = None,
     ) -> Generator[Any, None, None]:
@@ -152,15 +160,14 @@ class Rpc:
         The call is repeated if the link breaks before the first response, but not after it.
         """
         timeout = self.call_timeout if timeout is None else timeout
-        requests = [request] if isinstance(request, Message) else request
-        payloads = [check_size(each.SerializeToString()) for each in requests]
+        requests: Requests = [request] if isinstance(request, Message) else request
         give_up, answered = None, False
         while True:
             call, began = None, time.monotonic()
             try:
                 call = self.start(method)
-                for count, payload in enumerate(payloads, 1):
-                    call.send(payload, count == len(payloads), timeout)
+                for count, each in enumerate(requests, 1):
+                    call.send(check_size(each.SerializeToString()), count == len(requests), timeout)
                 while (data := call.receive(timeout)) is not None:
                     answered = True
                     self.note_answer(call)

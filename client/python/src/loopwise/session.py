@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import logging
 import secrets
 import time
 import weakref
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Protocol
 
 from numpy.typing import ArrayLike
@@ -153,7 +155,9 @@ class Session:
         """The settings and state, without the history, for `Client.restore` on any server."""
         request = pb.SnapshotRequest(session=self.id)
         parts = self._rpc.stream("SessionService/Snapshot", request, pb.SnapshotResponse)
-        return b"".join(part.chunk for part in parts)
+        whole = io.BytesIO()  # unlike a join, it never holds the snapshot twice
+        whole.writelines(part.chunk for part in parts)
+        return whole.getvalue()
 
     def update(self, **changes: Unpack[settings.Changes]) -> str:
         """Changes weights, limits, the band or the price from the next step on.
@@ -300,12 +304,28 @@ def attach_session(rpc: Rpc, id_or_name: str) -> Session:
     return _handle(rpc, _describe(rpc, id_or_name), None)
 
 
+class _Upload:
+    """A snapshot's requests. Each is made as it is sent, so the snapshot is never held twice."""
+
+    def __init__(self, snapshot: bytes, first: pb.RestoreRequest) -> None:
+        self._snapshot, self._first = snapshot, first
+        self._starts = range(0, max(len(snapshot), 1), _CHUNK_BYTES)
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def __iter__(self) -> Iterator[pb.RestoreRequest]:
+        for start in self._starts:
+            request = pb.RestoreRequest(chunk=self._snapshot[start : start + _CHUNK_BYTES])
+            if start == 0:
+                request.MergeFrom(self._first)
+            yield request
+
+
 def restore_session(rpc: Rpc, snapshot: bytes, name: str | None) -> Session:
-    requests = [pb.RestoreRequest(chunk=snapshot[:_CHUNK_BYTES], **_identity(name))]
-    for start in range(_CHUNK_BYTES, len(snapshot), _CHUNK_BYTES):
-        requests.append(pb.RestoreRequest(chunk=snapshot[start : start + _CHUNK_BYTES]))
-    restored = rpc.unary("SessionService/Restore", requests, pb.RestoreResponse)
-    return _handle(rpc, restored.session, requests[0].writer)
+    first = pb.RestoreRequest(**_identity(name))
+    restored = rpc.unary("SessionService/Restore", _Upload(snapshot, first), pb.RestoreResponse)
+    return _handle(rpc, restored.session, first.writer)
 
 
 def _describe(rpc: Rpc, id_or_name: str) -> pb.Session:
