@@ -1,24 +1,20 @@
-"""Many streams and a fleet beside the service peer, and a live loop beside a job."""
+"""Many streams beside the service peer, and a live loop beside a job."""
 
 import asyncio
 import base64
-import queue
 import sys
 import time
-from pathlib import Path
 
 import grpc
 import loopwise
 import numpy as np
-from harness import Programs, compare, duration, next_line, table, timed
+import peer_service
+from harness import Programs, compare, duration, next_line, run_chosen, table, timed
 from loopwise.v1 import loop_pb2
 from loopwise.v1 import sessions_pb2 as pb
-from peer_service import PROBLEM, SERVICE
+from peer_service import LOOP, OPTIONS, PROBLEM, SERVICE, TRACKER
 
 STREAMS = 1000
-OPTIONS = {"memory": 5, "step_size": PROBLEM.step_size, "rollout": 5}
-TRACKER = loopwise.Tracker(A=PROBLEM.a, B=PROBLEM.b, gain=-PROBLEM.gain, **OPTIONS)
-LOOP = {"outputs": 2, "inputs": 2, "Q": PROBLEM.q, "R": PROBLEM.r}
 
 
 def as_message(matrix):
@@ -43,8 +39,8 @@ def rounds_of(load):
     return measure
 
 
-def cpp_load(programs, address):
-    flags = [f"--address={address}", f"--config={loop_config()}", f"--streams={STREAMS}"]
+def cpp_load(programs, address, count=STREAMS):
+    flags = [f"--address={address}", f"--config={loop_config()}", f"--streams={count}"]
     return rounds_of(programs.start("build/bin/stream_load", *flags))
 
 
@@ -77,7 +73,7 @@ def grpcio_load(programs, address):
     return lambda: 1 / seconds()
 
 
-def streams(programs, ours, peer):
+def stream_rates(programs, ours, peer):
     rates = compare(
         {
             "Loopwise, from C++": cpp_load(programs, ours),
@@ -93,51 +89,7 @@ def streams(programs, ours, peer):
         yield name, f"{rate:,.0f}", f"{rates['Loopwise, from C++'] / rate:.2f}×"
 
 
-def closed_loop(step, count, steps):
-    """A contender that times `step` alone, on `count` noisy plants that it controls."""
-    rng, y = np.random.default_rng(0), np.zeros((count, 2))
-
-    def measure():
-        seconds = 0.0
-        for reference in PROBLEM.references[:steps]:
-            r = np.tile(reference, (count, 1))
-            start = time.perf_counter()
-            u = step(y, r)
-            seconds += time.perf_counter() - start
-            y[:] = y @ PROBLEM.plant_a.T + u @ PROBLEM.plant_b.T + rng.uniform(-0.1, 0.1, y.shape)
-        return seconds / steps
-
-    return measure
-
-
-def peer_fleet(programs, address):
-    requests = queue.SimpleQueue()
-    channel = programs.enter_context(grpc.insecure_channel(address))
-    replies = channel.stream_stream(f"/{SERVICE}/Fleet")(iter(requests.get, None))
-    programs.callback(requests.put, None)
-
-    def step(y, r):
-        requests.put(y.tobytes() + r.tobytes())
-        return np.frombuffer(next(replies)).reshape(-1, 2)
-
-    return step
-
-
-def fleets(programs, client, peer):
-    for count in (64, 1024, 10_240):
-        fleet = client.open_fleet(count, controller=TRACKER, **LOOP)
-        steps = {"ours": fleet.step, "peer": peer_fleet(programs, peer)}
-        times = compare(
-            {
-                name: closed_loop(step, count, min(300, 300_000 // count))
-                for name, step in steps.items()
-            }
-        )
-        fleet.delete()
-        yield f"{count:,}", *map(duration, times.values()), f"{times['peer'] / times['ours']:.2f}×"
-
-
-def beside_a_job(client):
+def tails(client):
     session = client.open(controller=TRACKER, **LOOP)
     spec = {"plants": ["paper"], "disturbances": ["gaussian"], "controllers": ["tracker"]}
     y = np.zeros(2)
@@ -163,26 +115,40 @@ def beside_a_job(client):
         yield pace, duration(idle), duration(busy), f"{busy / idle:.2f}"
 
 
-def main():
+def streams():
     with Programs() as programs:
-        peer = programs.start(sys.executable, Path(__file__).with_name("peer_service.py"))
-        peer_streams, peer_fleets = next_line(peer)
-        client = programs.enter_context(loopwise.connect(programs.loopwise("one")))
-        header = ["Members", "Loopwise", "The peer", "Speed-up"]
-        table(
-            "One step of a fleet of trackers, from NumPy",
-            header,
-            fleets(programs, client, peer_fleets),
-        )
-        header = ["Pace", "Idle", "Beside a job", "Ratio"]
-        table("A live loop's p99 while a job fills every core", header, beside_a_job(client))
-        rows = streams(programs, programs.loopwise("many"), peer_streams)
+        peer, _ = next_line(programs.start(sys.executable, peer_service.__file__))
         table(
             f"{STREAMS:,} streams",
             ["Server and client", "Steps a second", "Loopwise's ratio"],
-            rows,
+            stream_rates(programs, programs.loopwise("data"), peer),
         )
 
 
+def more_streams():
+    with Programs() as programs:
+        servers = {
+            "Loopwise": lambda count: programs.loopwise(f"data-{count}"),
+            "A bare C++ echo": lambda _: programs.serve("build/bin/echo_server"),
+        }
+
+        def row(name, start):
+            loads = {n: cpp_load(programs, start(n), n) for n in (STREAMS, 10 * STREAMS)}
+            few, many = compare(loads, rounds=5).values()
+            return name, f"{few:,.0f}", f"{many:,.0f}", f"{many / few:.2f}"
+
+        table(
+            "Steps a second with ten times the streams, from C++",
+            ["Server", f"{STREAMS:,} streams", f"{10 * STREAMS:,} streams", "Ratio"],
+            (row(*server) for server in servers.items()),
+        )
+
+
+def beside_a_job():
+    with Programs() as programs, loopwise.connect(programs.loopwise("data")) as client:
+        header = ["Pace", "Idle", "Beside a job", "Ratio"]
+        table("A live loop's p99 while a job fills every core", header, tails(client))
+
+
 if __name__ == "__main__":
-    main()
+    run_chosen(streams, more_streams, beside_a_job)

@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from harness import Programs, duration, next_line, table
+from harness import Programs, duration, next_line, run_chosen, table
 from loopwise.v1.loop_pb2 import LoopConfig
 
 HERE = Path(__file__).resolve().parent
@@ -105,15 +105,18 @@ def over_tls(bench, tcp):
         yield client, *beside(*measure([bench.timer(client, file), bench.timer(client, tcp)]))
 
 
-def main():
-    os.environ.pop("LOOPWISE_ADDRESS", None)
+def python():
     with Bench() as bench:
-        tcp, echo = bench.loopwise("plain"), bench.serve(ROOT / "build/bin/echo_server")
         table(
             "A step from Python with loopwise-native, beside a bare grpcio echo",
             ["Work", "Median", "p99", "Echo", "Speed-up"],
-            against_grpcio(bench, tcp),
+            against_grpcio(bench, bench.loopwise("plain")),
         )
+
+
+def clients():
+    with Bench() as bench:
+        tcp, echo = bench.loopwise("plain"), bench.serve(ROOT / "build/bin/echo_server")
         title = "beside a bare echo through the same client"
         table(f"A step over TCP, {title}", header("Echo"), against_echo(bench, tcp, echo))
         table(f"An `auto` step at 1 kHz, {title}", header("Echo"), paced(bench, tcp, echo))
@@ -121,4 +124,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    os.environ.pop("LOOPWISE_ADDRESS", None)
+    run_chosen(python, clients)

@@ -2,33 +2,53 @@
 
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import loopwise
 import numpy as np
-from harness import Programs, compare, duration, next_line, table, timed
+from harness import Programs, compare, duration, next_line, run_chosen, table, timed
 
 LOOP = {"outputs": 2, "inputs": 2, "u_min": -1, "u_max": 1}
 TRACKER = loopwise.Tracker(gain=0.2 * np.eye(2), A=0.9 * np.eye(2), B=np.eye(2))
 PID = loopwise.Pid(kp=0.5)
 
 
+def growth(label, usual, large):
+    return label, duration(usual), duration(large), f"{large / usual:.1f}×"
+
+
 def at_two_sizes(label, prepare, size):
     """`prepare(size)` returns a contender."""
     usual, large = compare({"usual": prepare(size), "large": prepare(10 * size)}, rounds=3).values()
-    return label.format(f"{size:,}"), duration(usual), duration(large), f"{large / usual:.1f}×"
+    return growth(label.format(f"{size:,}"), usual, large)
 
 
-def rows(programs, client):
+def growth_table(title, rows):
+    table(title, ["Work", "Time", "At ten times the size", "Growth"], rows)
+
+
+def fleet_times(count):
+    """The seconds to open, snapshot and restore a fleet.
+
+    Most of that goes on touching fresh memory. On a shared server the small fleet would be spared
+    it, by reusing what the large one had freed, so each has a server of its own.
+    """
+    with Programs() as programs, loopwise.connect(programs.loopwise("data")) as client:
+        for members in (8, count):  # the first is to warm up
+            start = time.perf_counter()
+            fleet = client.open_fleet(members, controller=TRACKER, **LOOP)
+            opened = time.perf_counter()
+            snapshot = fleet.snapshot()
+            saved = time.perf_counter()
+            client.restore(snapshot)
+            times = np.diff([start, opened, saved, time.perf_counter()])
+        return times
+
+
+def session_rows(programs, client):
     def opening(count):
         return timed(lambda: [client.open(**LOOP) for _ in range(count)])
-
-    def fleet(count):
-        return client.open_fleet(count, controller=TRACKER, **LOOP)
-
-    def restoring(count):
-        snapshot = fleet(count).snapshot()
-        return timed(lambda: client.restore(snapshot))
 
     def restarting(count):
         def run(work):
@@ -53,11 +73,19 @@ def rows(programs, client):
         return timed(session.history)
 
     yield at_two_sizes("Open {} `auto` sessions, one by one", opening, 10)
-    yield at_two_sizes("Open a fleet of {} trackers", lambda n: timed(lambda: fleet(n)), 1000)
-    yield at_two_sizes("Snapshot a fleet of {}", lambda n: timed(fleet(n).snapshot), 1000)
-    yield at_two_sizes("Restore a fleet of {}", restoring, 1000)
     yield at_two_sizes("From `kill -9` to a step, with {} stored sessions", restarting, 1000)
     yield at_two_sizes("Fetch {} steps of history", history, 100_000)
+
+
+def fleets():
+    usual, large = np.median([(fleet_times(1000), fleet_times(10_000)) for _ in range(5)], axis=0)
+    labels = ["Open a fleet of 1,000 trackers", "Snapshot it", "Restore it"]
+    growth_table("Fleets and their storage", map(growth, labels, usual, large))
+
+
+def sessions():
+    with Programs() as programs, loopwise.connect(programs.loopwise("main")) as client:
+        growth_table("Sessions and their storage", session_rows(programs, client))
 
 
 def starts():
@@ -79,11 +107,9 @@ def starts():
         },
         rounds=5,
     )
-    return [(name, duration(seconds)) for name, seconds in times.items()]
+    rows = [(name, duration(seconds)) for name, seconds in times.items()]
+    table("Starting a Python process", ["Work", "Time"], rows)
 
 
 if __name__ == "__main__":
-    with Programs() as programs, loopwise.connect(programs.loopwise("main")) as client:
-        header = ["Work", "Time", "At ten times the size", "Growth"]
-        table("Sessions and their storage", header, rows(programs, client))
-    table("Starting a Python process", ["Work", "Time"], starts())
+    run_chosen(fleets, sessions, starts)

@@ -4,6 +4,7 @@ import contextlib
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -46,6 +47,15 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -
     print(f"\n### {title}\n\n| {' | '.join(header)} |\n|---|{'--:|' * (len(header) - 1)}")
     for row in rows:
         print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
+def run_chosen(*parts: Callable[[], None]) -> None:
+    """Runs the parts that the command line names, or all of them."""
+    by_name = {part.__name__: part for part in parts}
+    if not set(sys.argv[1:]) <= set(by_name):
+        sys.exit(f"the parts of this benchmark are: {', '.join(by_name)}")
+    for name in sys.argv[1:] or by_name:
+        by_name[name]()
 
 
 class Programs(contextlib.ExitStack):

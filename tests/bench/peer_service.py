@@ -8,12 +8,17 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
+import loopwise
 import numpy as np
 from loopwise.v1 import sessions_pb2 as pb
 from peer_tracker import Trackers, make_problem
 
 SERVICE = "loopwise.v1.SessionService"
 PROBLEM = make_problem(2, 2, 5)
+# The settings that give Loopwise the same work.
+OPTIONS = {"memory": 5, "step_size": PROBLEM.step_size, "rollout": 5}
+TRACKER = loopwise.Tracker(A=PROBLEM.a, B=PROBLEM.b, gain=-PROBLEM.gain, **OPTIONS)
+LOOP = {"outputs": 2, "inputs": 2, "Q": PROBLEM.q, "R": PROBLEM.r}
 
 
 async def open_session(request, context):
