@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "absl/synchronization/mutex.h"
 #include "transport.h"
 
 namespace loopwise::client {
@@ -213,6 +214,8 @@ PyType_Spec channel_spec = {"loopwise_native.Channel", sizeof(ChannelBox), 0, Py
 PyModuleDef definition = {PyModuleDef_HEAD_INIT, "loopwise_native._transport", nullptr, -1};
 
 PyObject* CreateModule() {
+  // Debian's Abseil would otherwise search for deadlocks at each of gRPC's locks.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   PyObject* module = PyModule_Create(&definition);
   if (module == nullptr) return nullptr;
   failure_type = PyErr_NewException("loopwise_native.Failure", nullptr, nullptr);
