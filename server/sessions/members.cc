@@ -19,7 +19,10 @@ namespace loopwise {
 namespace {
 
 // Members are built and stepped in groups, each on one core. There are enough to share out evenly.
-size_t GroupSize(size_t count) {
+// A member of `auto` that redesigns takes as long as a thousand others, so its groups are smaller.
+size_t GroupSize(const v1::LoopConfig& config, size_t count) {
+  constexpr size_t kGroupsOfAuto = 128;
+  if (config.controller().has_auto_()) return std::max<size_t>(count / kGroupsOfAuto, 1);
   return std::clamp<size_t>(count / 8 / LoopLanes::kCount, 1, 16) * LoopLanes::kCount;
 }
 
@@ -171,7 +174,7 @@ absl::Status Members::BuildOthers(const v1::LoopConfig& config, size_t count,
                                   const std::atomic<bool>& abandoned) {
   loops_.resize(count);
   for (size_t first = 0; first < count; first += groups_.back().count) {
-    groups_.push_back({first, std::min(GroupSize(count), count - first)});
+    groups_.push_back({first, std::min(GroupSize(config, count), count - first)});
   }
   std::vector<absl::Status> outcomes(groups_.size());
   const auto build = [&](Group& group) -> absl::Status {

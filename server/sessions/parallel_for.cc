@@ -79,14 +79,15 @@ class HelperThreads {
 void ParallelFor(size_t count, Work work) {
   if (count == 1) return work(0);
   const Clock::time_point start = Clock::now();
-  work(0);
-  const size_t shares =
-      std::min<size_t>((Clock::now() - start) * (count - 1) / kWorthAHelper, count - 1);
-  if (shares > 1) {
+  for (size_t done = 0; done < count;) {
+    work(done++);
+    const size_t left = count - done;
+    const size_t shares =
+        std::min<size_t>((Clock::now() - start) * left / done / kWorthAHelper, left);
+    if (shares < 2) continue;
     static HelperThreads helpers;
-    if (helpers.Run(1, count, shares - 1, work)) return;
+    if (helpers.Run(done, count, shares - 1, work)) return;
   }
-  for (size_t part = 1; part < count; ++part) work(part);
 }
 
 }  // namespace loopwise

@@ -11,7 +11,7 @@ import peer_service
 from harness import Programs, compare, duration, next_line, run_chosen, table, timed
 from peer_service import LOOP, PROBLEM, SERVICE, TRACKER
 
-AUTO_LOOPS, AUTO_STEPS = 1024, 300
+AUTO_LOOPS = 1024
 A, B, NOISE = np.array([[0.8, 0.1], [0, 0.7]]), 0.1 * np.eye(2), 0.01
 
 
@@ -66,41 +66,43 @@ def trackers():
         )
 
 
-def auto_in_a_fleet(client):
+def auto_in_a_fleet(client, steps):
     """Times the whole loop, plant included, since members go on learning after each reply."""
     fleet = client.open_fleet(AUTO_LOOPS, 2, 2, u_min=-10, u_max=10)
     y = np.zeros((AUTO_LOOPS, 2))
-    disturbances = np.random.default_rng(0).normal(0, NOISE, (AUTO_STEPS, *y.shape))
+    disturbances = np.random.default_rng(0).normal(0, NOISE, (steps, *y.shape))
     start = time.perf_counter()
     for w in disturbances:
         y = y @ A.T + fleet.step(y, 1) @ B.T + w
     seconds = time.perf_counter() - start
     fleet.delete()
-    return seconds / AUTO_STEPS
+    return seconds / steps
 
 
-def auto_in_a_job(client):
+def auto_in_a_job(client, steps):
     spec = {
         "plants": [{"A": A, "B": B, "u_min": -10, "u_max": 10, "setpoint": 1}],
         "disturbances": [{"gaussian": {"std": NOISE}}],
         "controllers": ["auto"],
         "comparators": {"clairvoyant": False},
     }
-    job = client.submit(spec | {"steps": AUTO_STEPS, "seeds": AUTO_LOOPS}).wait(quiet=True)
+    job = client.submit(spec | {"steps": steps, "seeds": AUTO_LOOPS}).wait(quiet=True)
     assert (job.state, job.diverged, job.failed) == ("done", 0, 0)
+
+
+def auto_row(client, steps):
+    """One round, since each takes many seconds."""
+    fleet = auto_in_a_fleet(client, steps)
+    job = timed(lambda: auto_in_a_job(client, steps), steps)()
+    return f"{steps:,}", duration(fleet), duration(job), f"{fleet / job:.2f}"
 
 
 def auto():
     with Programs() as programs, loopwise.connect(programs.loopwise("data")) as client:
-        contenders = {
-            "fleet": lambda: auto_in_a_fleet(client),
-            "job": timed(lambda: auto_in_a_job(client), AUTO_STEPS),
-        }
-        fleet, job = compare(contenders, rounds=3, warm_ups=0).values()
         table(
             f"One step of {AUTO_LOOPS:,} `auto` loops",
             ["Steps from a cold start", "In a fleet", "In a job", "Ratio"],
-            [[AUTO_STEPS, duration(fleet), duration(job), f"{fleet / job:.2f}"]],
+            (auto_row(client, steps) for steps in (200, 2000)),
         )
 
 
