@@ -101,5 +101,15 @@ TEST(PollingPolicy, PollsOnlyWhileThatPays) {
   EXPECT_LT(Polls(200us, 50us), 25);  // the server needs the core that polls
 }
 
+TEST(PollingPolicy, PollsForTwiceTheUsualRoundTrip) {
+  PollingPolicy policy;
+  for (int i = 0; i < 200; ++i) policy.Record(policy.ShouldPoll(), 30us);
+  EXPECT_EQ(policy.Budget() / 1us, 60);
+  // It follows a link that has become slower.
+  for (int i = 0; i < 200; ++i) policy.Record(policy.ShouldPoll(), 90us);
+  EXPECT_EQ(policy.Budget() / 1us, 120);
+  EXPECT_TRUE(policy.ShouldPoll());
+}
+
 }  // namespace
 }  // namespace loopwise::client

@@ -259,7 +259,7 @@ absl::Status Call::Exchange(std::string_view message, Deadline deadline) {
   static const unsigned cores = std::thread::hardware_concurrency();
   const bool poll = ++exchanging_threads < cores && polling_.ShouldPoll();
   const Deadline start = Clock::now();
-  const bool done = Run(deadline, poll ? start + PollingPolicy::kBudget : Deadline{}).ok();
+  const bool done = Run(deadline, poll ? start + polling_.Budget() : Deadline{}).ok();
   polling_.Record(poll, Clock::now() - start);
   --exchanging_threads;
   return done ? Collect(deadline) : failure_;
