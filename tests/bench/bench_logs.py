@@ -24,6 +24,7 @@ KINDS = [
     ("ISO times", "%Y-%m-%d", ",", ".", None),
     ("ISO times, resampled to 10 s", "%Y-%m-%d", ",", ".", 10),
     ("31.12.2024, decimal commas", "%d.%m.%Y", ";", ",", None),
+    ("Dec 31 2024", "%b %d %Y", ",", ".", None),
 ]
 
 
