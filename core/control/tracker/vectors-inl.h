@@ -45,10 +45,15 @@ struct Vectors {
     }
   }
 
-  // The sum of a dot product's parts, as one element.
+  // The sum of a dot product's parts, as one element. Both forms add the upper half to the lower
+  // until one is left, whereas the order of hn::SumOfLanes depends on Highway's release.
   static HWY_INLINE auto Total(const Vec (&parts)[kParts]) {
-    if constexpr (kStride == 1) {
-      return hn::Set(hn::FixedTag<double, 1>(), hn::GetLane(hn::SumOfLanes(Tag(), parts[0])));
+    if constexpr (kRows > 1) {
+      using Half = Vectors<kDoubles / 2, 1>;
+      const typename Half::Tag half;
+      const typename Half::Vec folded[] = {
+          hn::Add(LowerHalf(half, parts[0]), UpperHalf(half, parts[0]))};
+      return Half::Total(folded);
     } else {
       Vec sum[kParts];
       for (int part = 0; part < kParts; ++part) sum[part] = parts[part];
