@@ -13,7 +13,7 @@ has_go() {
 }
 
 # Debian 12's own Go is too old. Its backport is unpacked, so the system's packages stay as they are.
-install_go() (
+unpack_backport() (
   work=$(mktemp -d)
   trap 'rm -rf "$work"' EXIT
   cd "$work"
@@ -26,6 +26,14 @@ install_go() (
   for package in *.deb; do dpkg-deb --extract "$package" "$prefix/go"; done
   ln -sf "$prefix/go/usr/lib/go-$go_version/bin/"{go,gofmt} "$prefix/bin"
 )
+
+install_go() {
+  if grep -q bookworm /etc/os-release; then
+    unpack_backport
+  else
+    "$(dirname "$0")/../../tools/install-debian.sh" golang-go
+  fi
+}
 
 # Compiling grpcurl takes a minute or two, so conda-forge's build comes first.
 install_grpcurl() {

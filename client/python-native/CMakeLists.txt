@@ -19,12 +19,13 @@ set_target_properties(loopwise_native PROPERTIES PREFIX "" OUTPUT_NAME _transpor
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python)
 
 # gRPC is linked statically and hidden: a shared one crashes beside the copy inside grpcio. Abseil
-# and re2 stay shared, because Debian's archives of them are not position-independent.
+# and re2 stay shared, because Debian's archives of them are not position-independent. So does
+# zstd, which Debian 13's libcrypto needs.
 foreach(name grpc gpr upb address_sorting cares ssl crypto z)
   find_library(${name}_ARCHIVE lib${name}.a REQUIRED)
   list(APPEND archives ${${name}_ARCHIVE})
 endforeach()
-target_link_libraries(loopwise_native PRIVATE loopwise_transport Python3::Module ${archives} re2
+target_link_libraries(loopwise_native PRIVATE loopwise_transport Python3::Module ${archives} re2 zstd
                       absl::bad_variant_access absl::cord absl::flat_hash_map absl::random_random
                       absl::statusor absl::str_format absl::synchronization absl::time)
 target_link_options(loopwise_native PRIVATE -s LINKER:--exclude-libs,ALL LINKER:--gc-sections
