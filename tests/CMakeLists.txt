@@ -4,6 +4,14 @@ if(LOOPWISE_SANITIZE STREQUAL "thread")
   target_sources(loopwise-server PRIVATE thread_sanitizer.cc)
 endif()
 
+# What the tests in Python start in place of a server that this machine cannot run by itself.
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  list(JOIN CMAKE_CROSSCOMPILING_EMULATOR "' '" emulator)
+  file(GENERATE OUTPUT emulated-server
+       CONTENT "#!/bin/sh\nexec '${emulator}' '$<TARGET_FILE:loopwise-server>' \"$@\"\n"
+       FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+endif()
+
 add_custom_target(unit_tests)
 
 # A GoogleTest program, linked with the remaining arguments.

@@ -3,14 +3,14 @@
 import shutil
 from pathlib import Path
 
-from rig import ROOT, Server
+from rig import BUILD, Server
 
 
 class PoweredServer(Server):
     def __init__(self, folder: Path, *flags: str) -> None:
         self._disk = folder / "disk"
         self._disk.mkdir()
-        model = ROOT / "build/tests/libdisk_model.so"
+        model = BUILD / "tests/libdisk_model.so"
         assert model.exists(), "build the target disk_model"
         environment = {"LD_PRELOAD": str(model), "LOOPWISE_TEST_DISK": str(self._disk)}
         super().__init__(folder, *flags, env=environment)

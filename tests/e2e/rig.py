@@ -15,7 +15,8 @@ from pathlib import Path
 import loopwise
 
 ROOT = Path(__file__).resolve().parents[2]
-SERVER = os.environ.setdefault("LOOPWISE_SERVER", str(ROOT / "build/bin/loopwise-server"))
+BUILD = Path(os.environ.get("LOOPWISE_BUILD", ROOT / "build"))
+SERVER = os.environ.setdefault("LOOPWISE_SERVER", str(BUILD / "bin/loopwise-server"))
 METRICS = "--metrics=127.0.0.1:0"
 
 
@@ -31,11 +32,12 @@ def eventually(check, seconds=60):
 class Server:
     """A server process with its data and its log in `folder`. It starts at once."""
 
-    def __init__(self, folder, *flags, listen="127.0.0.1:0", env=None):
+    def __init__(self, folder, *flags, listen="127.0.0.1:0", env=None, program=SERVER):
         Path(folder).mkdir(parents=True, exist_ok=True)
         self.data_dir = Path(folder) / "data"
         self.log_path = Path(folder) / "server.log"
         self.address = listen
+        self.program = program
         self.flags = flags
         self.env = env or {}
         self.process = None
@@ -43,7 +45,8 @@ class Server:
 
     def start(self, largest_file=None):
         """Starts the server, on the address and the data that it had before."""
-        command = [SERVER, f"--listen={self.address}", f"--data_dir={self.data_dir}", *self.flags]
+        where = [f"--listen={self.address}", f"--data_dir={self.data_dir}"]
+        command = [self.program, *where, *self.flags]
         if largest_file is not None:
             command = ["prlimit", f"--fsize={largest_file}:unlimited", *command]
         with self.log_path.open("ab") as log:

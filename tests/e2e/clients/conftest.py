@@ -6,7 +6,7 @@ import subprocess
 
 import drivers
 import pytest
-from rig import ROOT
+from rig import BUILD, ROOT
 
 
 @pytest.fixture(scope="session")
@@ -26,7 +26,7 @@ def connect(request, monkeypatch):
 
     def make(address, timeout):
         if request.param == "cpp":
-            return drivers.Program(ROOT / "build/tests/scenario_driver", address, timeout)
+            return drivers.Program(BUILD / "tests/scenario_driver", address, timeout)
         if request.param == "go":
             binary = request.getfixturevalue("go_programs") / "driver"
             return drivers.Program(binary, address, timeout)

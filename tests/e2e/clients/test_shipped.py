@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from rig import ROOT
+from rig import BUILD, ROOT
 
 
 def run(*command, cwd=None, **variables):
@@ -21,7 +21,7 @@ def last_number(text):
 
 
 def build_against(component, project, folder):
-    run("cmake", "--install", ROOT / "build", "--component", component, "--prefix", folder / "usr")
+    run("cmake", "--install", BUILD, "--component", component, "--prefix", folder / "usr")
     source = shutil.copytree(ROOT / project, folder / "source")
     run("cmake", "-S", source, "-B", folder, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={folder}/usr")
     run("cmake", "--build", folder)
@@ -53,7 +53,7 @@ def test_the_readmes_loop_runs_after_installing_from_a_git_url(tmp_path):
     run("git", "add", ".", cwd=tmp_path)
     run("git", "-c", "user.name=test", "-c", "user.email=", "commit", "-mTest", cwd=tmp_path)
     script = ROOT / "client/python-native/check-install.sh"
-    assert "45." in run(script, "--git", tmp_path, LOOPWISE_BUILD=ROOT / "build")
+    assert "45." in run(script, "--git", tmp_path, LOOPWISE_BUILD=BUILD)
 
 
 def test_the_protocol_pages_script_closes_a_loop_with_grpcurl(server, tmp_path):
