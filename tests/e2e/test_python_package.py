@@ -37,8 +37,10 @@ def test_the_committed_messages_are_those_of_the_protocol(tmp_path):
 def test_it_steps_on_the_oldest_supported_libraries(server, tmp_path):
     requirements = (PACKAGE / "pyproject.toml").read_text().split('"')
     needed = ("grpcio>=", "numpy>=", "protobuf>=")
-    oldest = [each.replace(">=", "==") for each in requirements if each.startswith(needed)]
+    oldest = [each for each in requirements if each.startswith(needed)]
     assert len(oldest) == 3
+    # A newer Python takes the oldest releases that were built for it.
+    oldest += ["--resolution=lowest-direct", "--only-binary=:all:"]
     uv = [sys.executable, "-m", "uv"]
     output(*uv, "pip", "install", "-q", "--python", sys.executable, "--target", tmp_path, *oldest)
     # -S leaves out this environment's own packages.

@@ -52,6 +52,7 @@ class DeePC:
             move = self.experiment[len(self.rows)]
         else:
             self.law = self.design() if self.law is None else self.law
+            assert self.move is not None
             past = [self.rows[k] for k in range(-PAST, 0)]
             move = self.law @ np.concatenate([*past, np.tile(r - self.origin, HORIZON), self.move])
         u: Array = np.clip(self.u0 + move, self.more["u_min"], self.more["u_max"])

@@ -191,4 +191,5 @@ def _events(message: EventMessage) -> list[Event]:
 
 def _words(codes: NDArray[Any], word: Callable[[int], str]) -> NDArray[Any]:
     distinct, positions = np.unique(codes.ravel(), return_inverse=True)
-    return np.array([word(int(code)) for code in distinct], dtype=object)[positions]
+    words: NDArray[Any] = np.array([word(int(code)) for code in distinct], dtype=object)[positions]
+    return words

@@ -56,7 +56,7 @@ class _Plants:
         runs = self.runs
         if runs.done:
             raise FailedPrecondition("the run has ended; call reset()")
-        if not np.isfinite(actions).all():
+        if not np.isfinite(np.asarray(actions)).all():
             raise InvalidArgument("action: it is not finite")
         runs.step(actions)
         if runs.lost.any():

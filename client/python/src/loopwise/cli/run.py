@@ -241,7 +241,8 @@ def _summarize(history: loopwise.History, period: Any) -> None:
         if not np.isnan(history.r[late, index]).all():
             error = np.sqrt(np.mean(errors[:, index] ** 2))
             print(printable(f"{name}: RMS error {error:.3g}{unit} over the last tenth of the run"))
-        if np.isfinite([history.y_low[late, index], history.y_high[late, index]]).any():
+        band = np.stack([history.y_low[late, index], history.y_high[late, index]])
+        if np.isfinite(band).any():
             miss = misses[:, index].max()
             print(printable(f"{name}: at most {miss:.3g}{unit} outside its band in the last tenth"))
     if history.price.any():

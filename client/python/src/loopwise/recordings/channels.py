@@ -287,7 +287,7 @@ def _refuse_untimed_rows(
     for values, at in channels:
         lost = np.flatnonzero((untimed if at is None else untimed[at]) & np.isfinite(values))
         for i in lost[:1]:
-            row = rows[i if at is None else at[i]]
+            row = rows[int(i if at is None else at[i])]
             raise table.error(row, clock.columns[0], "its time is missing, or unlike the others")
 
 

@@ -28,7 +28,7 @@ def read_array(
     table = channels.open_table(path)
     names = _value_columns(table) if columns is None else columns
     recording = channels.read(table, names, held=range(len(names)), dt=dt, timezone=timezone)
-    for step, channel in np.argwhere(np.isnan(recording.values))[:1]:
+    for step, channel in np.argwhere(np.isnan(recording.values))[:1].tolist():
         raise InvalidArgument(f"{recording.place(step, channel)}: there is no finite number")
     return np.ascontiguousarray(recording.values)
 

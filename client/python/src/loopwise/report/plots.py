@@ -123,7 +123,7 @@ def _draw_lines(axes: Axes, panel: Panel, labels: Sequence[str]) -> None:
     if panel.log_at:
         axes.set_xscale("log")
         _log_ticks(axes.xaxis, decades=2)
-    elif any(np.any(np.mod(series.at, 1)) for series in panel.series):
+    elif any(np.any(np.asarray(series.at) % 1) for series in panel.series):
         axes.xaxis.set_major_formatter(ticker.FuncFormatter(_tick))
     else:
         axes.xaxis.set_major_locator(ticker.MaxNLocator(4, integer=True, steps=[1, 2, 2.5, 5, 10]))
