@@ -28,9 +28,3 @@ inline MutableValues AsMutableValues(Vector& vector) {
 }
 
 }  // namespace loopwise
-
-#if EIGEN_VERSION_AT_LEAST(5, 0, 0)  // which no longer has Eigen::all under that name
-namespace Eigen {
-using indexing::all;
-}
-#endif

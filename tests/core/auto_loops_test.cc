@@ -365,6 +365,27 @@ TEST_P(RealLoop, KeepsWhatItLearnedAtEachOperatingPoint) {
   EXPECT_LT(round(), 0.05);
 }
 
+TEST_P(RealLoop, LearnsTheTrueGainThroughASensorThatRepeatsItself) {
+  Rig rig{.a = 0.95, .b = 0.1, .lag = 0.7, .noise = 0.005};
+  rig.sensor = [k = 0, held = 0.0](double y) mutable { return held = k++ % 5 == 0 ? y : held; };
+  rig.Start(Within(-3, 3));
+  for (const double r : {1.0, -1.0, 0.5}) rig.Steps(200, r);
+  EXPECT_LT(rig.After(50, 200, 1.5).worst_error, 0.03);
+  const Description model = rig.loop->Describe();
+  EXPECT_EQ(model.figures.at("sensor_period"), 5);
+  EXPECT_NEAR(model.matrices.at("gain")(0, 0), 2, 0.1);
+}
+
+TEST_P(RealLoop, DoesNotOvershootInAnOvenThatCannotCool) {
+  // Full power would take it to 30 times the setpoint, and the element stays hot for long.
+  Rig rig{.a = 0.999, .b = 0.03, .lag = 0.96, .noise = 0.002};
+  rig.Start(Within(0, 1));
+  double hottest = 0;
+  for (int k = 0; k < 1500; ++k) hottest = std::max(hottest, (rig.Step(1), rig.x));
+  EXPECT_LT(hottest, 1.05);
+  EXPECT_NEAR(rig.x, 1, 0.01);
+}
+
 TEST_P(RealLoop, LeavesNoSteadyErrorUnderABiasedOrStickyReadBack) {
   Rig biased{.noise = 0.005, .actuator = [](double u) { return u + 0.3; }, .reports = true};
   Rig sticky{.noise = 0.005, .reports = true};

@@ -71,6 +71,35 @@ TEST(AutoFit, FindsTheEffectOfEachDriveAtItsOwnDelay) {
   }
 }
 
+TEST(AutoFit, FindsNoDelayThatNoAnswerShows) {
+  for (uint64_t seed = 0; seed < 10; ++seed) {
+    Random random(seed);
+    const Matrix samples = Noise(random, 12, 30);
+    Record record({.outputs = 8, .inputs = 4});
+    for (const auto& sample : samples.colwise()) record.Add(sample, Link::kFollows);
+    EXPECT_EQ(IdentifyLog(record)->model.structure.delays, std::vector<int>(4)) << seed;
+  }
+}
+
+TEST(AutoFit, ReadsALogOfASlowSensorAtItsReports) {
+  for (uint64_t seed = 0; seed < 3; ++seed) {
+    Random random(seed);
+    Record record({.outputs = 1, .inputs = 1});
+    double y = 0, held = 0, u = 0;
+    for (int t = 0; t < 1200; ++t) {
+      if (t % 23 == 0) u = Gaussian(random);
+      y = 0.9 * y + 0.2 * u;
+      // A report is sometimes a step late.
+      if (t % 4 == (t / 4 % 20 == 0 ? 1 : 0)) held = y + 0.01 * Gaussian(random);
+      record.Add(Eigen::Vector2d(held, u), Link::kFollows);
+    }
+    const Model model = IdentifyLog(record)->model;
+    EXPECT_EQ(model.structure.period, 4);
+    const Matrix response = StepResponse(model, model.theta, 0, 60);
+    for (const int k : {5, 10, 59}) EXPECT_NEAR(response(0, k), 2 * (1 - std::pow(0.9, k)), 0.05);
+  }
+}
+
 TEST(AutoDesign, IncrementsMoveAsTheModelDoes) {
   Random random(0);
   for (const double pole : {0.0, 0.65}) {

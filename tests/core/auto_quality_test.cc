@@ -51,18 +51,18 @@ TEST(AutoQuality, SettlesOnRandomPlants) {
       const Tuning tuning = scenario.gain.size() > 0 ? Tuning() : TunePid(scenario);
       settled.push_back(Means(RunAuto(scenario, number)).settled /
                         Yardstick(scenario, tuning, number).settled);
-      EXPECT_LT(settled.back(), 3) << family << " " << number;
+      EXPECT_LT(settled.back(), 2.5) << family << " " << number;
     }
     EXPECT_LT(Median(settled), 1.15) << family;
   }
 }
 
-TEST(AutoQuality, TakesNoSlowSensorForABendInThePlant) {
-  for (const auto& [family, number] : {std::pair{"slow", 29}, {"non_minimum_phase", 36}}) {
-    const Scenario scenario = RandomPlant(family, number);
-    ASSERT_GT(scenario.report, 1);
-    EXPECT_LT(Means(RunAuto(scenario, number)).whole,
-              3 * Yardstick(scenario, TunePid(scenario), number).whole)
+TEST(AutoQuality, MatchesATunedPidThroughASlowSensor) {
+  for (const std::string_view family : {"slow", "integrating", "non_minimum_phase", "delayed"}) {
+    Scenario scenario = PlainPlant(family, 5);
+    scenario.report = 5;
+    EXPECT_LT(Means(RunAuto(scenario, 0)).whole,
+              2 * Yardstick(scenario, TunePid(scenario), 0).whole)
         << family;
   }
 }

@@ -315,8 +315,8 @@ TEST(AutoHeadStart, AGoodLogIsUsedAtFullStrengthFromTheFirstStep) {
 }
 
 TEST(AutoState, RestoresAtAnyStepToTheSameBits) {
-  for (const Scenario& whole :
-       {DistillationColumn(), Changing(), LateServo(), RandomPlant("full_state", 4)}) {
+  for (const Scenario& whole : {DistillationColumn(), Changing(), LateServo(),
+                                RandomPlant("full_state", 4), RandomPlant("slow", 29)}) {
     const Scenario scenario = Shortened(whole, 1600);
     auto loop = Open(scenario.problem);
     const Vector cost =
@@ -383,7 +383,7 @@ TEST(AutoState, StaysWithinItsLimitsWhateverItReads) {
 
 TEST(AutoState, ActsWithoutAllocatingOnceItHasItsFirstRows) {
   for (const Scenario& scenario :
-       {DistillationColumn(), LateServo(), PlainPlant("more_inputs", 1)}) {
+       {DistillationColumn(), LateServo(), RandomPlant("more_inputs", 1)}) {
     for (const bool banded : {false, true}) {
       Problem problem = scenario.problem;
       if (banded) {

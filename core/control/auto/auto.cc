@@ -227,7 +227,7 @@ Verdict Auto::Drive(const Observation& observation, MutableValues scratch) {
   if (std::exchange(taking_over_, false)) {
     explorer_.Start(learner_.input());
     if (learner_.proven()) explorer_.TrustAll();
-    supervisor_.Start(Regime::kIdentifying, learner_);
+    supervisor_.Start(learner_);
   }
   supervisor_.Observe(learner_, steering_.reference(), fallback_,
                       {guided(), mode_.frozen, observation.new_episode, steering_.at_limit()});
@@ -312,7 +312,9 @@ void Auto::Recall(const Memory& memory) {
   last_d_ = memory.last.tail(sizes_.disturbances);
   last_d_trusted_ = sizes_.disturbances == 0;
   taking_over_ = !memory.withdrawn;
-  if (memory.withdrawn) supervisor_.Start(Regime::kWithdrawn, learner_);
+  if (taking_over_) return;
+  supervisor_.Start(learner_);
+  supervisor_.Withdraw(learner_);
 }
 
 void Auto::Archive(StateArchive& archive) {

@@ -2,14 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "core/control/table.h"
+#include "core/math/infinity.h"
 
 namespace loopwise::adaptive {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // A bit for each column that has a finite value.
 uint64_t FiniteColumns(Values table, size_t columns) {
@@ -30,6 +28,28 @@ double Dearest(Values prices, const Vector& probe) {
       .maxCoeff()
       .cwiseProduct(probe)
       .maxCoeff();
+}
+
+// Edges that have crossed meet halfway.
+std::pair<double, double> Uncrossed(double low, double high) {
+  return low > high ? std::pair((low + high) / 2, (low + high) / 2) : std::pair(low, high);
+}
+
+// Calls `answer` for each output and span at which the plan is outside these edges by over the
+// margin. Returns whether any call returned true.
+template <typename Answer>
+bool ForEachBreach(const Law& law, const Matrix& low, const Matrix& high, const Vector& margin,
+                   Answer answer) {
+  bool any = false;
+  for (size_t k = 0; k < law.banded().size(); ++k) {
+    const int i = law.banded()[k];
+    const auto error = law.planned_error(k);
+    for (int span = 0; span < error.size(); ++span) {
+      if (std::max(low(i, span) - error[span], error[span] - high(i, span)) > margin[i])
+        any |= answer(i, span);
+    }
+  }
+  return any;
 }
 
 }  // namespace
@@ -75,7 +95,7 @@ void Bands::Fill(const Observation& observation, const Units& units, const Learn
   // About twice the relative error of the inputs' effect.
   const double doubt = std::min(2 / (kProof * std::sqrt(model.evidence.maxCoeff())), 0.5);
   for (const int i : law.banded()) {
-    const double y = learner.reading()[i];
+    const double y = learner.design()->estimator.filters().reading()[i];
     const double origin = units.origin[i];
     const double deviation =
         std::sqrt(std::max(model.variance[i], learner.innovations().misses()[i]));
@@ -83,11 +103,10 @@ void Bands::Fill(const Observation& observation, const Units& units, const Learn
     const auto within_reach = [&](double low, double high) {
       if (low < y && std::isfinite(low)) low = known.Tempered(i, low + doubt * (y - low), y);
       if (high > y && std::isfinite(high)) high = known.Tempered(i, high + doubt * (y - high), y);
-      return low > high ? std::pair((low + high) / 2, (low + high) / 2) : std::pair(low, high);
+      return Uncrossed(low, high);
     };
-    double least = least_[i] - origin + kTripMargin * deviation;
-    double most = most_[i] - origin - kTripMargin * deviation;
-    if (least > most) least = most = (least + most) / 2;
+    const auto [least, most] = Uncrossed(least_[i] - origin + kTripMargin * deviation,
+                                         most_[i] - origin - kTripMargin * deviation);
     const auto [floor, ceiling] = within_reach(least, most);
     double level = y - error[i] + outlook.changes.row(i).head(std::min(delay, outlook.known)).sum();
     for (int span = 0; span + 1 < std::ssize(ends); ++span) {
@@ -107,7 +126,11 @@ void Bands::Fill(const Observation& observation, const Units& units, const Learn
       ceilings_(i, span) = ceiling - level;
     }
   }
-  if (learner.goal().demands.dearest == 0) return;
+  if (learner.goal().demands.dearest > 0) FillPrices(observation, ends, outlook);
+}
+
+void Bands::FillPrices(const Observation& observation, const std::vector<int>& ends,
+                       Outlook& outlook) const {
   // Within a span, the input goes from the last span's end to its own in about a straight line.
   const Table prices(observation.price, price_);
   outlook.price.setZero();
@@ -124,36 +147,17 @@ void Bands::Fill(const Observation& observation, const Units& units, const Learn
 }
 
 bool Bands::HoldToLimits(const Law& law, Outlook& outlook) const {
-  const auto plan = law.plan();
-  bool changed = false;
-  auto row = probe_.size();
-  for (const int i : law.banded()) {
-    for (int span = 0; span < plan.cols(); ++span) {
-      const double beyond =
-          std::max(floors_(i, span) - plan(row, span), plan(row, span) - ceilings_(i, span));
-      if (!(beyond > margin_[i]) || outlook.band_cost(i, span) == kInfinity) continue;
-      outlook.low(i, span) = floors_(i, span);
-      outlook.high(i, span) = ceilings_(i, span);
-      outlook.band_cost(i, span) = kInfinity;
-      changed = true;
-    }
-    ++row;
-  }
-  return changed;
+  return ForEachBreach(law, floors_, ceilings_, margin_, [&](int i, int span) {
+    if (outlook.band_cost(i, span) == kInfinity) return false;
+    outlook.low(i, span) = floors_(i, span);
+    outlook.high(i, span) = ceilings_(i, span);
+    outlook.band_cost(i, span) = kInfinity;
+    return true;
+  });
 }
 
 bool Bands::Broken(const Law& law, const Outlook& outlook) const {
-  const auto plan = law.plan();
-  auto row = probe_.size();
-  for (const int i : law.banded()) {
-    for (int span = 0; span < plan.cols(); ++span) {
-      if (std::max(outlook.low(i, span) - plan(row, span),
-                   plan(row, span) - outlook.high(i, span)) > margin_[i])
-        return true;
-    }
-    ++row;
-  }
-  return false;
+  return ForEachBreach(law, outlook.low, outlook.high, margin_, [](int, int) { return true; });
 }
 
 }  // namespace loopwise::adaptive

@@ -30,6 +30,9 @@ class Bands {
   bool Broken(const Law& law, const Outlook& outlook) const;
 
  private:
+  void FillPrices(const Observation& observation, const std::vector<int>& ends,
+                  Outlook& outlook) const;
+
   Vector low_, high_, cost_, price_, least_, most_, probe_;
   Vector margin_;             // inside each band
   Matrix floors_, ceilings_;  // y_min and y_max, as the outlook has its bands

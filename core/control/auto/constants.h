@@ -29,6 +29,16 @@ inline constexpr int kLongestBridge = 10;
 // The rows after a restart in which the filters may still be far from the plant's state.
 inline constexpr int kWarmUpRows = 16;
 
+// ---- Slow sensors
+
+// A sensor's period is judged on at least two gaps between changes of its reading. A tenth of them
+// may be shorter, since a report can come early. A longer period than this is a stuck sensor's.
+inline constexpr int kLeastReportGaps = 2;
+inline constexpr double kEarlyReports = 0.1;
+inline constexpr int kLongestPeriod = 64;
+// Reports show a resonance and a lag at most. Further lags would invent motion between them.
+inline constexpr int kSlowSensorOrder = 3;
+
 // ---- Structures
 
 // The most delay that is searched for beyond the declared one, and the most by which the inputs'
@@ -75,7 +85,7 @@ inline constexpr double kResolution = 1e-10;
 inline constexpr double kLeastMisfit = 1e-05;
 inline constexpr double kEpisodeMisfit = 1e-3;
 // No output's share of unexplained steps counts as less than this times the worst output's.
-inline constexpr double kLeastMisfitShare = 1e-4;
+inline constexpr double kLeastMisfitShare = 0.0001;
 // The priors start with each lag this much more precise than the one before, and with a probe's
 // effect at ten times the noise.
 inline constexpr double kLagShrinkage = 10;
@@ -105,6 +115,8 @@ inline constexpr double kFeatureHandicap = 0.5;
 inline constexpr double kStructureHandicap = 2;
 // A hidden delay is the best of 64, so it must gain 2 log 64.
 inline constexpr double kDelayHandicap = 8;
+// One that no answer of the input has shown is as good as ruled out.
+inline constexpr double kUnshownDelayHandicap = 1000;
 // A redesign may raise the order by this much: enough for a resonance and a lag.
 inline constexpr int kOrderStep = 3;
 // The scan for a delay looks at no more channels, which bounds its work.
@@ -214,8 +226,6 @@ inline constexpr int kEarlyRows = 50;
 // a probe it ends.
 inline constexpr double kDitherRows = 20;
 inline constexpr double kLastDitherRows = 2000;
-// Without limits, a dither may be this share of the input in use, which would else drown it.
-inline constexpr double kDitherOfInput = 0.3;
 // Pulses lengthen with the rows per channel, so that slower plants show, up to this many steps.
 inline constexpr double kLongestPulse = 100;
 // How strongly a pulse's sign avoids correlation with the readings, and with a constant; and how
@@ -257,9 +267,13 @@ inline constexpr double kFreeGrowth = 10;
 inline constexpr double kFreeRadius = 2;
 // Its centre follows the input over some 20 calm steps.
 inline constexpr double kCentreGain = 0.05;
-// A model misjudges how far a plant will coast into readings that it has never seen. So the law
-// aims only this share of the way out there, and gets there as the rows follow.
-inline constexpr double kExtrapolation = 0.65;
+// A model misjudges how far a plant will coast into readings that it has never seen, and an
+// unstable one may not come back. So the law aims only this share of the way out there, and gets
+// there as the rows follow. The first models aim further, since the radius still restrains them.
+inline constexpr double kExtrapolation = 0.35;
+inline constexpr double kFirstExtrapolation = 0.65;
+// Likewise, on a plant that bends it aims this share of the way to a new reference.
+inline constexpr double kLocalAim = 0.75;
 // With a known direction and no law, the centre moves this far in a step.
 inline constexpr double kDirectedMove = 0.5;
 // A take-over starts with moves as large as the other controller's recent ones, or this large, and

@@ -167,6 +167,7 @@ Description Describe(const Learner& learner, const Units& units, const Vector& u
                  {"filter_pole", model.structure.pole},
                  {"offset_gain", model.drift()},
                  {"locality", model.structure.locality},
+                 {"sensor_period", model.structure.period},
                  {"samples", std::round(model.rows)}};
   return out;
 }

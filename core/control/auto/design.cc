@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <utility>
 #include <vector>
 
+#include "core/math/infinity.h"
 #include "core/math/product.h"
 
 namespace loopwise::adaptive {
@@ -91,7 +91,7 @@ std::optional<Choice> ChooseLaw(const Model& model, const Objective& objective, 
 
   Assessment best;
   std::optional<HorizonLaw> law;
-  Vector costs = Vector::Constant(std::ssize(plants), std::numeric_limits<double>::infinity());
+  Vector costs = Vector::Constant(std::ssize(plants), kInfinity);
   const auto consider = [&](const Tuning& candidate) {
     std::optional<HorizonLaw> rival = objective.Solve(candidate);
     if (!rival) return;

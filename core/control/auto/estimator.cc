@@ -7,7 +7,7 @@ namespace loopwise::adaptive {
 
 double Estimator::Gain(const Model& model) { return std::max(model.drift(), 1 / (model.rows + 1)); }
 
-Estimator::Estimator(const Model& model, const Record& record)
+Estimator::Estimator(const Model& model)
     : filters_(model.sizes, model.structure),
       gains_(Eigen::Map<const Speeds>(kObserverGains.data()).max(Gain(model))),
       spreads_(1 + gains_.square() / (2 - gains_) + gains_ / 2),
@@ -18,6 +18,10 @@ Estimator::Estimator(const Model& model, const Record& record)
   levels_ = deficits_ = ages_ = PerOutput(gains_.size(), model.load.size());
   Believe(model.load);
   forced_ = expected_ = miss_ = naive_miss_ = step_ = correction_ = Vector::Zero(load_.size());
+  reported_ = stride_ = step_;
+}
+
+Estimator::Estimator(const Model& model, const Record& record) : Estimator(model) {
   CatchUp(model, record);
 }
 
@@ -37,7 +41,10 @@ void Estimator::Take(const Model& model, const Sample& sample, Link link) {
   filters_.Restart(sample);
   if (link == Link::kRest) Believe(model.load);
   correction_ = load_ + model.theta.lazyProduct(filters_.features());
-  for (Vector* values : {&feature_change_, &step_, &miss_, &naive_miss_}) values->setZero();
+  for (Vector* values : {&feature_change_, &step_, &stride_, &miss_, &naive_miss_})
+    values->setZero();
+  reported_ = filters_.reading();
+  held_ = 0;
   jump_ = {};
 }
 
@@ -51,31 +58,38 @@ void Estimator::Predict(const Model& model, const Sample& drives) {
 
 void Estimator::Correct(const Model& model, const Sample& reading, Link link) {
   jump_ = {};
-  for (int i = 0; i < reading.size(); ++i) {
-    const double step = reading[i] - filters_.reading()[i];
-    miss_[i] = reading[i] - expected_[i];
-    naive_miss_[i] = step - std::exchange(step_[i], step);
-    if (link == Link::kFollows) Observe(model, i, step - forced_[i]);
-    correction_[i] = load_[i] - (step - forced_[i]);
+  if (link == Link::kHeld || (link == Link::kFollows && Holds(model, reading))) {
+    ++held_;
+    step_ = forced_ + load_;
+    correction_.setZero();
+    return filters_.Read(expected_);
   }
-  filters_.Read(reading);
+  miss_ = reading - expected_;
+  naive_miss_ = reading - reported_ - stride_;
+  stride_ = reading - reported_;
+  step_ = reading - filters_.reading();
+  for (int i = 0; i < reading.size() && link == Link::kFollows; ++i) Observe(model, i);
+  correction_ = load_ - (step_ - forced_);
+  filters_.Read(reported_ = reading);
+  held_ = 0;
 }
 
-void Estimator::Observe(const Model& model, int output, double residual) {
+void Estimator::Observe(const Model& model, int output) {
   auto levels = levels_.col(output);
   auto deficits = deficits_.col(output);
   auto ages = ages_.col(output);
   const auto leader = [&] { return std::ranges::min_element(deficits) - deficits.begin(); };
   const auto before = leader();
-  const Speeds misses = residual - levels;
+  const int span = held_ + 1;
+  const Speeds misses = miss_[output] + span * (load_[output] - levels);
   // The noise has Student's distribution, so that one odd reading does not pass for a jump.
   const Speeds squares = misses.square() / (kNoiseFreedom * model.variance[output] * spreads_);
   deficits += (kNoiseFreedom + 1) / 2 * (1 + squares.min(1e100)).log() + handicaps_;
-  levels += gains_ * misses;
-  ages += 1;
+  levels += gains_ * misses / span;
+  ages += span;
   const auto best = leader();
   deficits -= double{deficits[best]};
-  const bool moving = std::abs(step_[output]) > kMovingStep * std::sqrt(model.variance[output]);
+  const bool moving = std::abs(stride_[output]) > kMovingStep * std::sqrt(model.variance[output]);
   for (int k = 0; k < gains_.size(); ++k) {
     // An observer that is too far behind does better to switch over from the best one now.
     const double switching = k <= best ? kSettlingOdds : moving ? kMovingJumpOdds : kJumpOdds;
@@ -93,15 +107,15 @@ void Estimator::Observe(const Model& model, int output, double residual) {
 
 void Estimator::CatchUp(const Model& model, const Record& record) {
   const Structure& structure = model.structure;
-  const int watched = std::max(record.rows() - kObservedRows, 0);
+  const int watched = std::max(record.rows() - kObservedRows * structure.period, 0);
   const auto memory =
       static_cast<int>((kFilterMemory + 2 * structure.order) / (1 - structure.pole));
   const int first = std::max(watched - std::ranges::max(structure.delays) - memory, 0);
   for (int t = first; t < record.rows(); ++t) {
     const auto sample = record.samples().col(t);
-    if (t < watched && t > first && !Restarts(record.link(t))) {
+    if (t < watched && t > first && structure.period == 1 && !Restarts(record.link(t))) {
       filters_.Push(sample.tail(model.sizes.drives()));
-      filters_.Read(sample.head(model.sizes.outputs));
+      filters_.Read(reported_ = sample.head(model.sizes.outputs));
     } else {
       Take(model, sample, t == first ? Link::kCut : record.link(t));
     }
@@ -119,6 +133,9 @@ void Estimator::Archive(StateArchive& archive) {
   archive.Reals("step", step_);
   archive.Reals("correction", correction_);
   archive.Reals("miss", miss_);
+  archive.Reals("reported", reported_);
+  archive.Reals("stride", stride_);
+  archive.Integer("held", held_, 0, 2L * kLongestPeriod);
 }
 
 }  // namespace loopwise::adaptive

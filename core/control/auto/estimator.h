@@ -14,6 +14,7 @@ namespace loopwise::adaptive {
 
 class Estimator {
  public:
+  explicit Estimator(const Model& model);
   // It takes the record's newest rows, from as far back as the filters remember.
   Estimator(const Model& model, const Record& record);
 
@@ -24,6 +25,14 @@ class Estimator {
   void Predict(const Model& model, const Sample& drives);
   void Correct(const Model& model, const Sample& reading, Link link);
 
+  // Whether this reading would only repeat the last report of a slow sensor; and whether the last
+  // did, so that the prediction stands in for it. A report may be up to a period late.
+  bool Holds(const Model& model, const Sample& reading) const {
+    const int period = model.structure.period;
+    return period > 1 && held_ + 1 < 2 * period && reading == reported_;
+  }
+  bool holding() const { return held_ > 0; }
+
   // The gain of the model's own observer.
   static double Gain(const Model& model);
 
@@ -32,6 +41,8 @@ class Estimator {
   // The last reading less what was expected; and likewise for a guess that repeats the last step.
   const Vector& miss() const { return miss_; }
   const Vector& naive_miss() const { return naive_miss_; }
+  // The change from the report before to the last.
+  const Vector& stride() const { return stride_; }
   const Vector& load() const { return load_; }
   // The last change of the features, the last step, and the load less the last residual.
   const Vector& feature_change() const { return feature_change_; }
@@ -49,7 +60,7 @@ class Estimator {
 
   void Believe(const Vector& load);
   void CatchUp(const Model& model, const Record& record);
-  void Observe(const Model& model, int output, double residual);
+  void Observe(const Model& model, int output);
 
   Filters filters_;
   Speeds gains_;
@@ -60,6 +71,8 @@ class Estimator {
   PerOutput ages_;      // the rows since it last took the best one's level
   Vector forced_;       // θf
   Vector expected_, miss_, naive_miss_, load_, feature_change_, step_, correction_;
+  Vector stride_, reported_;
+  int held_ = 0;  // the steps since that report
   Jump jump_;
 };
 

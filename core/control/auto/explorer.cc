@@ -36,7 +36,7 @@ Explorer::Explorer(const Sizes& sizes, Vector least, uint64_t seed)
       span_(Vector::Zero(sizes.outputs)),
       signals_(Vector::Zero(sizes.inputs + sizes.outputs + 1)),
       correlation_(Matrix::Zero(signals_.size(), sizes.inputs)) {
-  centre_ = effort_ = sign_ = left_ = Vector::Zero(sizes.inputs);
+  centre_ = sign_ = left_ = Vector::Zero(sizes.inputs);
   Retreat();
 }
 
@@ -107,16 +107,13 @@ bool Explorer::Probe(const Learner& learner, const Bounds& bounds, Strength stre
   if (strength == Strength::kDither &&
       (rows > kLastDitherRows || design->assessment.dither.isZero(0)))
     return false;
-  effort_ += kRecentShare * ((u - centre_).cwiseAbs() - effort_);
   span_ = span_.cwiseMax(learner.reading().cwiseAbs()).cwiseMax(std::numeric_limits<double>::min());
   signals_.tail(span_.size() + 1) << kDecorrelation * learner.reading().cwiseQuotient(span_),
       kBalance;
   for (int j = 0; j < u.size(); ++j) {
     double size = strength == Strength::kFull ? std::max(boost_, least_[j]) : 0.5;
     if (strength == Strength::kDither) {
-      const double most = std::isfinite(bounds.high[j] - bounds.low[j])
-                              ? 1
-                              : std::max(boost_, kDitherOfInput * effort_[j]);
+      const double most = std::isfinite(bounds.high[j] - bounds.low[j]) ? 1 : boost_;
       size = std::min(design->assessment.dither[j],
                       most * std::sqrt(kDitherRows / std::max(rows, kDitherRows)));
     }
@@ -136,7 +133,7 @@ bool Explorer::Probe(const Learner& learner, const Bounds& bounds, Strength stre
 
 void Explorer::Archive(StateArchive& archive) {
   random_.Archive(archive);
-  for (Vector* values : {&centre_, &radius_, &pace_, &effort_, &sign_, &left_, &span_, &signals_}) {
+  for (Vector* values : {&centre_, &radius_, &pace_, &sign_, &left_, &span_, &signals_}) {
     archive.Reals("channels", *values);
   }
   if (!(pace_.array() >= 0).all()) archive.Fail("pace", "it is negative");

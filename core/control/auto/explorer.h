@@ -57,7 +57,6 @@ class Explorer {
   Random random_;
   Vector least_;
   Vector centre_, radius_, pace_;
-  Vector effort_;       // the recent distance from the centre
   Vector sign_, left_;  // of each pulse, and its steps to go
   Vector span_;         // the largest size of each reading
   Vector signals_;      // what a probe should not resemble: the others, the readings, a constant

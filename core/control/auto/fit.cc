@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/control/problem.h"
+#include "core/math/infinity.h"
 #include "core/math/product.h"
 
 namespace loopwise::adaptive {
@@ -107,7 +108,7 @@ Scales::Scales(const Record& record, const Vector& weights)
   };
   const std::vector<int> starts = record.Starts();
   const bool episodic = starts.size() > 1;
-  if (episodic) start_spread = variances(record.readings()(Eigen::all, starts));
+  if (episodic) start_spread = variances(record.readings()(Eigen::indexing::all, starts));
   // A channel that has never moved has no scale, and any will do.
   disturbances = variances(record.samples().bottomRows(record.sizes().disturbances));
   disturbances = (disturbances.array() > 0).select(disturbances, 1);
@@ -180,7 +181,7 @@ std::optional<Posterior> Fit(const Sizes& sizes, const Regression& regression,
     if (round + 2 < kEvidenceRounds) continue;
     // Lags that do not earn their place go.
     Structure& structure = model.structure;
-    double least = std::numeric_limits<double>::infinity();
+    double least = kInfinity;
     for (Structure shorter = structure; shorter.order > 0; --shorter.order) {
       const double rival = score(solution, shorter.features(sizes));
       if (rival <= least) std::tie(least, structure) = std::pair(rival, shorter);

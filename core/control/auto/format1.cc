@@ -48,9 +48,9 @@ std::optional<Model> ReadModel(StateArchive& archive, const Problem& problem, Mo
     model.offset[i] = offsets(believed, i);
   }
 
-  bool ready = false;
+  bool ready = false, borrowed = false;
   archive.Bool("ready", ready);
-  archive.Bool("borrowed", model.rough);
+  archive.Bool("borrowed", borrowed);
   const bool sound = model.theta.allFinite() && model.offset.allFinite() &&
                      model.variance.allFinite() && model.variance.minCoeff() >= 0;
   if (!ready || !sound || !(evidence.array() > kProven).any()) return std::nullopt;

@@ -37,8 +37,7 @@ struct Model {
   Vector variance;       // of each output's noise
   Vector origin;
   Vector probe;
-  int samples = 0;     // the rows that it was fitted to
-  bool rough = false;  // those were made up from the rough model in the options
+  int samples = 0;  // the rows that it was fitted to
 };
 
 struct AutoState {

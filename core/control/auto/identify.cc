@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/control/auto/reports.h"
+
 namespace loopwise::adaptive {
 namespace {
 
@@ -47,35 +49,41 @@ std::optional<Identified> Conclude(const Record& record, std::optional<Posterior
 }  // namespace
 
 std::optional<Identified> Identify(const Record& record, const Inquiry& inquiry) {
-  if (record.Learned().sum() < kFirstRows) return std::nullopt;
-  const RowFacts facts(record, inquiry.centre, inquiry.structure.delay(record.sizes()));
-  if (!HasChanged(record, facts, inquiry.structure, inquiry.suspect)) {
-    return Conclude(record, Search(record, facts, inquiry.structure, inquiry.effort),
-                    inquiry.centre, inquiry.watched);
+  Structure structure = inquiry.structure;
+  structure.period = ReportPeriod(record);
+  const Record rows = Filled(record, structure.period, inquiry.filler);
+  if (rows.Learned().sum() < kFirstRows) return std::nullopt;
+  const RowFacts facts(rows, inquiry.centre, structure.delay(record.sizes()));
+  if (HasChanged(rows, facts, structure, inquiry.suspect)) {
+    Record since = record;
+    since.KeepLast(inquiry.suspect - 1);
+    Inquiry afresh = inquiry;
+    afresh.structure.locality = afresh.suspect = 0;
+    afresh.effort.thorough = true;
+    std::optional<Identified> fresh = Identify(since, afresh);
+    if (fresh) fresh->valid_rows = inquiry.suspect - 1;
+    // A load that enters ahead of a lag can pass for a change, until its first effect has faded.
+    if (inquiry.suspect > kCalmRows || (fresh && fresh->model.Responds())) return fresh;
   }
-  Record since = record;
-  since.KeepLast(inquiry.suspect - 1);
-  Inquiry afresh = inquiry;
-  afresh.structure.locality = afresh.suspect = 0;
-  afresh.effort.thorough = true;
-  std::optional<Identified> fresh = Identify(since, afresh);
-  if (fresh) fresh->valid_rows = inquiry.suspect - 1;
-  return fresh;
+  return Conclude(record, Search(rows, facts, structure, inquiry.effort), inquiry.centre,
+                  inquiry.watched);
 }
 
 std::optional<Identified> IdentifyLog(const Record& record) {
-  const RowFacts facts(record);
-  if (facts.weights.sum() < kFirstRows) return std::nullopt;
+  Structure plain = Structure::Plain(record.sizes(), record.sizes().delay);
+  plain.period = ReportPeriod(record);
   std::optional<Posterior> best;
   // Each pole is a start of its own, since no later redesign will have the whole log.
   for (int round = 0; round < kLogRounds; ++round) {
-    Structure start =
-        best ? best->model.structure : Structure::Plain(record.sizes(), record.sizes().delay);
+    const Record rows =
+        Filled(record, plain.period, best ? std::optional(best->model) : std::nullopt);
+    if (rows.Learned().sum() < kFirstRows) return std::nullopt;
+    Structure start = best ? best->model.structure : plain;
     start.order = record.sizes().max_order();
     if (round < std::ssize(kPoles)) start.pole = kPoles[round];
     start.rested |= round == std::ssize(kPoles);
     std::optional<Posterior> rival =
-        Search(record, facts, start, {.round = round, .thorough = true});
+        Search(rows, RowFacts(rows), start, {.round = round, .thorough = true});
     if (rival && (!best || rival->score < best->score)) best = std::move(rival);
   }
   return Conclude(record, std::move(best), record.readings().rightCols<1>(), /*watched=*/true);

@@ -17,16 +17,17 @@ struct Inquiry {
   Structure structure;  // the one in use
   Vector centre;        // the readings around which the model should hold
   Effort effort;
-  int suspect = 0;       // how many of the newest rows may be of a plant that has changed
-  bool watched = false;  // another controller chose the inputs
+  int suspect = 0;              // how many of the newest rows may be of a plant that has changed
+  bool watched = false;         // another controller chose the inputs
+  std::optional<Model> filler;  // the model in use, if it is proven and the sensor is slow
 };
 
 struct Identified {
-  // Output i's `target`, drawn in so that it is only a part of the way beyond both `y` and the
-  // rows.
+  // Output i's `target`, drawn in to a part of the way beyond both `y` and the rows.
   double Tempered(int i, double target, double y) const {
     const double known = std::clamp(target, std::min(low[i], y), std::max(high[i], y));
-    return std::isfinite(target) ? known + kExtrapolation * (target - known) : target;
+    const double share = model.freedom > kSettledRows ? kExtrapolation : kFirstExtrapolation;
+    return std::isfinite(target) ? std::lerp(known, target, share) : target;
   }
 
   Model model;

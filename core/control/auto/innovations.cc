@@ -14,6 +14,10 @@ bool Innovations::IsOutlier(const Model& model, const Estimator& estimator,
 }
 
 void Innovations::Take(const Model& model, const Estimator& estimator) {
+  if (estimator.holding()) {
+    if (surprising_ > 0) surprising_ = CountUp(surprising_);
+    return;
+  }
   const Vector& change = estimator.feature_change();
   double surprise = Surprise(model, estimator.miss());
   misses_ += (misses_.any() ? 0.5 : 1) * (estimator.miss().cwiseAbs2() - misses_);
@@ -21,7 +25,9 @@ void Innovations::Take(const Model& model, const Estimator& estimator) {
   naive_miss_ += kRecentShare * (Surprise(model, estimator.naive_miss()) - naive_miss_);
   // A large change of the features brings out θ's own uncertainty, which is no surprise.
   if (surprise > kSurprise * kSurprise) {
-    surprise /= 1 + model.root.transpose().lazyProduct(change).squaredNorm();
+    // Between two reports, a lasting error of the step grows with the square of their distance.
+    const double periods = std::pow(model.structure.period, 2);
+    surprise /= 1 + (periods * model.root.transpose().lazyProduct(change)).squaredNorm();
   }
   calm_ = surprise > kSurprise * kSurprise ? 0 : CountUp(calm_);
   surprising_ = calm_ == 0 || (surprising_ > 0 && calm_ < kCalmRows) ? CountUp(surprising_) : 0;
@@ -29,7 +35,8 @@ void Innovations::Take(const Model& model, const Estimator& estimator) {
   // The first rows of a surprise show the jump of a load, if that is what it is.
   const double kept = surprising_ > kChangeRows ? 1 - kContradictionFading : 0;
   for (double* sum : {&gg_, &dg_, &dd_}) *sum *= kept;
-  if (surprising_ <= kChangeRows) return;
+  // A slow sensor does not show the changes of step that the test needs.
+  if (surprising_ <= kChangeRows || model.structure.period > 1) return;
   const Sizes& sizes = model.sizes;
   for (int i = 0; i < sizes.outputs; ++i) {
     const auto theta = model.theta.row(i);

@@ -1,16 +1,14 @@
 #include "core/control/auto/law.h"
 
 #include <algorithm>
-#include <limits>
 #include <span>
 
 #include "core/math/dense.h"
+#include "core/math/infinity.h"
 #include "core/math/product.h"
 
 namespace loopwise::adaptive {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // Rate limits hold only on average within a span. Over long ones, a plan would count on leaps that
 // the actuator cannot make.

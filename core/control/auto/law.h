@@ -57,6 +57,9 @@ class Law {
   const std::vector<int>& banded() const { return banded_; }
   // After Constrain, a column per span: its last input, then the errors of those outputs.
   auto plan() const { return path_.reshaped(path_.size() / (ends_.size() - 1), ends_.size() - 1); }
+  // Of that, the error of the kth banded output.
+  auto planned_error(size_t k) const { return plan().row(u0_.size() + static_cast<int>(k)); }
+
   // The move, from x and the moves on their way, oldest first.
   Matrix Feedback() const;
 

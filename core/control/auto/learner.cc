@@ -24,7 +24,8 @@ bool Learner::Take(const Sample& sample, Link link, std::span<const bool> missin
     guess_ = last_;
     last_ = sample;
     if (design_) design_->estimator.Predict(model(), last_.tail(sizes().drives()));
-    if (link == Link::kFollows) {
+    const bool held = design_ && design_->estimator.Holds(model(), reading());
+    if (link == Link::kFollows && !held) {
       finding = screen_.Examine(proven() ? design() : nullptr, innovations_, guess_, missing,
                                 last_.head(sizes().outputs));
     }
@@ -99,15 +100,12 @@ void Learner::DropFall(int steps) {
 }
 
 void Learner::Aim(const Sample& reference) {
+  reached_ =
+      reading().cwiseMax(reached_.cwiseMin(reference)).cwiseMin(reached_.cwiseMax(reference));
   // A plant that falls will be reset, so its model should hold where it was before the fall.
-  if (episodic_) {
-    reached_ =
-        reading().cwiseMax(reached_.cwiseMin(reference)).cwiseMin(reached_.cwiseMax(reference));
-  } else {
-    reached_ = reading();
-  }
+  const Sample from = episodic_ ? Sample(reached_) : Sample(reading());
   request_.reference = reference;
-  request_.inquiry.centre = reached_ + kTowardsReference * (reference - reached_);
+  request_.inquiry.centre = from + kTowardsReference * (reference - from);
 }
 
 bool Learner::Beyond() const {
@@ -154,6 +152,8 @@ void Learner::Work() {
   // Dropping rows in the midst of a surprise is a risk, worth taking only if the model does harm.
   const bool pressing = innovations_.contradicted() || innovations_.surprising() > kLongSurprise;
   inquiry.structure.rested = false;
+  inquiry.filler.reset();
+  if (proven() && model().structure.period > 1) inquiry.filler = model();
   inquiry.suspect = pressing ? innovations_.surprising() : passed_;
   waited_ = passed_ = 0;
   lead_ = fell ? 0 : sizes().lead(PacingAge());
@@ -179,7 +179,10 @@ void Learner::Install(std::optional<Design> design) {
     borrowed_ |= !next.Responds() && model().evidence.maxCoeff() > kWantedEvidence;
     const bool costlier =
         assessment.noise_cost > kFarCostlier * this->design()->assessment.noise_cost;
-    if (costlier && !assessment.reliable && innovations_.calm() > kSettledRows) return;
+    // One that predicts well does too; nor does it give way to a costly and unreliable law.
+    const bool forgetful = !next.Responds() && model().evidence.maxCoeff() > kEstablished;
+    if ((forgetful || (costlier && !assessment.reliable)) && innovations_.calm() > kSettledRows)
+      return;
   }
   if (borrowed_ && !(next.Responds() && assessment.reliable)) return;
   design_ = std::move(design);

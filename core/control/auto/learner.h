@@ -59,6 +59,8 @@ class Learner {
   const Vector& last() const { return last_; }
   auto reading() const { return last_.head(sizes().outputs); }
   auto input() const { return last_.segment(sizes().outputs, sizes().inputs); }
+  // How far each reading has come towards its reference.
+  const Vector& reached() const { return reached_; }
   // The rows learned from since the plant last changed.
   int age() const { return age_; }
 
@@ -84,7 +86,7 @@ class Learner {
   Innovations innovations_;
   Screen screen_;
   Vector last_, guess_;
-  Vector reached_;  // how far each reading has come towards its reference
+  Vector reached_;
   bool frozen_ = false;
   bool borrowed_ = false;
   bool fell_ = false;      // the model in use is of rows that DropFall has dropped

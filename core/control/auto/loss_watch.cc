@@ -49,7 +49,8 @@ void LossWatch::Observe(const Learner& learner, const Vector& reference, bool st
   double noise =
       kToleratedNoise * (1 + delay) * std::min(law.noise_cost, kMostNoiseGain * variance);
   // A poor model overstates both. Where the range stands clear of the noise, it bounds them.
-  if (range > kOutlierMiss * kOutlierMiss * variance ||
+  // So it does while an input is at its limit, since the loop then adds nothing to either.
+  if (range > kOutlierMiss * kOutlierMiss * variance || (straining && learner.proven()) ||
       learner.innovations().surprising() > kLongSurprise) {
     upset = std::min(upset, std::max(range, law.upset_cost));
     noise = std::min(noise, std::max(range, kToleratedNoise * variance));

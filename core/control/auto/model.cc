@@ -42,6 +42,7 @@ void Structure::Archive(StateArchive& archive, const Sizes& sizes) {
   for (int& delay : delays) archive.Integer("delay", delay, 0, sizes.max_delay());
   archive.Integer("locality", locality, 0, kMostLocality);
   archive.Bool("rested", rested);
+  archive.Integer("period", period, 1, kLongestPeriod);
   if (!(pole >= 0 && pole < 0.999) || excess_delay(sizes) > kHiddenDelay) {
     archive.Fail("structure", "its pole or its delays are out of range");
   }

@@ -38,6 +38,7 @@ struct Structure {
   std::vector<int> delays;  // of each drive
   int locality = 0;         // how far the plant bends away from the model; see regression.h
   bool rested = false;      // the record's first row shows the plant at rest
+  int period = 1;           // the steps between the sensors' reports; see reports.h
 };
 
 // The filters as φ′ = Fφ + g·sample, for one channel.
@@ -84,6 +85,8 @@ class Filters {
 struct Model {
   double drift() const { return kLoads[structure.load].drift; }
   int delay() const { return structure.delay(sizes); }
+  // Whether the plant is clearly nonlinear. Steps of the load can earn the first level of locality.
+  bool Bends() const { return structure.locality > 1; }
   // Whether an input's effect is beyond doubt; whether any is; and whether all are.
   bool Proves(int input) const { return evidence[input] > 1; }
   bool Responds() const { return evidence.maxCoeff() > 1; }

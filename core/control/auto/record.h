@@ -23,6 +23,7 @@ enum class Link : uint8_t {
   kUnlearned,  // likewise, but it only carries the filters along: it was guessed, or is outdated
   kRest,       // an episode starts here
   kCut,        // the rows before it are missing
+  kHeld,       // one step later, but the sensor has not reported; only in reports.h's copy
 };
 
 inline bool Restarts(Link link) { return link == Link::kRest || link == Link::kCut; }
@@ -60,6 +61,11 @@ class Record {
   void Add(const Sample& sample, Link link);
   // Gives the newest row this reading, and lets it be learned from.
   void Amend(const Sample& reading);
+  // Gives row t this guess for a reading.
+  void Hold(int t, const Sample& guess) {
+    samples_.col(t).head(guess.size()) = guess;
+    links_[t] = Link::kHeld;
+  }
   // Raises the jump of the newest rows.
   void MarkJump(const Jump& jump);
   // The next row will not follow the last.

@@ -11,7 +11,8 @@
 namespace loopwise::adaptive {
 namespace {
 
-// Whether some output moves mostly in steps that a repeat follows, as a slow sensor's does.
+// Whether some output moves mostly in steps that a repeat follows. One slow sensor among fast ones
+// does, since reports.h fills a row in only if all are held.
 bool HasStaircase(const Record& record) {
   const int count = record.rows() - 2;
   if (count < 1) return false;
@@ -66,6 +67,7 @@ Matrix Regressors(const Record& record, const Structure& structure) {
       filters.Push(sample.tail(record.sizes().drives()));
     }
     rows.col(t) << sample.head(ny) - filters.reading(), filters.features();
+    if (t > 0 && record.link(t - 1) == Link::kHeld) rows.col(t) += rows.col(t - 1);
     filters.Read(sample.head(ny));
   }
   return rows;
@@ -73,7 +75,7 @@ Matrix Regressors(const Record& record, const Structure& structure) {
 
 Regression::Regression(const Record& record, const Matrix& regressors, const Structure& choice,
                        const RowFacts& facts)
-    : structure(choice), rows(regressors), level(rows.col(0)) {
+    : structure(choice), rows(regressors), level(choice.period * rows.col(0)) {
   constexpr double kUnknown = 1e12;
   const auto [drift, jumps] = kLoads[structure.load];
   const double wander = drift * drift / (1 - drift);
@@ -86,27 +88,31 @@ Regression::Regression(const Record& record, const Matrix& regressors, const Str
   Vector used = Vector::Zero(record.rows());
   Vector spreads = Vector::Ones(record.rows());
   double faded = 1;  // by how much `bend` has, over rows that were left out
-  for (int t = 0; t < record.rows(); ++t) {
+  for (int t = 0, reported = 0; t < record.rows(); ++t) {
     auto row = rows.col(t);
     if (t > 0 && record.link(t) == Link::kCut) counts = false;
     if (t > 0 && Restarts(record.link(t)) && jumps) P(0, 0) += counts ? kResetJump : kUnknown;
     const double kept = facts.persistence[t];
     faded *= kept;
-    P(0, 0) += wander + (jumps ? record.jump(t) : 0);
+    const double periods = static_cast<double>(t - reported) / structure.period;
+    if (record.link(t) != Link::kHeld) {
+      P(0, 0) += wander + (jumps ? record.jump(t) : 0);
+      reported = t;
+    }
     P(0, 1) = P(1, 0) *= kept;
     P(1, 1) = 1 + kept * kept * (P(1, 1) - 1);
     if (record.link(t) != Link::kFollows || facts.weights[t] == 0) {
       row.setZero();
       continue;
     }
-    const Eigen::Vector2d h(1, curvature * facts.remoteness[t]);
+    const Eigen::Vector2d h(periods, curvature * facts.remoteness[t]);
     const Eigen::Vector2d Ph = P * h;
     const double spread = h.dot(Ph) + 1 / facts.weights[t];
     const Eigen::Vector2d gain = Ph / spread;
     P -= gain * Ph.transpose();
     const double scale = counts ? 1 / std::sqrt(spread * (1 - drift)) : 0;
     for (int k = 0; k < row.size(); ++k) {
-      const double miss = row[k] - level[k] - h[1] * faded * bend[k];
+      const double miss = row[k] - h[0] * level[k] - h[1] * faded * bend[k];
       level[k] += gain[0] * miss;
       bend[k] = faded * bend[k] + gain[1] * miss;
       row[k] = scale * miss;
@@ -115,6 +121,7 @@ Regression::Regression(const Record& record, const Matrix& regressors, const Str
     if (std::exchange(counts, true))
       std::tie(used[t], spreads[t]) = std::pair(1, spread * (1 - drift));
   }
+  level /= structure.period;
   scatter = {Product(rows, rows.transpose()), used.sum(), used.dot(spreads.array().log().matrix())};
 }
 

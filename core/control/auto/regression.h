@@ -17,7 +17,7 @@
 
 namespace loopwise::adaptive {
 
-// A column (Δy, f) for each row of the record.
+// A column (Δy, f) for each row of the record, summed since the last row that was not held.
 Matrix Regressors(const Record& record, const Structure& structure);
 
 // What is known of each row of the record, whatever the structure.

@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "core/math/dense.h"
+#include "core/math/infinity.h"
 
 namespace loopwise::adaptive {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // These fix a gain's interval to a tenth, and a response's deviation to a fifth.
 constexpr int kGainPairs = 200;
 constexpr int kResponsePairs = 16;
@@ -50,7 +49,7 @@ Matrix StepResponses(const Model& model, const Matrix& theta, const Vector& unit
   const Sizes& sizes = model.sizes;
   Matrix all(steps, sizes.outputs * sizes.drives());
   for (int j = 0; j < sizes.drives(); ++j) {
-    all(Eigen::all, Eigen::seqN(j, sizes.outputs, sizes.drives())) =
+    all(Eigen::indexing::all, Eigen::seqN(j, sizes.outputs, sizes.drives())) =
         StepResponse(model, theta, j, steps).transpose() / unit[j];
   }
   return all;

@@ -2,7 +2,7 @@
 // it has no model.
 //
 // - A lone reading that is far from its prediction is replaced by that, and so is a missing one.
-// - A sensor that is slower than the loop is learned as it reads: held between its reports.
+// - A sensor that is slower than the loop is held between its reports, for reports.h.
 // - A noisy sensor that repeats its most extreme value is at the end of its span. Control goes on
 //   answering that value, but nothing is learned from it.
 //

@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "core/control/auto/reports.h"
+
 namespace loopwise::adaptive {
 namespace {
 
@@ -14,6 +16,9 @@ int PoleIndex(double pole) {
   return static_cast<int>(std::ranges::lower_bound(kPoles.begin(), kPoles.end() - 1, pole) -
                           kPoles.begin());
 }
+
+// Nothing shows what happens between two reports, so the filters must be too slow to say.
+int LeastPole(const Structure& structure) { return PoleIndex(1 - 1.0 / structure.period); }
 
 int LeastDelay(const Sizes& sizes, int drive) { return drive < sizes.inputs ? sizes.delay : 0; }
 
@@ -34,8 +39,9 @@ int LikeliestDelay(const Record& record, const RowFacts& facts, Structure struct
   Vector padded = Vector::Zero(record.rows() + delays - 1);
   for (int i = 0; i < std::min(ny, kScannedChannels); ++i) {
     // The output's own last two values, then its step; made orthonormal in that order.
-    Matrix own = regression.rows({ny + i, lag + (lag > ny ? 0 : sizes.block()) + i, i}, Eigen::all)
-                     .transpose();
+    Matrix own =
+        regression.rows({ny + i, lag + (lag > ny ? 0 : sizes.block()) + i, i}, Eigen::indexing::all)
+            .transpose();
     for (int k = 0; k < 3; ++k) {
       for (int l = 0; l < k; ++l) own.col(k) -= own.col(l).dot(own.col(k)) * own.col(l);
       own.col(k).normalize();
@@ -69,7 +75,7 @@ std::vector<Structure> Rivals(const Record& record, const RowFacts& facts, const
   std::vector<Structure> rivals;
   const auto vary = [&](int pole, int load, int locality) {
     Structure& rival = rivals.emplace_back(best);
-    rival.pole = kPoles[std::clamp<int>(pole, 0, kPoles.size() - 1)];
+    rival.pole = kPoles[std::clamp<int>(pole, LeastPole(best), kPoles.size() - 1)];
     rival.load = std::clamp<int>(load, 0, kLoads.size() - 1);
     rival.locality = std::clamp(locality, 0, kMostLocality);
   };
@@ -93,6 +99,10 @@ std::vector<Structure> Rivals(const Record& record, const RowFacts& facts, const
     if (question == kLocality && may_be_local) vary(pole, best.load, best.locality + step);
   }
   if (question == kFarPair) {
+    // The plainest structure gets another hearing, as the steps away from it were taken on fewer
+    // rows.
+    vary(0, 0, 0);
+    rivals.back().delays = Structure::Plain(sizes, sizes.delay).delays;
     // Both a slow pole and a wandering load can pass for sensor noise, so the best pair may be far.
     vary(round % static_cast<int>(kPoles.size()), round % static_cast<int>(kLoads.size()),
          best.locality);
@@ -109,13 +119,19 @@ std::vector<Structure> Rivals(const Record& record, const RowFacts& facts, const
 }
 
 // What a structure must gain in score to be preferred to the plainest.
-double Handicap(const Sizes& sizes, const Structure& structure) {
+double Handicap(const Model& model) {
+  const Sizes& sizes = model.sizes;
+  const Structure& structure = model.structure;
+  // Only an answer shows a delay. A long one would else serve to leave an input out.
+  int unshown = 0;
+  for (int j = 0; j < sizes.inputs; ++j)
+    unshown += structure.delays[j] > sizes.delay && !model.Proves(j) ? 1 : 0;
   const int common = structure.delay(sizes);
   int delays = common > sizes.delay ? 1 : 0;
   for (int j = 0; j < sizes.drives(); ++j)
     delays += structure.delays[j] > (j < sizes.inputs ? common : 0) ? 1 : 0;
   return kStructureHandicap * (PoleIndex(structure.pole) + structure.load + structure.locality) +
-         kDelayHandicap * delays;
+         kDelayHandicap * delays + kUnshownDelayHandicap * unshown;
 }
 
 // The filters start from rest, and the plant may not have. This weighs down the rows just after a
@@ -146,6 +162,8 @@ std::optional<Posterior> Search(const Record& record, RowFacts facts, Structure 
   const Scales scales(record, facts.weights);
   const int supported = static_cast<int>(facts.weights.sum()) / sizes.block();
   start.order = std::clamp(std::min(start.order + kOrderStep, supported), 1, sizes.max_order());
+  start.pole = std::max(start.pole, kPoles[LeastPole(start)]);
+  if (start.period > 1) start.order = std::min(start.order, kSlowSensorOrder);
   Matrix regressors = Regressors(record, start);
   std::optional<Posterior> best;
   for (int round = 0; round <= kDiscountRounds; ++round) {
@@ -155,7 +173,8 @@ std::optional<Posterior> Search(const Record& record, RowFacts facts, Structure 
         !DiscountStarts(record, regression, best->model, facts.weights))
       break;
   }
-  if (best) best->score += Handicap(sizes, start);
+  if (best && Strays(record, best->model)) best.reset();
+  if (best) best->score += Handicap(best->model);
 
   std::vector<Structure> tried = {start};
   Structure leader = start;  // with the order that its fit started from
@@ -175,8 +194,8 @@ std::optional<Posterior> Search(const Record& record, RowFacts facts, Structure 
       std::optional<Posterior> posterior =
           Fit(sizes, Regression(record, regressors, rival, facts), scales);
       if (!posterior) continue;
-      posterior->score += Handicap(sizes, rival);
-      if (!best || posterior->score < best->score)
+      posterior->score += Handicap(posterior->model);
+      if ((!best || posterior->score < best->score) && !Strays(record, posterior->model))
         std::tie(best, leader) = std::pair(std::move(posterior), rival);
     }
   }

@@ -68,18 +68,26 @@ void Steering::LookAhead(const Observation& observation, const Design& design) {
   }
 }
 
+void Steering::Temper(const Learner& learner) {
+  const Design& design = *learner.design();
+  const auto y = design.estimator.filters().reading();
+  const double aim = design.model().Bends() ? kLocalAim : 1;
+  for (int i = 0; i < error_.size(); ++i) {
+    const double reference = reference_[i];
+    error_[i] += std::ranges::max({reference - std::lerp(learner.reached()[i], reference, aim),
+                                   reference - design.identified.Tempered(i, reference, y[i])},
+                                  {}, [](double cut) { return std::abs(cut); });
+  }
+}
+
 uint32_t Steering::Follow(const Observation& observation, const Units& units, Learner& learner,
                           Explorer* explorer) {
   Design& design = *learner.design();
   const bool plans = learner.goal().demands.plans();
   LookAhead(observation, design);
-  error_ = learner.reading() - reference_;
+  error_ = design.estimator.filters().reading() - reference_;
   // With a weight on the inputs, the plant would settle short of a tempered reference.
-  if (explorer != nullptr && explorer->wary() && learner.goal().R.isZero(0)) {
-    for (int i = 0; i < error_.size(); ++i)
-      error_[i] =
-          learner.reading()[i] - design.identified.Tempered(i, reference_[i], learner.reading()[i]);
-  }
+  if (explorer != nullptr && explorer->wary() && learner.goal().R.isZero(0)) Temper(learner);
   if (plans) bands_.Fill(observation, units, learner, error_, outlook_);
   const auto wish = design.law.Wish(design.model(), design.estimator, error_, outlook_);
   // Under a band or a price, only the plan shows what the law is after.

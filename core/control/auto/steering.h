@@ -58,6 +58,8 @@ class Steering {
 
  private:
   void LookAhead(const Observation& observation, const Design& design);
+  // Cuts the error down to where the model can be trusted to lead.
+  void Temper(const Learner& learner);
 
   Forecast forecast_;
   Bands bands_;

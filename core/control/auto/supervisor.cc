@@ -11,11 +11,9 @@ Supervisor::Supervisor(const Sizes& sizes)
       push_(Vector::Zero(sizes.inputs)),
       effort_(push_) {}
 
-void Supervisor::Start(Regime regime, const Learner& learner) {
+void Supervisor::Start(const Learner& learner) {
   watch_.Restart(learner);
-  Enter(regime, regime != Regime::kWithdrawn ? Cause::kNone
-                : learner.proven()           ? Cause::kWorse
-                                             : Cause::kNoAnswer);
+  Enter(Regime::kIdentifying);
 }
 
 void Supervisor::Observe(const Learner& learner, const Vector& reference, const Vector& fallback,
@@ -26,7 +24,7 @@ void Supervisor::Observe(const Learner& learner, const Vector& reference, const 
   push_ += kUsualShare * (learner.input() - fallback - push_);
   effort_ += kUsualShare * ((learner.input() - fallback).cwiseAbs() - effort_);
   const Innovations& innovations = learner.innovations();
-  contradicted_ = innovations.contradicted() ||
+  contradicted_ = (learner.proven() && innovations.contradicted()) ||
                   (contradicted_ && (watch_.astray() || innovations.surprising() > 0));
   lost_for_ = watch_.lost() && !facts.new_episode ? CountUp(lost_for_) : 0;
   steps_ = CountUp(steps_);
@@ -73,9 +71,11 @@ void Supervisor::Advance(const Learner& learner, const Facts& facts) {
     }
     case Regime::kWithdrawn:
       if (cause_ == Cause::kWorse || cause_ == Cause::kLeftModel) watch_.Hold();
-      // If the fallback does worse, then the inputs were pushing the right way after all.
-      if (HasWorsened(learner)) contradicted_ = false;
-      if (cause_ == Cause::kNoModel || facts.new_episode || HasWorsened(learner) ||
+      if (HasWorsened(learner)) {
+        contradicted_ = false;  // the inputs were pushing the right way after all
+        return Enter(active);
+      }
+      if (cause_ == Cause::kNoModel || facts.new_episode ||
           (cause_ == Cause::kNoAnswer && learner.proven() && silence_ == 0)) {
         return Enter(active);
       }

@@ -36,8 +36,11 @@ class Supervisor {
   // `fallback` is in probes.
   void Observe(const Learner& learner, const Vector& reference, const Vector& fallback,
                const Facts& facts);
-  // Starts afresh, in `regime`.
-  void Start(Regime regime, const Learner& learner);
+  void Start(const Learner& learner);
+  // After Start, for a restored loop that had withdrawn.
+  void Withdraw(const Learner& learner) {
+    Enter(Regime::kWithdrawn, learner.proven() ? Cause::kWorse : Cause::kNoAnswer);
+  }
 
   Regime regime() const { return regime_; }
   // Whether this step began the regime.
