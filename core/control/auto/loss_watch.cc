@@ -49,8 +49,10 @@ void LossWatch::Observe(const Learner& learner, const Vector& reference, bool st
   double noise =
       kToleratedNoise * (1 + delay) * std::min(law.noise_cost, kMostNoiseGain * variance);
   // A poor model overstates both. Where the range stands clear of the noise, it bounds them.
-  // So it does while an input is at its limit, since the loop then adds nothing to either.
-  if (range > kOutlierMiss * kOutlierMiss * variance || (straining && learner.proven()) ||
+  // So it does while an input is at its limit, since the loop then adds nothing to either; but not
+  // in an episode's first steps, in which it may need all its range to catch the plant.
+  const bool pinned = straining && learner.proven() && steps_ > kLongSurprise;
+  if (range > kOutlierMiss * kOutlierMiss * variance || pinned ||
       learner.innovations().surprising() > kLongSurprise) {
     upset = std::min(upset, std::max(range, law.upset_cost));
     noise = std::min(noise, std::max(range, kToleratedNoise * variance));
