@@ -1,6 +1,8 @@
 #include "core/control/auto/format1.h"
 
 #include <array>
+#include <tuple>
+#include <utility>
 
 namespace loopwise::format1 {
 namespace {
@@ -81,9 +83,9 @@ AutoState ReadAuto(StateArchive& archive, const Problem& problem, PidLaw* pid) {
   archive.SkipTo("interrupted");
   archive.Bool("interrupted", state.interrupted);
   archive.Rows("record", record, record.cols(), kMaxRows);
-  state.y = readings(record);
-  state.u = applied(record);
-  for (const double code : record.col(outputs + inputs)) {
+  if (record.rows() > 0) std::tie(state.y, state.u) = std::pair(readings(record), applied(record));
+  for (const auto& row : record.rowwise()) {
+    const double code = row[outputs + inputs];
     const bool known = code >= 0 && code <= static_cast<double>(Link::kCut);
     if (!known) archive.Fail("record", "a row has an unknown link");
     state.links.push_back(known ? static_cast<Link>(code) : Link::kCut);

@@ -119,13 +119,12 @@ void Record::Archive(StateArchive& archive) {
   archive.Rows("rows", table, table.cols(), kMostCount);
   archive.Bool("interrupted", interrupted);
   if (!archive.reading() || !archive.ok()) return;
-  const auto links = table.col(block).array();
-  if (!table.allFinite() || (table.rightCols<2>().array() < 0).any() ||
-      (links > static_cast<double>(Link::kCut)).any()) {
-    return archive.Fail("rows", "a value is not finite, or a link is unknown");
-  }
   *this = Record(sizes_);
   for (const auto& row : table.rowwise()) {
+    if (!row.allFinite() || row.tail<2>().minCoeff() < 0 ||
+        row[block] > static_cast<double>(Link::kCut)) {
+      return archive.Fail("rows", "a value is not finite, or a link is unknown");
+    }
     Add(row.head(block).transpose(), static_cast<Link>(row[block]));
     MarkJump({row[block + 1], 1});
   }
