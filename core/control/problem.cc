@@ -205,9 +205,6 @@ std::string OutputName(const Problem& problem, int i) {
 std::string InputName(const Problem& problem, int j) {
   return NameIn(problem, &ChannelNames::inputs, j);
 }
-std::string DisturbanceName(const Problem& problem, int k) {
-  return NameIn(problem, &ChannelNames::disturbances, k);
-}
 
 bool HasBand(const Problem& problem) {
   return problem.y_low.array().isFinite().any() || problem.y_high.array().isFinite().any();

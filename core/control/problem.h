@@ -37,7 +37,7 @@ struct Limits {
 
 // What the user calls the channels. Each list is empty, or has a name for every channel.
 struct ChannelNames {
-  std::vector<std::string> outputs, inputs, disturbances;
+  std::vector<std::string> outputs, inputs;
 };
 
 struct Problem {
@@ -73,7 +73,6 @@ struct Problem {
 // A channel's name, or an empty string if it has none.
 std::string OutputName(const Problem& problem, int i);
 std::string InputName(const Problem& problem, int j);
-std::string DisturbanceName(const Problem& problem, int k);
 
 // Whether the resolved problem has a band of its own, besides any that steps may give.
 bool HasBand(const Problem& problem);

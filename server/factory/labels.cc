@@ -72,7 +72,7 @@ absl::StatusOr<std::shared_ptr<const ChannelNames>> ResolveLabels(v1::LoopConfig
     return std::vector<std::string>(names.begin(), names.end());
   };
   return std::make_shared<const ChannelNames>(
-      ChannelNames{list(labels.outputs()), list(labels.inputs()), list(labels.disturbances())});
+      ChannelNames{list(labels.outputs()), list(labels.inputs())});
 }
 
 }  // namespace loopwise
