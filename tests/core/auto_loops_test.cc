@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "core/math/infinity.h"
 #include "tests/core/auto_episodes.h"
 #include "tests/core/auto_rig.h"
 
@@ -10,8 +11,6 @@ namespace loopwise::trial {
 namespace {
 
 using testing::HasSubstr;
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 class RealLoop : public testing::TestWithParam<int> {
  protected:

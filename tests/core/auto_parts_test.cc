@@ -4,6 +4,7 @@
 #include "core/control/auto/design.h"
 #include "core/control/auto/identify.h"
 #include "core/math/box_projection.h"
+#include "core/math/infinity.h"
 #include "core/math/product.h"
 #include "tests/core/auto_scenario.h"
 
@@ -12,8 +13,6 @@ namespace {
 
 using trial::Between;
 using trial::Gaussian;
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 Matrix Noise(Random& random, int rows, int columns) {
   return trial::Signal(rows, columns, [&](int, int) { return Gaussian(random); });
